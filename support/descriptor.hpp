@@ -1,0 +1,52 @@
+// Owned file descriptors. Nothing here is a cancellation point.
+#pragma once
+
+#include <utility>
+
+namespace support {
+
+// Throws std::system_error with errno, naming `call`.
+[[noreturn]] void throw_errno(const char* call);
+
+template <typename Result>
+Result checked(Result result, const char* call) {
+  if (result < 0) throw_errno(call);
+  return result;
+}
+
+class Descriptor {
+ public:
+  Descriptor() = default;
+  explicit Descriptor(int fd) : fd_(fd) {}
+  Descriptor(Descriptor&& other) noexcept : fd_(other.release()) {}
+  Descriptor& operator=(Descriptor&& other) noexcept {
+    reset(other.release());
+    return *this;
+  }
+  ~Descriptor() { reset(); }
+
+  int get() const { return fd_; }
+  explicit operator bool() const { return fd_ >= 0; }
+  int release() { return std::exchange(fd_, -1); }
+  void reset(int fd = -1);
+
+ private:
+  int fd_ = -1;
+};
+
+// An eventfd: readable from ring() until clear().
+class Doorbell {
+ public:
+  Doorbell();
+  explicit Doorbell(Descriptor received) : fd_(std::move(received)) {}
+
+  int fd() const { return fd_.get(); }
+  void ring() const;
+  // Returns whether it had rung.
+  bool clear() const;
+
+ private:
+  Descriptor fd_;
+};
+
+}  // namespace support

@@ -1,0 +1,47 @@
+// An IPv4 or IPv6 address with a port, by value.
+#pragma once
+
+#include <netinet/in.h>
+#include <sys/socket.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+namespace support {
+
+class SocketAddress {
+ public:
+  SocketAddress() = default;
+  // Reads only as many bytes as the family has. Another family leaves the address empty.
+  explicit SocketAddress(const sockaddr& address);
+
+  // An interface (its IPv4 address first), a numeric address or a host name.
+  static std::optional<SocketAddress> resolve(const std::string& name);
+
+  // AF_UNSPEC when empty.
+  sa_family_t family() const { return storage_.any.sa_family; }
+  sockaddr* get() { return &storage_.any; }
+  const sockaddr* get() const { return &storage_.any; }
+  const sockaddr_in& v4() const { return storage_.v4; }
+  const sockaddr_in6& v6() const { return storage_.v6; }
+  socklen_t size() const;
+
+  // Ports are in host order.
+  std::uint16_t port() const { return ntohs(storage_.v4.sin_port); }
+  SocketAddress with_port(std::uint16_t port) const;
+
+  bool is_wildcard() const;
+  bool same_host(const SocketAddress& other) const;
+  // Numeric, without the port.
+  std::string host() const;
+
+ private:
+  union {
+    sockaddr_in6 v6;
+    sockaddr_in v4;
+    sockaddr any;
+  } storage_{};
+};
+
+}  // namespace support
