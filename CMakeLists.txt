@@ -19,3 +19,4 @@ pkg_check_modules(VERBS IMPORTED_TARGET libibverbs)
 pkg_check_modules(RDMACM IMPORTED_TARGET librdmacm)
 
 add_subdirectory(support)
+add_subdirectory(tests)

@@ -1,0 +1,12 @@
+# The installed programs are built with or without the tests.
+
+if(NOT BUILD_TESTING OR NOT PROJECT_IS_TOP_LEVEL)
+  return()
+endif()
+
+# Tests spend their time in the libraries, and compile far faster unoptimised.
+add_compile_options(-O0)
+
+find_package(Catch2 REQUIRED)
+opendat_add_layer(test_main catch_main.cpp)
+target_link_libraries(test_main PUBLIC Catch2::Catch2)
