@@ -1,0 +1,63 @@
+// A verbs device with everything but its connection manager.
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "dapl/core/transport.hpp"
+#include "dapl/providers/ibverbs/fabric.hpp"
+#include "dapl/providers/ibverbs/port.hpp"
+
+namespace dapl::ibverbs {
+
+// A provider derives from it, adds connector(), and completes info_.
+class Device : public transport::Device {
+ public:
+  const transport::DeviceInfo& info() const final { return info_; }
+  std::unique_ptr<transport::ProtectionDomain> create_domain() final;
+  std::unique_ptr<transport::CompletionQueue> create_completion_queue() final;
+  std::unique_ptr<transport::SharedReceiveQueue> create_shared_queue(
+      const transport::SharedQueueSpec& spec) final;
+  // Makes an ibverbs::QueuePair.
+  std::unique_ptr<transport::QueuePair> create_queue_pair(
+      const transport::QueuePairSpec& spec) final;
+  void read_link_counters(std::span<std::uint64_t, DCNT_IA_ALL_COUNTERS> totals) final;
+
+  const Port& port() const { return port_; }
+  const Fabric& fabric() const { return fabric_; }
+  support::EventLoop& loop() const { return loop_; }
+  transport::DeviceObserver& observer() const { return observer_; }
+  // The longest message that a queue pair should carry inside its request.
+  std::uint32_t inline_limit() const { return inline_limit_; }
+
+  // Handles the async events that are waiting. The service thread does so by itself.
+  void take_async_events();
+
+ protected:
+  // Throws if the port is down, or cannot honour a setting.
+  Device(const transport::DeviceContext& context, Port port,
+         const std::optional<InterfaceIdentity>& interface = std::nullopt);
+
+  // Tells the observer, once.
+  void report_removal();
+
+  // Left for the provider: address, max_connect_data, max_accept_data and max_reject_data. One
+  // without datagram endpoints clears max_datagram_length.
+  transport::DeviceInfo info_;
+
+ private:
+  void handle(const ibv_async_event& event);
+  void handle_port_change(ibv_event_type type);
+  void report_loss(std::string_view cause);
+
+  support::EventLoop& loop_;
+  transport::DeviceObserver& observer_;
+  Port port_;
+  Fabric fabric_;
+  std::uint32_t inline_limit_;
+  bool lost_ = false;
+  bool removed_ = false;
+  std::optional<support::Watch> async_events_;
+};
+
+}  // namespace dapl::ibverbs

@@ -1,0 +1,77 @@
+// How a port appears on its fabric and how it reaches others: the settings, checked and applied.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "dapl/providers/ibverbs/port.hpp"
+#include "support/settings.hpp"
+#include "support/socket_address.hpp"
+
+namespace dapl::ibverbs {
+
+inline constexpr std::uint32_t kDatagramKey = 0x78654321;
+
+// What an IP interface has already decided, for a provider that is opened by address.
+struct InterfaceIdentity {
+  ibv_gid gid;
+  std::uint16_t partition_key;
+};
+
+// In the codes of ibv_qp_attr.
+struct RetryPolicy {
+  std::uint8_t ack_timer;
+  std::uint8_t ack_retries;
+  std::uint8_t not_ready_timer;
+  std::uint8_t not_ready_retries;
+};
+
+// Integers are in host order.
+class Fabric {
+ public:
+  // Throws, saying why, for a setting that the port cannot honour.
+  Fabric(const Port& port, const support::Settings& settings,
+         const std::optional<InterfaceIdentity>& interface);
+
+  // 0 on Ethernet.
+  std::uint16_t lid() const { return lid_; }
+  const ibv_gid& gid() const { return gid_; }
+  // The IP address that the GID stands for. None on InfiniBand.
+  std::optional<support::SocketAddress> ip_address() const;
+  std::uint16_t partition_index() const { return partition_index_; }
+  std::uint8_t service_level() const { return service_level_; }
+  ibv_mtu mtu() const { return mtu_; }
+  const RetryPolicy& retries() const { return retries_; }
+
+  // With a global route on Ethernet, or where the settings ask for one.
+  ibv_ah_attr path_to(std::uint16_t lid, const ibv_gid& gid) const;
+
+  // Takes a new queue pair to INIT or, if it is a datagram pair, to RTS with kDatagramKey.
+  void initialise(ibv_qp& pair) const;
+
+  // Follows a change to the refreshed port's tables. Returns what the port has lost of its
+  // identity, or nothing.
+  std::optional<std::string> follow_port();
+
+ private:
+  const Port& port_;
+  std::uint16_t lid_;
+  ibv_gid_entry source_{};
+  ibv_gid gid_{};
+  std::uint16_t partition_key_ = 0;
+  std::uint16_t partition_index_ = 0;
+  std::uint8_t service_level_ = 0;
+  std::uint8_t traffic_class_ = 0;
+  std::uint8_t hop_limit_ = 0;
+  bool global_ = false;
+  ibv_mtu mtu_;
+  RetryPolicy retries_{};
+};
+
+constexpr std::uint32_t bytes_of(ibv_mtu mtu) { return 128U << mtu; }
+
+// The RoCE v2 GID of an IP address.
+ibv_gid gid_of(const support::SocketAddress& address);
+
+}  // namespace dapl::ibverbs

@@ -1,0 +1,46 @@
+// Owners of verbs objects, and the error for a verbs call that fails.
+#pragma once
+
+#include <infiniband/verbs.h>
+
+#include <cerrno>
+#include <memory>
+#include <string_view>
+
+namespace dapl::ibverbs {
+
+// Throws the Error that fits `error`, an errno value. `action` follows "cannot", as in "create a
+// queue pair".
+[[noreturn]] void throw_verbs_error(int error, std::string_view action);
+
+// For the calls that return null and set errno.
+template <typename Object>
+Object* created(Object* object, std::string_view action) {
+  if (object == nullptr) throw_verbs_error(errno, action);
+  return object;
+}
+
+// For the calls that return an errno value, or -1 with errno set.
+inline void check(int result, std::string_view action) {
+  if (result != 0) throw_verbs_error(result > 0 ? result : errno, action);
+}
+
+struct Release {
+  void operator()(ibv_context* context) const;
+  void operator()(ibv_pd* domain) const;
+  void operator()(ibv_mr* region) const;
+  void operator()(ibv_mw* window) const;
+  void operator()(ibv_comp_channel* channel) const;
+  void operator()(ibv_cq* queue) const;
+  void operator()(ibv_srq* queue) const;
+  void operator()(ibv_qp* pair) const;
+  void operator()(ibv_ah* path) const;
+};
+
+template <typename Object>
+using Owned = std::unique_ptr<Object, Release>;
+
+// For the descriptors that rdma-core opens, which all block.
+void make_nonblocking(int fd);
+
+}  // namespace dapl::ibverbs

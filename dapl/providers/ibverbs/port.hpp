@@ -1,0 +1,52 @@
+// One port of an opened verbs device.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "dapl/providers/ibverbs/handles.hpp"
+
+namespace dapl::ibverbs {
+
+// Where a driver departs from what the verbs specification promises.
+struct Habits {
+  bool short_receive_is_operation_error = false;
+  // Entering the error state flushes everything before it returns, and nothing afterwards.
+  bool flushes_only_on_transition = false;
+  bool omits_last_receive_event = false;
+};
+
+// It has a verbs context of its own, so no other user of the device takes its async events.
+class Port {
+ public:
+  // Throws DAT_PROVIDER_NOT_FOUND, naming the devices that exist, if there is no such device.
+  Port(std::string_view device, unsigned number);
+  // From ia_params such as "mlx5_0 1".
+  static Port from_parameters(std::string_view parameters);
+
+  ibv_context* context() const { return context_.get(); }
+  std::uint8_t number() const { return number_; }
+  const char* device_name() const { return ibv_get_device_name(context_->device); }
+  // Such as "mlx5_0 port 1", for messages.
+  std::string name() const;
+
+  const ibv_device_attr& limits() const { return limits_; }
+  const Habits& habits() const { return habits_; }
+  // As of the last refresh().
+  const ibv_port_attr& attributes() const { return attributes_; }
+  void refresh();
+
+  bool is_active() const { return attributes_.state == IBV_PORT_ACTIVE; }
+  bool is_iwarp() const { return context_->device->transport_type == IBV_TRANSPORT_IWARP; }
+  bool is_ethernet() const { return attributes_.link_layer == IBV_LINK_LAYER_ETHERNET; }
+
+ private:
+  Owned<ibv_context> context_;
+  std::uint8_t number_ = 0;
+  ibv_device_attr limits_{};
+  ibv_port_attr attributes_{};
+  Habits habits_;
+};
+
+}  // namespace dapl::ibverbs
