@@ -19,4 +19,5 @@ pkg_check_modules(VERBS IMPORTED_TARGET libibverbs)
 pkg_check_modules(RDMACM IMPORTED_TARGET librdmacm)
 
 add_subdirectory(support)
+add_subdirectory(dat)
 add_subdirectory(tests)

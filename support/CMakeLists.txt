@@ -3,5 +3,7 @@ opendat_add_layer(dapl_support
   event_loop.cpp
   lock.cpp
   log.cpp
-  socket_address.cpp)
+  settings.cpp
+  socket_address.cpp
+  spelling.cpp)
 target_link_libraries(dapl_support PUBLIC Boost::headers fmt::fmt-header-only Threads::Threads)

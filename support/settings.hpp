@@ -1,0 +1,148 @@
+// Every setting, declared once. An entry's last field in dat.conf gives `key=value` pairs, and the
+// environment overrides them. A key is the variable's name, in any case, with or without DAPL_.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <iterator>
+#include <string>
+#include <string_view>
+
+namespace support {
+
+// Who reads a setting. None marks those of OpenFabrics DAPL that are accepted and have no effect.
+enum class Scope : unsigned {
+  None = 0,
+  Registry = 1,
+  Cma = 2,
+  Scm = 4,
+  Ucm = 8,
+  Soft = 16,
+  ScmUcm = Scm | Ucm,
+  Verbs = Cma | Scm | Ucm,
+  Providers = Verbs | Soft,
+};
+
+constexpr Scope operator|(Scope left, Scope right) {
+  return static_cast<Scope>(static_cast<unsigned>(left) | static_cast<unsigned>(right));
+}
+
+constexpr bool overlap(Scope left, Scope right) {
+  return (static_cast<unsigned>(left) & static_cast<unsigned>(right)) != 0;
+}
+
+// A range of numbers, a list of choices, or (by default) any text.
+struct Allowed {
+  constexpr Allowed() = default;
+  constexpr Allowed(std::int64_t least, std::int64_t most) : least(least), most(most) {}
+  constexpr Allowed(std::string_view choices) : choices(choices) {}
+  constexpr bool is_range() const { return least <= most; }
+
+  std::int64_t least = 0;
+  std::int64_t most = -1;
+  std::string_view choices;  // Separated by '|'. Numbers among them can be read with number().
+};
+
+struct Setting {
+  std::string_view name;
+  Scope scopes;
+  std::string_view default_value;  // Empty where the reader decides: ask is_set().
+  Allowed allowed;
+  std::string_view help;
+};
+
+inline constexpr Allowed kAnyText;
+inline constexpr Allowed kOffOrOn{0, 1};
+inline constexpr Allowed kBitMask{0, 0xffffffff};
+inline constexpr Allowed kMilliseconds{1, 3'600'000};
+
+// clang-format off
+inline constexpr Setting kSettings[] = {
+  {"DAT_OVERRIDE", Scope::Registry, "", kAnyText, "the dat.conf to read, in place of the search"},
+  {"DAT_DBG_TYPE", Scope::Registry, "3", kBitMask, "libdat2 logs: 1 errors, 2 warnings, higher bits traces"},
+  {"DAT_DBG_DEST", Scope::Registry, "1", {0, 3}, "libdat2 logs to: 1 stderr, 2 syslog, 3 both"},
+  {"DAPL_DBG_TYPE", Scope::Providers, "3", kBitMask, "providers log: 1 errors, 2 warnings, higher bits traces"},
+  {"DAPL_DBG_DEST", Scope::Providers, "1", {0, 3}, "providers log to: 1 stderr, 2 syslog, 3 both"},
+
+  {"DAPL_SOFT_TRANSPORT", Scope::Soft, "auto", {"auto|tcp"}, "tcp uses iWARP on one host too"},
+  {"DAPL_SOFT_CMA", Scope::Soft, "1", kOffOrOn, "0 does without cross-memory copies"},
+  {"DAPL_SOFT_SHARE_PAGES", Scope::Soft, "0", kOffOrOn, "1 lets peers map the whole pages of remotely accessible regions"},
+
+  {"DAPL_MAX_INLINE", Scope::Verbs, "", {0, 65536}, "longest message copied into its work request, in bytes"},
+  {"DAPL_WR_MAX", Scope::Verbs, "", {1, 1 << 30}, "most requests per queue; by default the device's limit"},
+  {"DAPL_IB_MTU", Scope::Verbs, "", {"256|512|1024|2048|4096"}, "path MTU in bytes; by default the port's active MTU"},
+
+  {"DAPL_CM_ARP_TIMEOUT_MS", Scope::Cma, "4000", kMilliseconds, "time for one try at resolving an address"},
+  {"DAPL_CM_ARP_RETRY_COUNT", Scope::Cma, "15", {0, 65535}, "retries at resolving an address"},
+  {"DAPL_CM_ROUTE_TIMEOUT_MS", Scope::Cma, "4000", kMilliseconds, "time for one try at resolving a route"},
+  {"DAPL_CM_ROUTE_RETRY_COUNT", Scope::Cma, "15", {0, 65535}, "retries at resolving a route"},
+  {"DAPL_CM_TOS", Scope::Cma, "0", {0, 255}, "type of service of connections"},
+
+  {"DAPL_GID_INDEX", Scope::ScmUcm, "", {0, 255}, "the port's GID to use; by default RoCE v2 with an IP address"},
+  {"DAPL_ACK_TIMER", Scope::ScmUcm, "20", {0, 31}, "wait for an acknowledgement: 4.096 us times 2 to this power"},
+  {"DAPL_ACK_RETRY", Scope::ScmUcm, "7", {0, 7}, "resends of an unacknowledged packet"},
+  {"DAPL_RNR_TIMER", Scope::ScmUcm, "12", {0, 31}, "pause when the receiver is not ready, as a verbs code"},
+  {"DAPL_RNR_RETRY", Scope::ScmUcm, "7", {0, 7}, "resends when the receiver is not ready; 7 has no limit"},
+  {"DAPL_GLOBAL_ROUTING", Scope::ScmUcm, "0", kOffOrOn, "1 sends a global route header on InfiniBand too"},
+  {"DAPL_HOP_LIMIT", Scope::ScmUcm, "255", {0, 255}, "hop limit in the global route header"},
+  {"DAPL_TCLASS", Scope::ScmUcm, "0", {0, 255}, "traffic class in the global route header"},
+  {"DAPL_IB_PKEY", Scope::ScmUcm, "0", {0, 0xffff}, "partition key; 0 takes the port's first"},
+  {"DAPL_IB_SL", Scope::ScmUcm, "0", {0, 15}, "service level"},
+  {"DAPL_SCM_NETDEV", Scope::Scm, "", kAnyText, "the interface whose address takes connection requests"},
+
+  {"DAPL_UCM_RETRY", Scope::Ucm, "10", {1, 255}, "sends of a request or reply before giving up"},
+  {"DAPL_UCM_REP_TIME", Scope::Ucm, "800", kMilliseconds, "first wait for a reply, in ms; it doubles"},
+  {"DAPL_UCM_RTU_TIME", Scope::Ucm, "800", kMilliseconds, "first wait for a reply's confirmation, in ms; it doubles"},
+  {"DAPL_UCM_DREP_TIME", Scope::Ucm, "200", kMilliseconds, "wait for the answer to a disconnect, in ms"},
+  {"DAPL_UCM_DREQ_RETRY", Scope::Ucm, "1", {0, 255}, "resends of a disconnect"},
+  {"DAPL_UCM_WAIT_TIME", Scope::Ucm, "60000", {0, 3'600'000}, "how long an ended connection answers duplicates, in ms"},
+  {"DAPL_UCM_QP_SIZE", Scope::Ucm, "500", {1, 1 << 20}, "depth of the connection manager's queue pair"},
+  {"DAPL_UCM_CQ_SIZE", Scope::Ucm, "500", {1, 1 << 20}, "depth of the connection manager's completion queue"},
+  {"DAPL_UCM_TX_BURST", Scope::Ucm, "50", {1, 1 << 20}, "connection messages sent per completion"},
+  {"DAPL_NETWORK_NODES", Scope::Ucm, "32", {1, 1 << 24}, "hosts in the job"},
+  {"DAPL_NETWORK_PPN", Scope::Ucm, "32", {1, 1 << 24}, "processes per host"},
+  {"DAPL_NETWORK_PROCESS_NUM", Scope::Ucm, "", {1, 1 << 30}, "processes in the job; by default hosts times processes per host"},
+  {"DAPL_NETWORK_TRESHOLD", Scope::Ucm, "1024", {0, 1 << 30}, "job size above which waits and queues grow"},
+
+  {"DAPL_DBG_LEVEL", Scope::None, "", kAnyText, "no effect: use DAPL_DBG_TYPE"},
+  {"DAPL_DBG_SYS_MEM", Scope::None, "", kAnyText, "no effect"},
+  {"DAPL_LOOPBACK", Scope::None, "", kAnyText, "no effect"},
+  {"DAPL_MAX_CM_RESPONSE_TIME", Scope::None, "", kAnyText, "no effect"},
+  {"DAPL_MAX_CM_RETRIES", Scope::None, "", kAnyText, "no effect"},
+  {"DAPL_UCM_TIMER", Scope::None, "", kAnyText, "no effect: timers are exact"},
+  {"DAPL_UCM_ENTRY_BITS", Scope::None, "", kAnyText, "no effect: tables grow as needed"},
+  {"DAPL_UCM_ARRAY_BITS", Scope::None, "", kAnyText, "no effect: tables grow as needed"},
+};
+// clang-format on
+
+// A name from kSettings. Any other fails to compile, by running off the table's end.
+struct SettingName {
+  consteval SettingName(const char* name) {
+    while (kSettings[index].name != name) ++index;
+  }
+  std::size_t index = 0;
+};
+
+class Settings {
+ public:
+  // `origin` is the entry's "FILE:LINE". Warns of keys and variables that seem misspelt. Throws
+  // std::invalid_argument for a bad value of a setting in `scope`.
+  Settings(Scope scope, std::string_view entry_field, std::string_view origin);
+
+  // Whether the entry or the environment gave a value. An empty value counts as none.
+  bool is_set(SettingName name) const { return !given_[name.index].empty(); }
+  std::string_view text(SettingName name) const;
+  // 0 where there is neither a value nor a default.
+  std::int64_t number(SettingName name) const;
+
+ private:
+  void read_entry(Scope scope, std::string_view field, std::string_view origin);
+  void read_environment(Scope scope);
+
+  std::array<std::string, std::size(kSettings)> given_;
+};
+
+// The allowed values in words, such as "0 to 31".
+std::string describe(const Allowed& allowed);
+
+}  // namespace support

@@ -1,0 +1,29 @@
+// Comparing names as people type them.
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+namespace support {
+
+// ASCII only, whatever the program's locale.
+std::string upper_case(std::string_view text);
+
+// Finds the name that a typed one was meant to be, ignoring case.
+class NearestName {
+ public:
+  // A candidate counts when at most `max_edits` insertions, deletions, changes or swaps away.
+  NearestName(std::string_view typed, std::size_t max_edits);
+
+  void consider(std::string_view candidate);
+  // Empty when nothing was near. Of equals, the first.
+  const std::string& get() const { return nearest_; }
+
+ private:
+  std::string typed_;
+  std::size_t edits_to_beat_;
+  std::string nearest_;
+};
+
+}  // namespace support
