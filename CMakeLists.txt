@@ -20,4 +20,5 @@ pkg_check_modules(RDMACM IMPORTED_TARGET librdmacm)
 
 add_subdirectory(support)
 add_subdirectory(dat)
+add_subdirectory(tools)
 add_subdirectory(tests)

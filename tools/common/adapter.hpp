@@ -1,0 +1,42 @@
+// An open interface adapter, with one protection zone.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "support/socket_address.hpp"
+#include "tools/common/error.hpp"
+
+namespace client {
+
+// The IA `name`, and nothing in it.
+Handle open_ia(const std::string& name);
+Handle create_zone(DAT_IA_HANDLE ia);
+
+class Adapter {
+ public:
+  // With no name: `preferred` if that opens, else the first listed IA that does, else "soft".
+  explicit Adapter(const std::string& name = {}, const std::string& preferred = {});
+
+  const std::string& name() const { return name_; }
+  DAT_IA_HANDLE get() const { return ia_.get(); }
+  DAT_PZ_HANDLE zone() const { return zone_.get(); }
+  const DAT_IA_ATTR& attributes() const { return attributes_; }
+  const DAT_PROVIDER_ATTR& provider() const { return provider_; }
+  support::SocketAddress address() const;
+
+  // A named provider attribute; empty when there is none.
+  std::string_view named(std::string_view attribute) const;
+  bool supports(std::string_view attribute) const { return named(attribute) == "TRUE"; }
+  // False on ucm, whose address names a queue pair and cannot be derived from a host name.
+  bool has_ip_address() const { return named("DAT_IB_PROVIDER_NAME") != "UCM"; }
+
+ private:
+  std::string name_;
+  Handle ia_;
+  Handle zone_;
+  DAT_IA_ATTR attributes_{};
+  DAT_PROVIDER_ATTR provider_{};
+};
+
+}  // namespace client

@@ -1,0 +1,57 @@
+#include "tools/common/program.hpp"
+
+#include <getopt.h>
+
+#include <algorithm>
+#include <cctype>
+#include <charconv>
+
+namespace client {
+
+void refuse_option(int result, const char* argument) {
+  if (result == ':') refuse("{} needs a value", argument);
+  if (optopt == 0) refuse("unknown option {}", argument);
+  refuse("unknown option -{}", static_cast<char>(optopt));
+}
+
+std::uint64_t parse_number(std::string_view word, std::string_view what, std::uint64_t least,
+                           std::uint64_t most) {
+  const bool hexadecimal = word.starts_with("0x");
+  const std::string_view digits = word.substr(hexadecimal ? 2 : 0);
+  const char* end = digits.data() + digits.size();
+  std::uint64_t value = 0;
+  const auto parsed = std::from_chars(digits.data(), end, value, hexadecimal ? 16 : 10);
+  if (parsed.ec != std::errc() || parsed.ptr != end || value < least || value > most) {
+    refuse("{} must be a whole number from {} to {}, not \"{}\"", what, least, most,
+           printable(word));
+  }
+  return value;
+}
+
+std::string printable(std::string_view untrusted) {
+  std::string clean(untrusted);
+  std::replace_if(
+      clean.begin(), clean.end(), [](unsigned char c) { return std::iscntrl(c); }, '?');
+  return clean;
+}
+
+void write_line(const std::string& line) {
+  std::puts(line.c_str());
+  std::fflush(stdout);
+}
+
+int run_program(const char* name, int argc, char** argv, void (*body)(int argc, char** argv)) {
+  try {
+    body(argc, argv);
+    if (Handle::any_free_failed()) fail("a DAT object could not be freed");
+    return 0;
+  } catch (const UsageError& error) {
+    std::fprintf(stderr, "%s: %s\nTry '%s --help'.\n", name, error.what(), name);
+    return 2;
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "%s: FAILED: %s\n", name, error.what());
+    return 1;
+  }
+}
+
+}  // namespace client

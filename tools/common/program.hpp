@@ -1,0 +1,46 @@
+// What the programs share around their main(): output, numbers in options, and the exit status.
+#pragma once
+
+#include <cstdint>
+#include <cstdio>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+
+#include "tools/common/error.hpp"
+
+namespace client {
+
+// A mistake in the command line or in a file that it names.
+class UsageError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+template <typename... Args>
+[[noreturn]] void refuse(fmt::format_string<Args...> format, Args&&... arguments) {
+  throw UsageError(support::vformat(format, fmt::make_format_args(arguments...)));
+}
+
+// For getopt's '?' and ':', with an option string that starts with ':'.
+[[noreturn]] void refuse_option(int result, const char* argument);
+
+// A whole number, decimal or 0x hexadecimal, for the option `what`.
+std::uint64_t parse_number(std::string_view word, std::string_view what, std::uint64_t least,
+                           std::uint64_t most);
+
+// With '?' for each control character: for text that came from a peer.
+std::string printable(std::string_view untrusted);
+
+// One line on stdout, flushed, since scripts wait for these.
+void write_line(const std::string& line);
+
+template <typename... Args>
+void say(fmt::format_string<Args...> format, Args&&... arguments) {
+  write_line(support::vformat(format, fmt::make_format_args(arguments...)));
+}
+
+// Runs `body`, and prints what it throws. Returns 0, 1 for a failure, or 2 for a UsageError.
+int run_program(const char* name, int argc, char** argv, void (*body)(int argc, char** argv));
+
+}  // namespace client

@@ -1,0 +1,125 @@
+#include "tools/common/rendezvous.hpp"
+
+#include <array>
+#include <cerrno>
+#include <cstring>
+
+#include "tools/common/endpoint.hpp"
+
+namespace client {
+namespace {
+
+using support::Descriptor;
+using support::SocketAddress;
+
+constexpr std::string_view kAnswerMagic = "DAT1";
+constexpr std::size_t kAddressBytes = sizeof(sockaddr_in6) - sizeof(sa_family_t);
+constexpr std::size_t kNameOffset = kAnswerMagic.size() + 1 + kAddressBytes;
+constexpr timeval kSocketTimeout{.tv_sec = 30, .tv_usec = 0};
+
+SocketAddress resolve_host(const std::string& host) {
+  const auto address = SocketAddress::resolve(host);
+  if (!address) fail("cannot find the address of the host \"{}\"", host);
+  return *address;
+}
+
+Descriptor tcp_socket(const SocketAddress& address) {
+  return Descriptor(
+      support::checked(socket(address.family(), SOCK_STREAM | SOCK_CLOEXEC, 0), "socket"));
+}
+
+SocketAddress listening_address(const Adapter& adapter) {
+  const SocketAddress own = adapter.address();
+  if (!adapter.has_ip_address()) return resolve_host("0.0.0.0");
+  if (own.family() == AF_INET6) {
+    return IN6_IS_ADDR_LOOPBACK(&own.v6().sin6_addr) ? own : resolve_host("::");
+  }
+  const bool loopback = ntohl(own.v4().sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+  return loopback ? own : resolve_host("0.0.0.0");
+}
+
+std::string encode_answer(const Adapter& adapter) {
+  const SocketAddress address = adapter.address();
+  std::string answer(kAnswerMagic);
+  answer += address.family() == AF_INET ? '4' : '6';
+  answer.append(reinterpret_cast<const char*>(&address.v6().sin6_port), kAddressBytes);
+  return answer + adapter.name();
+}
+
+RemoteAdapter decode_answer(std::string_view answer) {
+  sockaddr_in6 address{};
+  address.sin6_family = answer[kAnswerMagic.size()] == '4' ? AF_INET : AF_INET6;
+  std::memcpy(reinterpret_cast<char*>(&address) + sizeof(sa_family_t),
+              &answer[kAnswerMagic.size() + 1], kAddressBytes);
+  return {SocketAddress(reinterpret_cast<const sockaddr&>(address)),
+          std::string(answer.substr(kNameOffset))};
+}
+
+Descriptor dial(const SocketAddress& address) {
+  const auto give_up = Clock::now() + kServerStart;
+  for (;;) {
+    Descriptor stream = tcp_socket(address);
+    for (const int option : {SO_SNDTIMEO, SO_RCVTIMEO}) {
+      setsockopt(stream.get(), SOL_SOCKET, option, &kSocketTimeout, sizeof kSocketTimeout);
+    }
+    if (connect(stream.get(), address.get(), address.size()) == 0) return stream;
+    const int error = errno == EINPROGRESS ? ETIMEDOUT : errno;
+    if (error != ECONNREFUSED || Clock::now() >= give_up) {
+      fail("cannot connect to {} TCP port {}: {}; is the server running?", address.host(),
+           address.port(), support::errno_text(error));
+    }
+    std::this_thread::sleep_for(kRetryInterval);
+  }
+}
+
+}  // namespace
+
+AddressService::AddressService(const Adapter& adapter, std::uint16_t port) {
+  const SocketAddress address = listening_address(adapter).with_port(port);
+  socket_ = tcp_socket(address);
+  const int on = 1;
+  setsockopt(socket_.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
+  if (bind(socket_.get(), address.get(), address.size()) != 0 ||
+      listen(socket_.get(), SOMAXCONN) != 0) {
+    fail("cannot listen on TCP port {}: {}", port, support::errno_text(errno));
+  }
+  thread_ = std::thread([listener = socket_.get(), answer = encode_answer(adapter)] {
+    for (;;) {
+      const Descriptor stream(accept4(listener, nullptr, nullptr, SOCK_CLOEXEC));
+      if (stream) {
+        send(stream.get(), answer.data(), answer.size(), MSG_NOSIGNAL);
+      } else if (errno == EINVAL) {
+        return;
+      } else {
+        std::this_thread::sleep_for(kRetryInterval);
+      }
+    }
+  });
+}
+
+AddressService::~AddressService() {
+  shutdown(socket_.get(), SHUT_RDWR);  // Makes accept fail with EINVAL.
+  thread_.join();
+}
+
+RemoteAdapter ask_address(const std::string& host, std::uint16_t port) {
+  const Descriptor stream = dial(resolve_host(host).with_port(port));
+  std::array<char, kNameOffset + DAT_NAME_MAX_LENGTH> bytes{};
+  const ssize_t length = recv(stream.get(), bytes.data(), bytes.size(), MSG_WAITALL);
+  const std::string_view answer(bytes.data(), length < 0 ? 0 : length);
+  if (answer.size() <= kNameOffset || !answer.starts_with(kAnswerMagic)) {
+    fail("{} TCP port {} did not answer with an IA address; run this same program there", host,
+         port);
+  }
+  return decode_answer(answer);
+}
+
+std::unique_ptr<AddressService> publish(const Adapter& adapter, std::uint16_t qualifier) {
+  return adapter.has_ip_address() ? nullptr : std::make_unique<AddressService>(adapter, qualifier);
+}
+
+SocketAddress locate(const Adapter& adapter, const std::string& host, std::uint16_t qualifier) {
+  return adapter.has_ip_address() ? resolve_host(host) : ask_address(host, qualifier).address;
+}
+
+}  // namespace client
