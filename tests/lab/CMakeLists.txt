@@ -1,0 +1,31 @@
+# Tests on real verbs devices, in one QEMU guest that boots when the first of them runs.
+
+# opendat_add_guest_test(NAME name COMMAND program [argument...] [TIMEOUT seconds] [LOCK name]
+#                        [ENVIRONMENT NAME=value...] [FIXTURES fixture...] [ANY_DEVICE])
+#
+# `program` is a path, such as $<TARGET_FILE:...>. Tests with the same LOCK run one at a time; those
+# with none share one. ANY_DEVICE marks a test that uses only lab-cma, lab-scm and lab-ucm and
+# changes nothing on the machine, so that it can run on a real device instead.
+function(opendat_add_guest_test)
+  cmake_parse_arguments(PARSE_ARGV 0 arg ANY_DEVICE "NAME;TIMEOUT;LOCK" "COMMAND;ENVIRONMENT;FIXTURES")
+  if(NOT arg_TIMEOUT)
+    set(arg_TIMEOUT 120)
+  endif()
+  set(options -s ${PROJECT_BINARY_DIR}/lab -t ${arg_TIMEOUT})
+  if(arg_ANY_DEVICE)
+    list(APPEND options -a)
+  endif()
+  add_test(NAME ${arg_NAME}
+    COMMAND ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/run ${options} env ${arg_ENVIRONMENT} ${arg_COMMAND})
+  # The guest enforces the test's own limit. This one leaves time to boot again after a crash.
+  math(EXPR limit "${arg_TIMEOUT} + 240")
+  set_tests_properties(${arg_NAME} PROPERTIES LABELS guest SKIP_RETURN_CODE 77 TIMEOUT ${limit}
+    RESOURCE_LOCK lab.${arg_LOCK} FIXTURES_REQUIRED "lab;${arg_FIXTURES}")
+endfunction()
+
+set(lab ${CMAKE_CURRENT_SOURCE_DIR}/run -s ${PROJECT_BINARY_DIR}/lab)
+add_test(NAME lab.start COMMAND ${lab} -a rdma link)
+add_test(NAME lab.stop COMMAND ${lab})
+set_tests_properties(lab.start PROPERTIES FIXTURES_SETUP lab TIMEOUT 1200)
+set_tests_properties(lab.stop PROPERTIES FIXTURES_CLEANUP lab)
+set_tests_properties(lab.start lab.stop PROPERTIES LABELS guest SKIP_RETURN_CODE 77)
