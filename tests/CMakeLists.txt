@@ -10,3 +10,6 @@ add_compile_options(-O0)
 find_package(Catch2 REQUIRED)
 opendat_add_layer(test_main catch_main.cpp)
 target_link_libraries(test_main PUBLIC Catch2::Catch2)
+
+add_subdirectory(lab)
+add_subdirectory(interop)

@@ -1,0 +1,35 @@
+# Which programs run on which IAs.
+
+# Each case is a command line. The sizes suit an emulated device.
+set(case_dtest dtest -b 4096 -B 30)
+set(case_dtest-poll ${case_dtest} -p)
+set(case_dtest-cno ${case_dtest} -c)
+set(case_dtest-write ${case_dtest} -w)
+set(case_dtest-write-pingpong ${case_dtest} -W -D)
+set(case_dtestx dtestx)
+set(case_dtestcm dtestcm -c 200)
+set(case_dtestcm-wait ${case_dtestcm} -w)
+set(case_dtestsrq dtestsrq -c 4 -B 8)
+set(mixed_operations client SR 256 3 server RW 4096 2 client RR 4096 2 server SR 256 3
+                     client RW 9000 1 server RR 100 1 client SR 64 1 -f server SR 64 1 -f)
+set(case_dapltest-validate dapltest -T T -i 20 -V ${mixed_operations})
+set(case_dapltest-poll dapltest -T T -i 20 -V -P ${mixed_operations})
+set(case_dapltest-reserved dapltest -T T -i 20 -V -r -w 2 ${mixed_operations})
+set(case_dapltest-threads dapltest -T T -i 10 -V -t 3 -w 4 ${mixed_operations})
+set(case_dapltest-performance dapltest -T P -i 200 -m b RW 4096 2)
+set(case_dapltest-performance-poll dapltest -T P -i 200 -m p RR 4096 2)
+set(case_dapltest-limits dapltest -T L -m 20)
+
+set(every_case dtest dtest-poll dtest-cno dtest-write dtest-write-pingpong dtestx dtestcm dtestcm-wait
+  dtestsrq dapltest-validate dapltest-poll dapltest-reserved dapltest-threads dapltest-performance
+  dapltest-performance-poll dapltest-limits)
+set(one_of_each dtest dtestx dtestcm-wait dapltest-threads)
+
+function(add_cases group server client)
+  foreach(case IN LISTS ARGN)
+    opendat_add_pair_test(interop.${group}.${case} ${server} ${client} ${case_${case}})
+  endforeach()
+endfunction()
+
+# Shows that a failure below lies neither in the lab nor in this harness.
+add_cases(stock lab-cma,stock lab-cma,stock dtest)

@@ -1,0 +1,77 @@
+# shellcheck shell=bash disable=SC2034,SC2154
+# What `pair` knows about each program: how to start it, and what it prints when all went well.
+
+readonly kComplaint='\berr|fail|unexpected|mismatch|invalid|unknown|time(d )?out|\bbad\b|abort|wrong|reject|warning|cannot'
+# The limit test posts receives until one is refused.
+readonly kHarmless='dat_ep_post_recv fails: DAT_INSUFFICIENT_RESOURCES'
+readonly kFigures='latency|MB/sec|CPS|Total WQE'
+
+given() { [[ " ${arguments[*]} " == *" $1 "* ]]; }
+
+# The word after an option.
+value_of() { [[ " ${arguments[*]} " =~ \ $1\ ([^ ]+) ]] && echo "${BASH_REMATCH[1]}"; }
+
+has_server() { ! given "-T L"; }
+
+start_server() {
+  if [[ $program == dapltest ]]; then
+    start server -T S -D "$ia"
+  else
+    start server -P "$ia" "${arguments[@]}"
+  fi
+}
+
+server_ready() {
+  case $program in
+    dapltest) [[ $(<"$logs/server.out") == *"Service Point Ready"* ]] ;;
+    dtestsrq) [[ $(<"$logs/server.out") == *"ready on port"* ]] ;;
+    # These announce their TCP port, 15828, before they listen on it.
+    *) grep -qE '^ *[0-9]+: 0+:3DD4 0+:0000 0A' /proc/net/tcp ;;
+  esac
+}
+
+start_client() {
+  if [[ $program != dapltest ]]; then
+    start client -P "$ia" -h "$address" "${arguments[@]}"
+  elif has_server; then
+    start client "${arguments[@]:0:2}" -D "$ia" -s "$address" "${arguments[@]:2}"
+  else
+    start client "${arguments[@]:0:2}" -D "$ia" "${arguments[@]:2}"
+  fi
+}
+
+dismiss_server() {
+  [[ $program == dapltest ]] || return 0
+  start client -T Q -D "$ia" -s "$address"
+  reap client $!
+}
+
+# success_lines SIDE: one regular expression a line.
+success_lines() {
+  case $program in
+    dtest)
+      echo 'DAPL Test Complete\. PASSED'
+      given -w || given -W || echo 'RDMA write buffer contains: (client|server) RDMA write data'
+      ;;
+    dtestx) echo 'IB extension test - .* test PASSED' ;;
+    dtestcm) printf '%s\n' "ALL $(value_of -c || echo 1000) CONNECTED" 'DAPL Connection Test Complete' ;;
+    dtestsrq) printf '%s\n' "ALL $(value_of -c || echo 1) CONNECTED" 'SRQ Test Complete' ;;
+    dapltest) dapltest_success_lines "$1" ;;
+  esac
+}
+
+dapltest_success_lines() {
+  local object
+  case $1.$(value_of -T) in
+    server.T) printf '%s\n' 'Transaction Test Finished' 'Exiting' ;;
+    server.P) printf '%s\n' 'Finished performance test' 'Exiting' ;;
+    client.T) echo "Stats.* $(value_of -t || echo 1) threads, $(value_of -w || echo 1) EPs" ;;
+    client.P) echo "Number of Operations +: $(value_of -i || echo 1000)\$" ;;
+    client.L)
+      for object in IAs PZs CNOs EVDs EPs RSPs PSPs LMRs; do
+        echo "$object (opened|created): $(value_of -m || echo 1000)\$"
+      done
+      printf '%s\n' 'recv buffers posted per EP: [1-9]' 'LMR of 0x40000000 bytes OK'
+      ;;
+  esac
+}
