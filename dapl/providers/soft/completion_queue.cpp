@@ -1,0 +1,64 @@
+#include "dapl/providers/soft/completion_queue.hpp"
+
+#include <algorithm>
+#include <bit>
+
+namespace dapl::soft {
+
+CompletionQueue::Reservation::Reservation(CompletionQueue& queue, std::size_t entries)
+    : queue_(queue) {
+  grow(entries);
+}
+
+void CompletionQueue::Reservation::grow(std::size_t entries) {
+  if (entries <= entries_) return;
+  queue_.reserve(entries - entries_);
+  entries_ = entries;
+}
+
+void CompletionQueue::reserve(std::size_t entries) {
+  // What is queued now may belong to queue pairs that are gone, and so to no reservation.
+  const std::size_t needed = reserved_ + entries + size_;
+  if (needed > capacity_) {
+    const std::size_t capacity = std::bit_ceil(needed);
+    auto grown = std::make_unique_for_overwrite<transport::Completion[]>(capacity);
+    for (std::size_t i = 0; i < size_; ++i) grown[i] = entries_[(first_ + i) & (capacity_ - 1)];
+    entries_ = std::move(grown);
+    capacity_ = capacity;
+    first_ = 0;
+  }
+  reserved_ += entries;
+}
+
+std::size_t CompletionQueue::poll(transport::Completion* completions, std::size_t room) {
+  if (size_ == 0) {
+    first_ = 0;  // so that only as many pages are touched as were ever needed at once
+    progress_.drive();
+  }
+  const std::size_t taken = std::min(size_, room);
+  for (std::size_t i = 0; i < taken; ++i) completions[i] = entries_[(first_ + i) & (capacity_ - 1)];
+  first_ += taken;
+  size_ -= taken;
+  return taken;
+}
+
+void CompletionQueue::arm(bool solicited_only) {
+  progress_.hand_over();
+  armed_ = std::max(armed_, solicited_only ? Armed::ForUrgent : Armed::ForAny);
+}
+
+int CompletionQueue::descriptor() {
+  if (!doorbell_) doorbell_.emplace();
+  return doorbell_->fd();
+}
+
+bool CompletionQueue::acknowledge() { return std::exchange(rung_, false) && doorbell_->clear(); }
+
+void CompletionQueue::notify(bool urgent) {
+  if (armed_ == Armed::ForUrgent && !urgent) return;
+  armed_ = Armed::No;
+  rung_ = true;
+  doorbell_->ring();
+}
+
+}  // namespace dapl::soft

@@ -1,0 +1,61 @@
+// Completions on their way to the core. Polling an empty queue moves the device's data.
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "dapl/core/transport.hpp"
+#include "dapl/providers/soft/progress.hpp"
+
+namespace dapl::soft {
+
+class CompletionQueue final : public transport::CompletionQueue {
+ public:
+  // Room for the completions of one work queue, for as long as this lives.
+  class Reservation {
+   public:
+    Reservation(CompletionQueue& queue, std::size_t entries);
+    ~Reservation() { queue_.reserved_ -= entries_; }
+    Reservation(const Reservation&) = delete;
+    Reservation& operator=(const Reservation&) = delete;
+
+    void grow(std::size_t entries);
+
+   private:
+    CompletionQueue& queue_;
+    std::size_t entries_ = 0;
+  };
+
+  explicit CompletionQueue(Progress& progress) : progress_(progress) {}
+
+  std::size_t poll(transport::Completion* completions, std::size_t room) override;
+  void arm(bool solicited_only) override;
+  int descriptor() override;
+  bool acknowledge() override;
+
+  // `urgent` is for failures and solicited receives.
+  void push(const transport::Completion& completion, bool urgent) {
+    entries_[(first_ + size_++) & (capacity_ - 1)] = completion;
+    if (armed_ != Armed::No) [[unlikely]] {
+      notify(urgent);
+    }
+  }
+
+ private:
+  enum class Armed : std::uint8_t { No, ForUrgent, ForAny };
+
+  void notify(bool urgent);
+  void reserve(std::size_t entries);
+
+  Progress& progress_;
+  std::unique_ptr<transport::Completion[]> entries_;
+  std::size_t capacity_ = 0;  // a power of two
+  std::size_t first_ = 0;
+  std::size_t size_ = 0;
+  Armed armed_ = Armed::No;
+  bool rung_ = false;
+  std::size_t reserved_ = 0;
+  std::optional<support::Doorbell> doorbell_;
+};
+
+}  // namespace dapl::soft

@@ -1,0 +1,82 @@
+#include "dapl/providers/soft/key_table.hpp"
+
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+namespace dapl::soft {
+namespace {
+
+constexpr std::uint32_t kFirstTableSize = 64;
+
+}  // namespace
+
+std::string_view describe(Refusal refusal) {
+  switch (refusal) {
+    case Refusal::None: break;
+    case Refusal::UnknownKey: return "the peer used a key that is not, or is no longer, valid";
+    case Refusal::OtherDomain: return "the peer used a key of another protection zone";
+    case Refusal::OtherEndpoint: return "the peer used the key of another endpoint's window";
+    case Refusal::Rights: return "the peer's access needs a right that the region lacks";
+    case Refusal::Bounds: return "the peer's access passes the bounds of the region";
+  }
+  return {};
+}
+
+KeyTable::KeyTable()
+    : memory_(create_sealed_memory("dapl-keys", sizeof(PublishedKeys))),
+      mapping_(memory_.get(), sizeof(PublishedKeys), PROT_READ | PROT_WRITE),
+      table_(mapping_.as<PublishedKeys>()),
+      mask_(kFirstTableSize - 1) {
+  table_->mask.store(mask_, std::memory_order_relaxed);
+}
+
+bool KeyTable::draw(std::uint32_t& key) {
+  if (random_left_ == 0) {
+    if (syscall(SYS_getrandom, random_.data(), sizeof random_, 0) != sizeof random_) return false;
+    random_left_ = random_.size();
+  }
+  key = random_[--random_left_];
+  return true;
+}
+
+std::uint32_t KeyTable::insert(const Grant& grant) {
+  if (count_ == kMaxKeys) return 0;
+  if (count_ > mask_ / 2) grow();
+  for (std::uint32_t key = 0; draw(key);) {
+    PublishedKeys::Entry& entry = table_->entries[key & mask_];
+    if (key == 0 || entry.key.load(std::memory_order_relaxed) != 0) continue;
+    entry.grant = grant;
+    entry.key.store(key, std::memory_order_release);
+    ++count_;
+    return key;
+  }
+  return 0;
+}
+
+void KeyTable::erase(std::uint32_t key) {
+  if (find(key) == nullptr) return;
+  table_->entries[key & mask_].key.store(0, std::memory_order_relaxed);
+  // Before the entry is reused, and before the look at what peers are copying.
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+  --count_;
+}
+
+// A peer that reads meanwhile may miss a key. It then leaves the check to this side.
+void KeyTable::grow() {
+  const std::uint32_t size = mask_ + 1;
+  for (std::uint32_t index = 0; index < size; ++index) {
+    PublishedKeys::Entry& entry = table_->entries[index];
+    const std::uint32_t key = entry.key.load(std::memory_order_relaxed);
+    if ((key & size) == 0) continue;
+    PublishedKeys::Entry& moved = table_->entries[index + size];
+    moved.grant = entry.grant;
+    moved.key.store(key, std::memory_order_release);
+    entry.key.store(0, std::memory_order_relaxed);
+  }
+  mask_ |= size;
+  table_->mask.store(mask_, std::memory_order_relaxed);
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+}
+
+}  // namespace dapl::soft

@@ -1,0 +1,123 @@
+// What each key of a device grants. Peers on the same host map the table and read it.
+#pragma once
+
+#include <pthread.h>
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+#include "dapl/core/work.hpp"
+#include "dapl/providers/soft/mapping.hpp"
+
+namespace dapl::soft {
+
+enum class Refusal : std::uint8_t { None, UnknownKey, OtherDomain, OtherEndpoint, Rights, Bounds };
+std::string_view describe(Refusal refusal);
+
+enum class GrantKind : std::uint8_t {
+  Reserved,  // holds a key, and grants nothing
+  Region,
+  DomainWindow,
+  EndpointWindow,
+};
+
+struct Grant {
+  std::uint64_t address = 0;
+  std::uint64_t length = 0;
+  std::uint32_t domain = 0;
+  std::uint32_t pair = 0;  // EndpointWindow: the number of the queue pair that bound it
+  GrantKind kind = GrantKind::Reserved;
+  transport::Access access = 0;
+  bool zero_based = false;
+};
+
+struct RemoteRange {
+  std::uint32_t key;
+  std::uint64_t address;
+  std::uint64_t length;
+};
+
+struct Reach {
+  std::byte* memory;  // in the process that owns the grant; null if refused
+  Refusal refusal;
+};
+
+// Every check of a peer's access, whichever side makes it.
+inline Reach check_access(const Grant& grant, const RemoteRange& range, transport::Access access,
+                          std::uint32_t domain, std::uint32_t pair) {
+  if (grant.kind == GrantKind::Reserved) return {nullptr, Refusal::UnknownKey};
+  if (grant.domain != domain) return {nullptr, Refusal::OtherDomain};
+  if (grant.kind == GrantKind::EndpointWindow && grant.pair != pair) {
+    return {nullptr, Refusal::OtherEndpoint};
+  }
+  if ((grant.access & access) != access) return {nullptr, Refusal::Rights};
+  const std::uint64_t offset = range.address - (grant.zero_based ? 0 : grant.address);
+  if (offset > grant.length || range.length > grant.length - offset) {
+    return {nullptr, Refusal::Bounds};
+  }
+  return {reinterpret_cast<std::byte*>(grant.address + offset), Refusal::None};
+}
+
+// A key is 32 random bits, drawn until its low bits name a free entry. So a lookup is one compare,
+// and a doubling of the table moves entries without collisions.
+struct PublishedKeys {
+  static constexpr std::uint32_t kCapacity = 1U << 19;
+
+  struct Entry {
+    std::atomic<std::uint32_t> key;  // 0 if free; stored after `grant`
+    Grant grant;
+  };
+
+  // The owner's service thread holds this robust mutex. The kernel marks it when the process exits
+  // or execs, which is before its id can name another process.
+  pthread_mutex_t life;
+  std::atomic<std::uint32_t> mask;
+  alignas(64) std::array<Entry, kCapacity> entries;
+};
+
+class KeyTable {
+ public:
+  static constexpr std::uint32_t kMaxKeys = PublishedKeys::kCapacity / 2;
+
+  KeyTable();
+
+  int descriptor() const { return memory_.get(); }
+
+  // Returns the new key, or 0 if the table is full. Does not allocate.
+  std::uint32_t insert(const Grant& grant);
+  // Ignores a key that is not there.
+  void erase(std::uint32_t key);
+
+  // Valid until the next insert or erase.
+  Grant* find(std::uint32_t key) const {
+    PublishedKeys::Entry& entry = table_->entries[key & mask_];
+    return entry.key.load(std::memory_order_relaxed) == key && key != 0 ? &entry.grant : nullptr;
+  }
+
+  // Whether the regions of these local segments are all still registered.
+  bool intact(const transport::Segment* segments, std::uint32_t count) const {
+    for (std::uint32_t i = 0; i < count; ++i) {
+      if (find(segments[i].lmr_context) == nullptr) [[unlikely]] {
+        return false;
+      }
+    }
+    return true;
+  }
+
+ private:
+  bool draw(std::uint32_t& key);
+  void grow();
+
+  support::Descriptor memory_;
+  Mapping mapping_;
+  PublishedKeys* table_;
+  std::uint32_t mask_;
+  std::uint32_t count_ = 0;
+  std::array<std::uint32_t, 64> random_{};
+  std::size_t random_left_ = 0;
+};
+
+}  // namespace dapl::soft

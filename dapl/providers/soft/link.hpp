@@ -1,0 +1,67 @@
+// The seam between the software device and a way to reach peers: shared memory, or TCP.
+// The rules of dapl/core/transport.hpp on locking, errors and observers hold here too.
+#pragma once
+
+#include <memory>
+#include <string_view>
+
+#include "dapl/core/transport.hpp"
+#include "dapl/providers/soft/progress.hpp"
+#include "dapl/providers/soft/socket_set.hpp"
+
+namespace dapl::soft {
+
+class QueuePair;
+
+// The most private data in a request, a reply or a rejection.
+inline constexpr std::size_t kPrivateDataLimit = 256;
+
+// The data path of one connection, as its queue pair sees it. It takes work from the pair.
+class Link {
+ public:
+  // May carry out a request that has no other before it, without the pair keeping a copy. Returns
+  // whether it did, and the request is complete.
+  virtual bool complete_at_once(const transport::Request& /*request*/) { return false; }
+  // QueuePair::next_request() may have something new.
+  virtual void on_request_posted() = 0;
+  // QueuePair::claim_receive(), which found none, would now find one.
+  virtual void on_receive_posted() = 0;
+  // At most once, from inside next_request() or a fail call of the pair, which then has no more
+  // work. The link tells the peer, and reports Ending::Broken.
+  virtual void on_failure(std::string_view cause) = 0;
+  // From QueuePair::stop(). The link may still complete work. On return it is detached, and keeps
+  // no pointer to the pair, to its work or to the program's memory.
+  virtual void on_stop() = 0;
+
+ protected:
+  ~Link() = default;
+};
+
+// Everything here outlives the fabric.
+struct FabricContext {
+  support::EventLoop& loop;
+  const support::Settings& settings;
+  transport::DeviceObserver& observer;
+  Progress& progress;
+  SocketSet& sockets;
+  support::SocketAddress address;  // the IA's, with port 0
+};
+
+// Makes connections of one kind. Its destructor may linger as transport::Device's may.
+// A Connection's accept() gets a pair that QueuePair::from() converts.
+class Fabric : public transport::Resource {
+ public:
+  // On the IA's address. Returns null if the port is in use.
+  virtual std::unique_ptr<transport::Listener> listen(std::uint16_t port,
+                                                      transport::ListenerObserver& observer) = 0;
+  // `remote` has its port. Only shared memory returns null, for a peer that it cannot serve.
+  virtual std::unique_ptr<transport::Connection> connect(
+      QueuePair& pair, const support::SocketAddress& remote, transport::PrivateData data,
+      transport::ConnectionObserver& observer) = 0;
+};
+
+namespace iwarp {
+std::unique_ptr<Fabric> open_fabric(const FabricContext& context);
+}
+
+}  // namespace dapl::soft

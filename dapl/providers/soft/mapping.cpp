@@ -1,0 +1,40 @@
+#include "dapl/providers/soft/mapping.hpp"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <system_error>
+
+namespace dapl::soft {
+
+support::Descriptor create_sealed_memory(const char* name, std::size_t size) {
+  support::Descriptor memory(
+      support::checked(memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING), "memfd_create"));
+  support::checked(ftruncate(memory.get(), static_cast<off_t>(size)), "ftruncate");
+  support::checked(fcntl(memory.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL),
+                   "sealing shared memory");
+  return memory;
+}
+
+Mapping::Mapping(int memory, std::size_t size, int protection, std::uint64_t offset) : size_(size) {
+  const int seals = support::checked(fcntl(memory, F_GET_SEALS), "reading the seals of memory");
+  struct stat status {};
+  support::checked(fstat(memory, &status), "fstat");
+  const auto held = static_cast<std::uint64_t>(status.st_size);
+  if ((seals & F_SEAL_SHRINK) == 0 || size > held || offset > held - size) {
+    throw std::system_error(EPROTO, std::generic_category(), "shared memory is unsealed or short");
+  }
+  void* base = mmap(nullptr, size, protection, MAP_SHARED, memory, static_cast<off_t>(offset));
+  if (base == MAP_FAILED) support::throw_errno("mapping shared memory (see vm.max_map_count)");
+  base_ = base;
+  madvise(base_, size_, MADV_DONTFORK);
+  madvise(base_, size_, MADV_DONTDUMP);
+}
+
+Mapping::~Mapping() {
+  if (base_ != nullptr) munmap(base_, size_);
+}
+
+}  // namespace dapl::soft

@@ -1,0 +1,57 @@
+// Protection domains, regions and windows: entries of the key table.
+#pragma once
+
+#include "dapl/core/transport.hpp"
+#include "dapl/providers/soft/key_table.hpp"
+
+namespace dapl::soft {
+
+// Peers that copy to and from regions by themselves.
+class DirectAccess {
+ public:
+  // `key` has left the table. Returns when no copy that used it can touch memory any more.
+  virtual void revoke(std::uint32_t key) = 0;
+
+ protected:
+  ~DirectAccess() = default;
+};
+
+// What the domains of one device share.
+struct Memory {
+  explicit Memory(support::Lock& lock) : lock(lock) {}
+
+  support::Lock& lock;
+  KeyTable keys;
+  DirectAccess* direct_access = nullptr;
+  std::uint32_t last_domain = 0;
+};
+
+class Domain final : public transport::ProtectionDomain {
+ public:
+  explicit Domain(Memory& memory) : memory_(memory), number_(++memory.last_domain) {}
+
+  std::unique_ptr<transport::Region> register_region(const transport::RegionSpec& spec) override;
+  std::unique_ptr<transport::Window> create_window(transport::WindowScope scope) override;
+
+  KeyTable& keys() const { return memory_.keys; }
+  std::uint32_t number() const { return number_; }
+
+ private:
+  Memory& memory_;
+  std::uint32_t number_;
+};
+
+// A bind between its post and its turn. It names keys only, since the objects may go meanwhile.
+struct PendingBind {
+  std::uint32_t window;  // the window's identity
+  std::uint32_t region;  // 0 unbinds
+  std::uint32_t key;     // reserved, with all of its grant but the kind
+  GrantKind kind;
+};
+
+// Leaves `key` 0 if the table is full.
+PendingBind prepare_bind(const transport::Bind& bind, const Domain& domain, std::uint32_t pair);
+// Returns false if the region has gone.
+bool apply_bind(KeyTable& keys, const PendingBind& bind);
+
+}  // namespace dapl::soft

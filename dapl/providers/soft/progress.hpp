@@ -1,0 +1,82 @@
+// Who moves the data: a thread of the program while one polls, and the service thread otherwise.
+#pragma once
+
+#include <cstdint>
+
+#include "support/event_loop.hpp"
+
+namespace dapl::soft {
+
+class Progress;
+struct ActiveTag;
+struct DueTag;
+template <typename Tag>
+using TaggedHook =
+    boost::intrusive::list_base_hook<support::AutoUnlink, boost::intrusive::tag<Tag>>;
+template <typename Item, typename Tag>
+using TaggedList = boost::intrusive::list<Item, boost::intrusive::base_hook<TaggedHook<Tag>>,
+                                          boost::intrusive::constant_time_size<false>>;
+
+// Something that work arrives on. While armed, as it is at first, it sees to it that new work leads
+// to Progress::wake(). No source is destroyed from inside another's poll().
+class Source : public TaggedHook<ActiveTag>, public TaggedHook<DueTag> {
+ public:
+  Source(const Source&) = delete;
+  Source& operator=(const Source&) = delete;
+
+  // Does a burst of work. Returns whether there was any, or some is left.
+  virtual bool poll() = 0;
+  // A poll() follows, to find what arrived just before.
+  virtual void arm() = 0;
+  virtual void disarm() = 0;
+
+ protected:
+  // It is no longer polled once pollers have made `patience` visits to sources without it having
+  // work. A visit takes a few nanoseconds.
+  explicit Source(std::uint32_t patience) : patience_(patience) {}
+  ~Source() = default;
+
+ private:
+  friend Progress;
+  std::uint64_t expiry_ = 0;
+  std::uint32_t patience_;
+};
+
+// Pollers visit only the sources that had work lately. A poller that keeps finding work earns a
+// lease: those sources are disarmed, so nobody makes a system call for them. A timer ends the lease
+// when the polls stop.
+class Progress {
+ public:
+  explicit Progress(support::EventLoop& loop);
+
+  // From a program's poll.
+  void drive();
+  // The program is about to sleep.
+  void hand_over();
+  // Has `source` polled soon: by the poller if there is a lease, else by the service thread.
+  void wake(Source& source);
+
+  // Whether a thread of the program polls. If it stops, the service thread takes over within 4 ms.
+  bool leased() const { return leased_; }
+
+ private:
+  void retire(Source& source);
+  void begin_lease();
+  void end_lease();
+  void review_lease();
+  void serve_due();
+  void make_due(Source& source);
+
+  TaggedList<Source, ActiveTag> active_;
+  std::uint64_t visits_ = 0;
+  std::uint64_t polls_ = 0;  // since the lease was last reviewed
+  bool leased_ = false;
+  std::uint32_t finds_ = 0;  // by pollers, since the last lease
+  std::uint32_t finds_for_lease_;
+  support::Clock::duration review_interval_{};
+  TaggedList<Source, DueTag> due_;
+  support::Task service_;
+  support::Timer review_;
+};
+
+}  // namespace dapl::soft

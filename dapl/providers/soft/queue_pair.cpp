@@ -1,0 +1,178 @@
+#include "dapl/providers/soft/queue_pair.hpp"
+
+namespace dapl::soft {
+
+using transport::Opcode;
+
+QueuePair::QueuePair(const transport::QueuePairSpec& spec, std::uint32_t number)
+    : keys_(static_cast<Domain*>(spec.domain)->keys()),
+      request_queue_(static_cast<CompletionQueue&>(*spec.request_queue)),
+      receive_queue_(static_cast<CompletionQueue&>(*spec.receive_queue)),
+      requests_(spec.request_depth, spec.request_segments),
+      receives_(spec.shared_queue != nullptr
+                    ? WorkRing<Receive>(1, static_cast<SharedQueue*>(spec.shared_queue)->segments())
+                    : WorkRing<Receive>(spec.receive_depth, spec.receive_segments)),
+      number_(number),
+      domain_(static_cast<Domain&>(*spec.domain)),
+      shared_queue_(static_cast<SharedQueue*>(spec.shared_queue)),
+      reads_in_(spec.reads_in),
+      reads_out_(spec.reads_out),
+      request_room_(request_queue_, spec.request_depth),
+      receive_room_(shared_queue_ != nullptr ? shared_queue_->reserve_in(receive_queue_)
+                                             : std::make_shared<CompletionQueue::Reservation>(
+                                                   receive_queue_, spec.receive_depth)) {
+  waiter_.pair = this;
+}
+
+QueuePair::~QueuePair() {
+  for (std::uint32_t age = 0; age < requests_.size(); ++age) keys_.erase(requests_[age].bind.key);
+}
+
+DAT_RETURN QueuePair::post_request(const transport::Request& request) {
+  if (requests_.size() == 0 && link_ != nullptr && link_->complete_at_once(request)) [[likely]] {
+    if ((request.flags & transport::kSignalled) != 0) report_success(request.id);
+    return DAT_SUCCESS;
+  }
+  return enqueue(request, {});
+}
+
+[[gnu::noinline]] DAT_RETURN QueuePair::enqueue(const transport::Request& request,
+                                                const PendingBind& bind) {
+  const std::uint32_t count = is_local(request.opcode) ? 0 : request.segment_count;
+  if (!requests_.has_room(count)) {
+    keys_.erase(bind.key);
+    return failure(DAT_INSUFFICIENT_RESOURCES);
+  }
+  Work& work = requests_.push(request.segments, count);
+  work.id = request.id;
+  work.remote_address = request.remote_address;
+  work.remote_key = request.remote_key;
+  work.immediate = request.immediate;
+  work.operand = request.operand;
+  work.swap = request.swap;
+  work.mark = 0;
+  work.bind = bind;
+  work.opcode = request.opcode;
+  work.flags = request.flags;
+  if (link_ != nullptr && !ended_) link_->on_request_posted();
+  return DAT_SUCCESS;
+}
+
+DAT_RETURN QueuePair::post_bind(const transport::Bind& bind, std::uint32_t& key) {
+  const PendingBind pending = prepare_bind(bind, domain_, number_);
+  if (pending.key == 0) return failure(DAT_INSUFFICIENT_RESOURCES, DAT_RESOURCE_MEMORY_REGION);
+  transport::Request request{};
+  request.id = bind.id;
+  request.opcode = Opcode::Marker;
+  request.flags = bind.flags;
+  const DAT_RETURN result = enqueue(request, pending);
+  if (result == DAT_SUCCESS) key = pending.key;
+  return result;
+}
+
+// Local operations and local errors wait for all earlier requests, so that neither a flushed bind
+// has taken effect nor an error overtakes a success.
+Work* QueuePair::next_request_slowly() {
+  while (started_ != requests_.size() && !ended_) {
+    Work& work = requests_[started_];
+    if (!is_local(work.opcode) && intact(work.buffers)) {
+      return (work.flags & transport::kFence) != 0 && fetching_ != 0 ? nullptr : &work;
+    }
+    if (started_ != 0) break;
+    if (is_local(work.opcode)) {
+      run_local(work);
+    } else {
+      fail_request(work, DAT_DTO_ERR_LOCAL_PROTECTION, kRegionFreed);
+    }
+  }
+  return nullptr;
+}
+
+void QueuePair::run_local(const Work& work) {
+  if (work.opcode == Opcode::Invalidate) {
+    const Grant* grant = keys_.find(work.immediate);
+    if (grant != nullptr && grant->kind == GrantKind::EndpointWindow) keys_.erase(work.immediate);
+  } else if (work.bind.key != 0 && !apply_bind(keys_, work.bind)) {
+    return fail_request(work, DAT_RMR_OPERATION_FAILED, "the region of a bind was freed");
+  }
+  start_request();
+  complete_request();
+}
+
+Refusal QueuePair::invalidate(std::uint32_t key) {
+  const Grant* grant = keys_.find(key);
+  if (grant == nullptr || grant->kind == GrantKind::Reserved) return Refusal::UnknownKey;
+  if (grant->domain != domain()) return Refusal::OtherDomain;
+  if (grant->kind != GrantKind::EndpointWindow) return Refusal::Rights;
+  if (grant->pair != number_) return Refusal::OtherEndpoint;
+  keys_.erase(key);
+  return Refusal::None;
+}
+
+DAT_RETURN QueuePair::post_receive(transport::WorkId id, const transport::Segment* segments,
+                                   std::uint32_t count) {
+  if (!receives_.has_room(count)) [[unlikely]] {
+    return failure(DAT_INSUFFICIENT_RESOURCES);
+  }
+  receives_.push(segments, count).id = id;
+  if (starved_) [[unlikely]] {
+    offer_receive();
+  }
+  return DAT_SUCCESS;
+}
+
+void QueuePair::offer_receive() {
+  starved_ = false;
+  if (link_ != nullptr && !ended_) link_->on_receive_posted();
+}
+
+const Receive* QueuePair::claim_receive_slowly() {
+  if (ended_) return nullptr;
+  if (shared_queue_ != nullptr) shared_queue_->take(receives_, waiter_);
+  starved_ = receives_.size() == 0;
+  return starved_ ? nullptr : &receives_[0];
+}
+
+void QueuePair::end_oldest_request(DAT_DTO_COMPLETION_STATUS status) {
+  const Work& work = requests_[0];
+  keys_.erase(work.bind.key);
+  request_queue_.push({work.id, 0, 0, number_, static_cast<std::uint8_t>(status), {}}, true);
+  if (started_ != 0) --started_;
+  requests_.pop();
+}
+
+void QueuePair::end_oldest_receive(DAT_DTO_COMPLETION_STATUS status) {
+  receive_queue_.push({receives_[0].id, 0, 0, number_, static_cast<std::uint8_t>(status), {}},
+                      true);
+  receives_.pop();
+}
+
+void QueuePair::fail(std::string_view cause) {
+  if (std::exchange(ended_, true)) return;
+  if (link_ != nullptr) link_->on_failure(cause);
+}
+
+void QueuePair::fail_request(const Work& work, DAT_DTO_COMPLETION_STATUS status,
+                             std::string_view cause) {
+  if (ended_) return;
+  while (&requests_[0] != &work) end_oldest_request(DAT_DTO_ERR_FLUSHED);
+  end_oldest_request(status);
+  fail(cause);
+}
+
+void QueuePair::fail_receive(DAT_DTO_COMPLETION_STATUS status, std::string_view cause) {
+  if (ended_) return;
+  end_oldest_receive(status);
+  fail(cause);
+}
+
+void QueuePair::stop(bool /*requests_outstanding*/) {
+  if (link_ != nullptr) link_->on_stop();
+  link_ = nullptr;
+  ended_ = true;
+  waiter_.unlink();
+  while (requests_.size() != 0) end_oldest_request(DAT_DTO_ERR_FLUSHED);
+  if (shared_queue_ != nullptr && receives_.size() != 0) end_oldest_receive(DAT_DTO_ERR_FLUSHED);
+}
+
+}  // namespace dapl::soft

@@ -1,0 +1,48 @@
+// Receives that the queue pairs of one device take in turn.
+#pragma once
+
+#include <memory>
+#include <unordered_map>
+
+#include "dapl/providers/soft/completion_queue.hpp"
+#include "dapl/providers/soft/placement.hpp"
+#include "dapl/providers/soft/work_ring.hpp"
+
+namespace dapl::soft {
+
+class QueuePair;
+
+struct Receive {
+  transport::WorkId id;
+  Buffers buffers;
+};
+
+class SharedQueue final : public transport::SharedReceiveQueue {
+ public:
+  // A queue pair that has a message and found no receive.
+  struct Waiter : support::ListHook {
+    QueuePair* pair = nullptr;
+  };
+
+  SharedQueue(const transport::SharedQueueSpec& spec, transport::DeviceObserver& observer);
+
+  DAT_RETURN post_receive(transport::WorkId id, const transport::Segment* segments,
+                          std::uint32_t count) override;
+  void grow(std::uint32_t depth) override;
+  void arm_limit(std::uint32_t limit) override { limit_ = limit; }
+
+  std::uint32_t segments() const { return receives_.segments_each(); }
+  // Room in `queue` for all of this queue's receives, which the pairs that use both share.
+  std::shared_ptr<CompletionQueue::Reservation> reserve_in(CompletionQueue& queue);
+  // Moves the oldest receive to `taken`, or else puts `waiter` in line.
+  void take(WorkRing<Receive>& taken, Waiter& waiter);
+
+ private:
+  WorkRing<Receive> receives_;
+  transport::DeviceObserver& observer_;
+  std::uint32_t limit_ = 0;
+  support::List<Waiter> waiters_;
+  std::unordered_map<CompletionQueue*, std::weak_ptr<CompletionQueue::Reservation>> reservations_;
+};
+
+}  // namespace dapl::soft

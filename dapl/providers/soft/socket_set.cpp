@@ -1,0 +1,97 @@
+#include "dapl/providers/soft/socket_set.hpp"
+
+#include <sys/epoll.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <array>
+#include <utility>
+
+namespace dapl::soft {
+namespace {
+
+// A visit is a system call here, so this is about a millisecond.
+constexpr std::uint32_t kSocketPatience = 8192;
+// Trying the busy socket directly saves a system call for each message.
+constexpr unsigned kGuessesPerQuery = 7;
+constexpr int kSocketsPerBurst = 32;
+
+}  // namespace
+
+SocketWatch::SocketWatch(SocketSet& set, int fd, std::uint32_t events, SocketHandler& handler)
+    : set_(set), fd_(fd), events_(events), handler_(handler) {
+  support::checked(set_.control(EPOLL_CTL_ADD, *this), "epoll_ctl");
+}
+
+SocketWatch::~SocketWatch() {
+  set_.control(EPOLL_CTL_DEL, *this);
+  if (set_.latest_ == this) set_.latest_ = nullptr;
+}
+
+void SocketWatch::modify(std::uint32_t events) {
+  if (std::exchange(events_, events) != events) set_.control(EPOLL_CTL_MOD, *this);
+}
+
+void SocketWatch::defer() {
+  if (is_linked()) return;
+  set_.deferred_.push_back(*this);
+  set_.progress_.wake(set_);
+}
+
+SocketSet::SocketSet(support::EventLoop& loop, Progress& progress)
+    : Source(kSocketPatience),
+      progress_(progress),
+      epoll_(support::checked(epoll_create1(EPOLL_CLOEXEC), "epoll_create1")),
+      service_watch_(loop, epoll_.get(), EPOLLIN,
+                     [this](std::uint32_t) { progress_.wake(*this); }) {}
+
+int SocketSet::control(int operation, SocketWatch& watch) {
+  epoll_event event{.events = watch.events_, .data = {.ptr = &watch}};
+  return epoll_ctl(epoll_.get(), operation, watch.fd_, &event);
+}
+
+void SocketSet::arm() {
+  if (!std::exchange(armed_, true)) service_watch_.modify(EPOLLIN);
+}
+
+void SocketSet::disarm() {
+  if (std::exchange(armed_, false)) service_watch_.modify(0);
+}
+
+bool SocketSet::poll() {
+  const bool worked = run_deferred();
+  if (!armed_ && latest_ != nullptr && (latest_->events_ & EPOLLIN) != 0 &&
+      guesses_++ < kGuessesPerQuery) {
+    return latest_->handler_.on_ready(EPOLLIN) || worked;
+  }
+  guesses_ = 0;
+  return run_ready() || worked || !deferred_.empty();
+}
+
+bool SocketSet::run_deferred() {
+  if (deferred_.empty()) return false;
+  support::List<SocketWatch> this_turn;
+  this_turn.swap(deferred_);
+  while (!this_turn.empty()) {
+    SocketWatch& watch = this_turn.front();
+    this_turn.pop_front();
+    watch.handler_.on_ready(0);
+  }
+  return true;
+}
+
+bool SocketSet::run_ready() {
+  std::array<epoll_event, kSocketsPerBurst> events;
+  const long ready =
+      syscall(SYS_epoll_pwait, epoll_.get(), events.data(), kSocketsPerBurst, 0, nullptr, 0);
+  bool worked = false;
+  for (long i = 0; i < ready; ++i) {
+    const epoll_event& event = events[static_cast<std::size_t>(i)];
+    auto* watch = static_cast<SocketWatch*>(event.data.ptr);
+    latest_ = ready == 1 ? watch : nullptr;
+    worked |= watch->handler_.on_ready(event.events);
+  }
+  return worked;
+}
+
+}  // namespace dapl::soft
