@@ -71,12 +71,12 @@ std::string nearest_setting(std::string_view typed, std::size_t max_edits) {
 }
 
 // Other software has DAPL_ and DAT_ variables too, so only near misses are worth a warning.
-void warn_of_misspelt_variables() {
+void warn_of_misspelt_variables(std::string_view prefix) {
   for (char** variable = environ; variable != nullptr && *variable != nullptr; ++variable) {
     std::string_view assignment = *variable;
     const std::string_view name = take_word(assignment, "=");
     if (!upper_case(name).starts_with("DA") || find_setting(name) != nullptr) continue;
-    if (const std::string meant = nearest_setting(name, 2); !meant.empty()) {
+    if (const std::string meant = nearest_setting(name, 2); meant.starts_with(prefix)) {
       log_warning("the variable {} is no setting; did you mean {}?", name, meant);
     }
   }
@@ -103,7 +103,9 @@ void Settings::read_environment(Scope scope) {
     }
   }
   static std::atomic_flag warned;
-  if (overlap(scope, Scope::Providers) && !warned.test_and_set()) warn_of_misspelt_variables();
+  if (!warned.test_and_set()) {
+    warn_of_misspelt_variables(overlap(scope, Scope::Providers) ? kProviderPrefix : "DAT_");
+  }
 }
 
 void Settings::read_entry(Scope scope, std::string_view field, std::string_view origin) {

@@ -1,0 +1,62 @@
+// dat.conf: finding it, and turning its lines into entries. docs/dat-conf.md has the format.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace dat {
+
+inline constexpr std::size_t kMaxConfSize = 1 << 20;
+// Reading stops at this many malformed lines: the file is something else.
+inline constexpr std::size_t kMaxProblems = 100;
+
+// What a program asks for when it opens an IA.
+struct Key {
+  std::string name;
+  std::uint32_t major = 2;
+  std::uint32_t minor = 0;
+  bool thread_safe = false;
+
+  auto operator<=>(const Key&) const = default;
+};
+
+struct Entry {
+  Key key;
+  std::string library;
+  std::string ia_params;
+  std::string platform_params;
+  std::string origin;  // "FILE:LINE", "discovered" or "built-in"
+  bool kernel = false;
+  bool is_default = true;
+
+  // Other lines belong to the kernel API or to DAT 1, which share the file.
+  bool is_for_us() const { return !kernel && key.major == 2; }
+  bool usable() const { return is_for_us() && is_default; }
+};
+
+struct Problem {
+  std::string origin;
+  std::string cause;
+};
+
+struct Conf {
+  std::string path;  // Empty where the host has no dat.conf.
+  std::vector<Entry> entries;
+  std::vector<Problem> problems;
+};
+
+Conf parse_conf(std::string_view content, const std::string& path);
+
+// Reads `override_path`, or if that is empty the first dat.conf of the search path.
+Conf read_conf(std::string_view override_path);
+
+// The line that parses back to `entry`, without a newline.
+std::string format_entry(const Entry& entry);
+
+// The second and third fields, such as "u2.0 nonthreadsafe".
+std::string format_api(const Key& key, bool kernel = false);
+
+}  // namespace dat

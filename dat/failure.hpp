@@ -1,0 +1,12 @@
+// How libdat2's own calls fail.
+#pragma once
+
+#include <dat2/udat.h>
+
+namespace dat {
+
+constexpr DAT_RETURN failure(DAT_RETURN_TYPE type, DAT_RETURN_SUBTYPE subtype = DAT_NO_SUBTYPE) {
+  return DAT_CLASS_ERROR | static_cast<DAT_RETURN>(type) | static_cast<DAT_RETURN>(subtype);
+}
+
+}  // namespace dat

@@ -1,0 +1,120 @@
+#include "dat/ports.hpp"
+
+#include <dirent.h>
+#include <ifaddrs.h>
+#include <net/if_arp.h>
+
+#include <algorithm>
+#include <cstring>
+#include <memory>
+
+#include "dat/file.hpp"
+#include "support/socket_address.hpp"
+
+namespace dat {
+namespace {
+
+std::string read_attribute(const std::string& path) {
+  const std::string content = read_file(path, 4096).value_or("");
+  return content.substr(0, content.find('\n'));
+}
+
+// In natural order, so that mlx5_2 precedes mlx5_10.
+std::vector<std::string> list_folder(const std::string& path) {
+  std::vector<std::string> names;
+  const std::unique_ptr<DIR, int (*)(DIR*)> folder(opendir(path.c_str()), closedir);
+  if (!folder) return names;
+  while (const dirent* item = readdir(folder.get())) {
+    if (item->d_name[0] != '.') names.emplace_back(item->d_name);
+  }
+  std::sort(names.begin(), names.end(), [](const std::string& left, const std::string& right) {
+    return strverscmp(left.c_str(), right.c_str()) < 0;
+  });
+  return names;
+}
+
+std::string address_of(const std::string& interface, const ifaddrs* addresses) {
+  std::string ipv6;
+  for (const ifaddrs* item = addresses; item != nullptr; item = item->ifa_next) {
+    if (item->ifa_addr == nullptr || interface != item->ifa_name) continue;
+    const support::SocketAddress address(*item->ifa_addr);
+    if (address.family() == AF_INET) return address.host();
+    if (address.family() == AF_INET6 && !IN6_IS_ADDR_LINKLOCAL(&address.v6().sin6_addr)) {
+      ipv6 = address.host();
+    }
+  }
+  return ipv6;
+}
+
+// An IPoIB interface's hardware address ends with its port's GUID, as the port's first GID does.
+std::vector<std::string> ipoib_interfaces(const Port& port) {
+  const auto guid_of = [](std::string address) {
+    constexpr std::size_t kGuidDigits = 16;
+    std::erase(address, ':');
+    return address.substr(address.size() - std::min(address.size(), kGuidDigits));
+  };
+  const std::string guid = guid_of(port.attribute("gids/0"));
+  std::vector<std::string> names;
+  for (const std::string& name : list_folder("/sys/class/net")) {
+    const std::string folder = "/sys/class/net/" + name;
+    if (read_attribute(folder + "/type") == std::to_string(ARPHRD_INFINIBAND) &&
+        guid_of(read_attribute(folder + "/address")) == guid) {
+      names.push_back(name);
+    }
+  }
+  return names;
+}
+
+// On Ethernet each GID names its interface, which may be a VLAN or a bond.
+std::vector<std::string> ethernet_interfaces(const Port& port) {
+  std::vector<std::string> names;
+  for (const std::string& file : port.table("gid_attrs/ndevs")) {
+    std::string name = port.attribute(file);
+    if (!name.empty() && std::find(names.begin(), names.end(), name) == names.end()) {
+      names.push_back(std::move(name));
+    }
+  }
+  return names;
+}
+
+Port read_port(const std::string& device, const std::string& number, const ifaddrs* addresses) {
+  const std::string device_folder = "/sys/class/infiniband/" + device;
+  Port port;
+  port.device = device;
+  port.number = number;
+  port.folder = device_folder + "/ports/" + number;
+  port.active = port.attribute("state").ends_with("ACTIVE");
+  port.iwarp = read_attribute(device_folder + "/node_type").ends_with("RNIC");
+  const bool ethernet = port.attribute("link_layer") == "Ethernet";
+  for (const std::string& name : ethernet ? ethernet_interfaces(port) : ipoib_interfaces(port)) {
+    port.interfaces.push_back({name, address_of(name, addresses)});
+  }
+  return port;
+}
+
+}  // namespace
+
+std::string Port::attribute(const std::string& name) const {
+  return read_attribute(folder + '/' + name);
+}
+
+std::vector<std::string> Port::table(const std::string& name) const {
+  std::vector<std::string> files = list_folder(folder + '/' + name);
+  for (std::string& file : files) file.insert(0, name + '/');
+  return files;
+}
+
+std::vector<Port> find_ports() {
+  ifaddrs* first = nullptr;
+  const std::unique_ptr<ifaddrs, void (*)(ifaddrs*)> addresses(
+      getifaddrs(&first) == 0 ? first : nullptr, freeifaddrs);
+  std::vector<Port> ports;
+  for (const std::string& device : list_folder("/sys/class/infiniband")) {
+    for (const std::string& number : list_folder("/sys/class/infiniband/" + device + "/ports")) {
+      ports.push_back(read_port(device, number, addresses.get()));
+    }
+  }
+  return ports;
+}
+
+}  // namespace dat

@@ -1,0 +1,30 @@
+// The ports of this host's RDMA devices, as sysfs shows them.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace dat {
+
+struct Interface {
+  std::string name;
+  std::string address;  // IPv4 first; empty when it has none, or only a link-local one.
+};
+
+struct Port {
+  std::string device;
+  std::string number;
+  std::string folder;
+  bool active = false;
+  bool iwarp = false;
+  std::vector<Interface> interfaces;
+
+  // A file of the port's folder, without its newline; empty if unreadable.
+  std::string attribute(const std::string& name) const;
+  // The files of a numbered table such as "gids", as names for attribute(), in order.
+  std::vector<std::string> table(const std::string& name) const;
+};
+
+std::vector<Port> find_ports();
+
+}  // namespace dat

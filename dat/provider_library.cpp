@@ -1,0 +1,79 @@
+#include "dat/provider_library.hpp"
+
+#include <dlfcn.h>
+#include <unistd.h>
+
+#include <climits>
+
+#include "support/log.hpp"
+
+namespace dat {
+namespace {
+
+// Makes libdat2's symbols global, because OpenFabrics' providers import them without linking to
+// it. Gives the folder that it was loaded from.
+std::string publish_self() {
+  Dl_info self{};
+  dladdr(reinterpret_cast<void*>(&publish_self), &self);
+  char folder[PATH_MAX] = "";
+  if (void* library = dlopen(self.dli_fname, RTLD_NOW | RTLD_NOLOAD | RTLD_GLOBAL)) {
+    dlinfo(library, RTLD_DI_ORIGIN, folder);
+    dlclose(library);
+  }
+  return folder;
+}
+
+template <typename Function>
+Function find_function(void* library, const char* name) {
+  return reinterpret_cast<Function>(dlsym(library, name));
+}
+
+}  // namespace
+
+DAT_PROVIDER_INFO to_info(const Key& key) {
+  DAT_PROVIDER_INFO info{{}, key.major, key.minor, key.thread_safe ? DAT_TRUE : DAT_FALSE};
+  key.name.copy(info.ia_name, sizeof info.ia_name - 1);
+  return info;
+}
+
+std::optional<ProviderLibrary> ProviderLibrary::load(const Entry& entry) {
+  const std::string beside = publish_self() + '/' + entry.library;
+  const bool is_beside =
+      entry.library.find('/') == std::string::npos && access(beside.c_str(), F_OK) == 0;
+  const std::string& path = is_beside ? beside : entry.library;
+  support::log_trace("loading {} for \"{}\" ({})", path, entry.key.name, entry.origin);
+
+  void* handle = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+  if (handle == nullptr) {
+    const std::string_view reason = dlerror();
+    support::log_error_at(entry.origin, "\"{}\" needs a library that does not load: {}",
+                          entry.key.name, reason);
+    return std::nullopt;
+  }
+  const ProviderLibrary library(handle);
+  if (library.init_ == nullptr) {
+    support::log_error_at(entry.origin, "\"{}\" names {}, which is not a DAT provider",
+                          entry.key.name, path);
+    return std::nullopt;
+  }
+  return library;
+}
+
+ProviderLibrary::ProviderLibrary(void* library)
+    : configure_(
+          find_function<DAT_PROVIDER_CONFIGURE_FUNC>(library, DAT_PROVIDER_CONFIGURE_FUNC_STR)),
+      init_(find_function<DAT_PROVIDER_INIT_FUNC>(library, DAT_PROVIDER_INIT_FUNC_STR)),
+      fini_(find_function<DAT_PROVIDER_FINI_FUNC>(library, DAT_PROVIDER_FINI_FUNC_STR)) {}
+
+void ProviderLibrary::start(const Entry& entry) const {
+  const DAT_PROVIDER_INFO info = to_info(entry.key);
+  if (configure_ != nullptr) configure_(&info, entry.platform_params.c_str(), entry.origin.c_str());
+  init_(&info, entry.ia_params.c_str());
+}
+
+void ProviderLibrary::stop(const Entry& entry) const {
+  const DAT_PROVIDER_INFO info = to_info(entry.key);
+  if (fini_ != nullptr) fini_(&info);
+}
+
+}  // namespace dat

@@ -1,0 +1,139 @@
+#include "dat/registry.hpp"
+
+#include <pthread.h>
+
+#include <map>
+#include <mutex>
+
+#include "dat/catalog.hpp"
+#include "dat/failure.hpp"
+#include "dat/handles.hpp"
+#include "dat/provider_library.hpp"
+#include "support/log.hpp"
+#include "support/settings.hpp"
+
+namespace dat {
+namespace {
+
+using Open = std::function<DAT_RETURN(const DAT_PROVIDER&)>;
+
+// Programs test for this code when they probe, whatever the cause.
+constexpr DAT_RETURN kNotFound = failure(DAT_PROVIDER_NOT_FOUND, DAT_NAME_NOT_REGISTERED);
+
+// On the heap and never destroyed: other threads may still make calls while the process exits.
+struct State {
+  // Guards `conf` and `providers`. Never held while a provider runs.
+  std::mutex data_mutex;
+  std::optional<Conf> conf;
+  std::map<Key, const DAT_PROVIDER*> providers;
+  // One open at a time, so that no thread uses a provider that another is about to stop.
+  std::recursive_mutex open_mutex;
+};
+
+State* state = nullptr;
+
+void configure_logging(const support::Settings& settings) {
+  support::configure_log("libdat2", static_cast<unsigned>(settings.number("DAT_DBG_TYPE")),
+                         static_cast<unsigned>(settings.number("DAT_DBG_DEST")));
+}
+
+[[gnu::constructor]] void create_state() {
+  state = new State;
+  support::configure_log("libdat2", 0x3, support::kLogToStderr);
+  pthread_atfork([] { state->data_mutex.lock(); }, [] { state->data_mutex.unlock(); },
+                 [] {
+                   state->data_mutex.unlock();
+                   // A thread that was opening an IA does not exist in the child.
+                   new (&state->open_mutex) std::recursive_mutex;
+                 });
+}
+
+const DAT_PROVIDER* registered(const Key& key) {
+  const std::lock_guard lock(state->data_mutex);
+  const auto found = state->providers.find(key);
+  return found == state->providers.end() ? nullptr : found->second;
+}
+
+void forget(const Key& key) {
+  const std::lock_guard lock(state->data_mutex);
+  state->providers.erase(key);
+}
+
+void report_failed_open(const Entry& entry, DAT_RETURN code) {
+  const char* type = nullptr;
+  const char* subtype = nullptr;
+  dat_strerror(code, &type, &subtype);
+  support::log_error_at(entry.origin, "{} cannot open \"{}\" on \"{}\": {} {}", entry.library,
+                        entry.key.name, entry.ia_params, type, subtype);
+}
+
+DAT_RETURN open_entry(const Entry& entry, const Open& open) {
+  const auto library = ProviderLibrary::load(entry);
+  if (!library) return kNotFound;
+  library->start(entry);
+  const DAT_PROVIDER* provider = registered(entry.key);
+  if (provider == nullptr) {
+    support::log_error_at(entry.origin, "{} declined \"{}\"; check its seventh field, \"{}\"",
+                          entry.library, entry.key.name, entry.ia_params);
+    return kNotFound;
+  }
+  const DAT_RETURN code = open(*provider);
+  if (code != DAT_SUCCESS) {
+    if (!library->explains_failures()) report_failed_open(entry, code);
+    library->stop(entry);
+    forget(entry.key);
+  }
+  return code;
+}
+
+}  // namespace
+
+const Conf& process_conf() {
+  const std::lock_guard lock(state->data_mutex);
+  if (!state->conf) {
+    const support::Settings settings(support::Scope::Registry, "", "");
+    configure_logging(settings);
+    state->conf = read_conf(settings.text("DAT_OVERRIDE"));
+    for (const Problem& problem : state->conf->problems) {
+      support::log_error_at(problem.origin, "{}", problem.cause);
+    }
+  }
+  return *state->conf;
+}
+
+DAT_RETURN add_provider(const DAT_PROVIDER* provider, const Key& key) {
+  const std::lock_guard lock(state->data_mutex);
+  if (state->providers.emplace(key, provider).second) return DAT_SUCCESS;
+  return failure(DAT_PROVIDER_ALREADY_REGISTERED);
+}
+
+DAT_RETURN remove_provider(const DAT_PROVIDER* provider, const Key& key) {
+  const std::lock_guard lock(state->open_mutex);
+  if (registered(key) != provider) return kNotFound;
+  if (has_open_ia(provider)) return failure(DAT_PROVIDER_IN_USE);
+  forget(key);
+  return DAT_SUCCESS;
+}
+
+DAT_RETURN open_with_provider(const Key& key, const Open& open) {
+  const Conf& conf = process_conf();
+  const std::lock_guard lock(state->open_mutex);
+  if (const DAT_PROVIDER* provider = registered(key)) return open(*provider);
+
+  const std::vector<Entry> entries = candidates(conf, key);
+  if (entries.empty()) {
+    const Problem problem = explain_absence(conf, key);
+    support::log_error_at(problem.origin, "{}", problem.cause);
+  }
+  DAT_RETURN first_failure = kNotFound;
+  for (const Entry& entry : entries) {
+    // An entry of a later minor version may be running under its own key.
+    const DAT_PROVIDER* running = registered(entry.key);
+    const DAT_RETURN code = running != nullptr ? open(*running) : open_entry(entry, open);
+    if (code == DAT_SUCCESS) return code;
+    if (first_failure == kNotFound) first_failure = code;
+  }
+  return first_failure;
+}
+
+}  // namespace dat

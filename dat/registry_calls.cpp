@@ -1,0 +1,182 @@
+#include "dat/registry_calls.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <stdexcept>
+
+#include "dat/catalog.hpp"
+#include "dat/failure.hpp"
+#include "dat/handles.hpp"
+#include "dat/provider_library.hpp"
+#include "dat/registry.hpp"
+#include "support/log.hpp"
+#include "support/thread.hpp"
+
+namespace dat {
+namespace {
+
+// These calls take locks and read files, so they put off cancellation. No exception leaves them.
+template <typename Body>
+DAT_RETURN guarded(Body body) {
+  const support::CancelState uncancellable(PTHREAD_CANCEL_DISABLE);
+  try {
+    return body();
+  } catch (const std::invalid_argument& bad_setting) {
+    support::log_error("{}", bad_setting.what());
+    return failure(DAT_INVALID_PARAMETER);
+  } catch (const std::exception& error) {
+    support::log_error("{}", error.what());
+    return failure(DAT_INSUFFICIENT_RESOURCES, DAT_RESOURCE_MEMORY);
+  }
+}
+
+bool is_name(const char* name) {
+  if (name != nullptr && strnlen(name, DAT_NAME_MAX_LENGTH) < DAT_NAME_MAX_LENGTH) return true;
+  support::log_error("an IA name must be a string of at most {} bytes", DAT_NAME_MAX_LENGTH - 1);
+  return false;
+}
+
+DAT_RETURN bad_argument(DAT_RETURN_SUBTYPE which) { return failure(DAT_INVALID_PARAMETER, which); }
+
+DAT_RETURN change_registration(DAT_RETURN (*change)(const DAT_PROVIDER*, const Key&),
+                               const DAT_PROVIDER* provider, const DAT_PROVIDER_INFO* info) {
+  if (provider == nullptr) return bad_argument(DAT_INVALID_ARG1);
+  if (info == nullptr || !is_name(info->ia_name)) return bad_argument(DAT_INVALID_ARG2);
+  return guarded([&] {
+    return change(provider, {info->ia_name, info->dapl_version_major, info->dapl_version_minor,
+                             info->is_thread_safe != DAT_FALSE});
+  });
+}
+
+DAT_RETURN open_ia(const DAT_PROVIDER& provider, DAT_NAME_PTR name, DAT_COUNT async_length,
+                   DAT_EVD_HANDLE* async_evd, DAT_IA_HANDLE* ia) {
+  DAT_IA_HANDLE object = nullptr;
+  const DAT_RETURN code = provider.ia_open_func(name, async_length, async_evd, &object);
+  if (code != DAT_SUCCESS) return code;
+  if (DAT_IA_HANDLE number = add_ia(object)) {
+    *ia = number;
+    return DAT_SUCCESS;
+  }
+  provider.ia_close_func(object, DAT_CLOSE_ABRUPT_FLAG);
+  support::log_error("cannot open \"{}\": a process can have {} IAs open", name, kMaxOpenIas);
+  return failure(DAT_INSUFFICIENT_RESOURCES, DAT_RESOURCE_DEVICE);
+}
+
+// Opens the IA `name` for long enough to ask whether it is related to `other`.
+DAT_RETURN ask_relationship(DAT_NAME_PTR name, DAT_NAME_PTR other, DAT_HA_RELATIONSHIP& answer) {
+  Key key{name};
+  key.thread_safe = candidates(process_conf(), key).empty() &&
+                    !candidates(process_conf(), {name, key.major, key.minor, true}).empty();
+  return open_with_provider(key, [&](const DAT_PROVIDER& provider) {
+    constexpr DAT_COUNT kAsyncLength = 8;
+    DAT_EVD_HANDLE async_evd = nullptr;
+    DAT_IA_HANDLE object = nullptr;
+    const DAT_RETURN code = provider.ia_open_func(name, kAsyncLength, &async_evd, &object);
+    if (code != DAT_SUCCESS) return code;
+    DAT_BOOLEAN related = DAT_FALSE;
+    if (provider.ia_ha_related_func != nullptr &&
+        provider.ia_ha_related_func(object, other, &related) == DAT_SUCCESS) {
+      answer = related == DAT_FALSE ? DAT_HA_FALSE : DAT_HA_TRUE;
+    }
+    return provider.ia_close_func(object, DAT_CLOSE_ABRUPT_FLAG);
+  });
+}
+
+DAT_HA_RELATIONSHIP combine(DAT_HA_RELATIONSHIP first, DAT_HA_RELATIONSHIP second) {
+  if (first == DAT_HA_UNKNOWN) return second;
+  return second == DAT_HA_UNKNOWN || second == first ? first : DAT_HA_CONFLICTING;
+}
+
+}  // namespace
+
+DAT_RETURN open_for_query(DAT_EXTENDED_OP operation, va_list arguments) {
+  char* name = va_arg(arguments, char*);
+  if (!is_name(name)) return bad_argument(DAT_INVALID_ARG3);
+  va_list rest;
+  va_copy(rest, arguments);
+  const DAT_RETURN result = guarded([&] {
+    return open_with_provider({name}, [&](const DAT_PROVIDER& provider) {
+      if (provider.handle_extendedop_func == nullptr) return failure(DAT_NOT_IMPLEMENTED);
+      va_list unread;
+      va_copy(unread, rest);
+      const DAT_RETURN code = provider.handle_extendedop_func(name, operation, unread);
+      va_end(unread);
+      return code;
+    });
+  });
+  va_end(rest);
+  return result;
+}
+
+}  // namespace dat
+
+DAT_RETURN dat_ia_openv(DAT_NAME_PTR name, DAT_COUNT async_length, DAT_EVD_HANDLE* async_evd,
+                        DAT_IA_HANDLE* ia, DAT_UINT32 major, DAT_UINT32 minor,
+                        DAT_BOOLEAN thread_safe) {
+  using namespace dat;
+  if (!is_name(name)) return bad_argument(DAT_INVALID_ARG1);
+  if (ia == nullptr) return failure(DAT_INVALID_HANDLE, DAT_INVALID_HANDLE_IA);
+  if (async_evd == nullptr) return bad_argument(DAT_INVALID_ARG3);
+  return guarded([&] {
+    return open_with_provider({name, major, minor, thread_safe != DAT_FALSE},
+                              [&](const DAT_PROVIDER& provider) {
+                                return open_ia(provider, name, async_length, async_evd, ia);
+                              });
+  });
+}
+
+DAT_RETURN dat_ia_close(DAT_IA_HANDLE ia, DAT_CLOSE_FLAGS flags) {
+  using namespace dat;
+  DAT_IA_HANDLE number = ia_number(ia);
+  DAT_IA_HANDLE object = ia_object(number);
+  if (object == nullptr) return refuse_handle(ia, DAT_INVALID_HANDLE_IA, __func__);
+  const DAT_RETURN code = DAT_SLOT(object, ia_close_func)(object, flags);
+  if (code == DAT_SUCCESS) remove_ia(number);
+  return code;
+}
+
+DAT_RETURN dat_registry_list_providers(DAT_COUNT capacity, DAT_COUNT* count,
+                                       DAT_PROVIDER_INFO* list[]) {
+  using namespace dat;
+  if (count == nullptr) return bad_argument(DAT_INVALID_ARG2);
+  return guarded([&]() -> DAT_RETURN {
+    *count = 0;
+    const std::vector<Entry> entries = listed_entries(process_conf());
+    *count = static_cast<DAT_COUNT>(entries.size());
+    if (capacity <= 0) return bad_argument(DAT_INVALID_ARG1);
+    const DAT_COUNT filled = std::min(capacity, *count);
+    if (list == nullptr || std::count(list, list + filled, nullptr) != 0) {
+      return bad_argument(DAT_INVALID_ARG3);
+    }
+    for (std::size_t index = 0; index < static_cast<std::size_t>(filled); ++index) {
+      *list[index] = to_info(entries[index].key);
+    }
+    *count = filled;
+    return DAT_SUCCESS;
+  });
+}
+
+DAT_RETURN dat_registry_add_provider(const DAT_PROVIDER* provider, const DAT_PROVIDER_INFO* info) {
+  return dat::change_registration(dat::add_provider, provider, info);
+}
+
+DAT_RETURN dat_registry_remove_provider(const DAT_PROVIDER* provider,
+                                        const DAT_PROVIDER_INFO* info) {
+  return dat::change_registration(dat::remove_provider, provider, info);
+}
+
+DAT_RETURN dat_registry_providers_related(DAT_NAME_PTR first_name, DAT_NAME_PTR second_name,
+                                          DAT_HA_RELATIONSHIP* relationship) {
+  using namespace dat;
+  if (!is_name(first_name)) return bad_argument(DAT_INVALID_ARG1);
+  if (!is_name(second_name)) return bad_argument(DAT_INVALID_ARG2);
+  if (relationship == nullptr) return bad_argument(DAT_INVALID_ARG3);
+  return guarded([&] {
+    DAT_HA_RELATIONSHIP first = DAT_HA_UNKNOWN;
+    DAT_HA_RELATIONSHIP second = DAT_HA_UNKNOWN;
+    DAT_RETURN code = ask_relationship(first_name, second_name, first);
+    if (code == DAT_SUCCESS) code = ask_relationship(second_name, first_name, second);
+    if (code == DAT_SUCCESS) *relationship = combine(first, second);
+    return code;
+  });
+}
