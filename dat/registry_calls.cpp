@@ -48,17 +48,24 @@ DAT_RETURN change_registration(DAT_RETURN (*change)(const DAT_PROVIDER*, const K
   });
 }
 
-DAT_RETURN open_ia(const DAT_PROVIDER& provider, DAT_NAME_PTR name, DAT_COUNT async_length,
-                   DAT_EVD_HANDLE* async_evd, DAT_IA_HANDLE* ia) {
+// A table's own string, by whose address a provider can tell two entries of one name apart.
+DAT_NAME_PTR name_of(const DAT_PROVIDER& provider) {
+  return const_cast<DAT_NAME_PTR>(provider.device_name);
+}
+
+DAT_RETURN open_ia(const DAT_PROVIDER& provider, DAT_COUNT async_length, DAT_EVD_HANDLE* async_evd,
+                   DAT_IA_HANDLE* ia) {
   DAT_IA_HANDLE object = nullptr;
-  const DAT_RETURN code = provider.ia_open_func(name, async_length, async_evd, &object);
+  const DAT_RETURN code =
+      provider.ia_open_func(name_of(provider), async_length, async_evd, &object);
   if (code != DAT_SUCCESS) return code;
   if (DAT_IA_HANDLE number = add_ia(object)) {
     *ia = number;
     return DAT_SUCCESS;
   }
   provider.ia_close_func(object, DAT_CLOSE_ABRUPT_FLAG);
-  support::log_error("cannot open \"{}\": a process can have {} IAs open", name, kMaxOpenIas);
+  support::log_error("cannot open \"{}\": a process can have {} IAs open", provider.device_name,
+                     kMaxOpenIas);
   return failure(DAT_INSUFFICIENT_RESOURCES, DAT_RESOURCE_DEVICE);
 }
 
@@ -71,7 +78,8 @@ DAT_RETURN ask_relationship(DAT_NAME_PTR name, DAT_NAME_PTR other, DAT_HA_RELATI
     constexpr DAT_COUNT kAsyncLength = 8;
     DAT_EVD_HANDLE async_evd = nullptr;
     DAT_IA_HANDLE object = nullptr;
-    const DAT_RETURN code = provider.ia_open_func(name, kAsyncLength, &async_evd, &object);
+    const DAT_RETURN code =
+        provider.ia_open_func(name_of(provider), kAsyncLength, &async_evd, &object);
     if (code != DAT_SUCCESS) return code;
     DAT_BOOLEAN related = DAT_FALSE;
     if (provider.ia_ha_related_func != nullptr &&
@@ -99,7 +107,7 @@ DAT_RETURN open_for_query(DAT_EXTENDED_OP operation, va_list arguments) {
       if (provider.handle_extendedop_func == nullptr) return failure(DAT_NOT_IMPLEMENTED);
       va_list unread;
       va_copy(unread, rest);
-      const DAT_RETURN code = provider.handle_extendedop_func(name, operation, unread);
+      const DAT_RETURN code = provider.handle_extendedop_func(name_of(provider), operation, unread);
       va_end(unread);
       return code;
     });
@@ -120,7 +128,7 @@ DAT_RETURN dat_ia_openv(DAT_NAME_PTR name, DAT_COUNT async_length, DAT_EVD_HANDL
   return guarded([&] {
     return open_with_provider({name, major, minor, thread_safe != DAT_FALSE},
                               [&](const DAT_PROVIDER& provider) {
-                                return open_ia(provider, name, async_length, async_evd, ia);
+                                return open_ia(provider, async_length, async_evd, ia);
                               });
   });
 }
