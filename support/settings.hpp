@@ -70,7 +70,7 @@ inline constexpr Setting kSettings[] = {
 
   {"DAPL_MAX_INLINE", Scope::Verbs, "", {0, 65536}, "longest message copied into its work request, in bytes"},
   {"DAPL_WR_MAX", Scope::Verbs, "", {1, 1 << 30}, "most requests per queue; by default the device's limit"},
-  {"DAPL_IB_MTU", Scope::Verbs, "", {"256|512|1024|2048|4096"}, "path MTU in bytes; by default the port's active MTU"},
+  {"DAPL_IB_MTU", Scope::ScmUcm, "", {"256|512|1024|2048|4096"}, "path MTU in bytes; by default the port's active MTU"},
 
   {"DAPL_CM_ARP_TIMEOUT_MS", Scope::Cma, "4000", kMilliseconds, "time for one try at resolving an address"},
   {"DAPL_CM_ARP_RETRY_COUNT", Scope::Cma, "15", {0, 65535}, "retries at resolving an address"},
@@ -79,10 +79,10 @@ inline constexpr Setting kSettings[] = {
   {"DAPL_CM_TOS", Scope::Cma, "0", {0, 255}, "type of service of connections"},
 
   {"DAPL_GID_INDEX", Scope::ScmUcm, "", {0, 255}, "the port's GID to use; by default RoCE v2 with an IP address"},
-  {"DAPL_ACK_TIMER", Scope::ScmUcm, "20", {0, 31}, "wait for an acknowledgement: 4.096 us times 2 to this power"},
-  {"DAPL_ACK_RETRY", Scope::ScmUcm, "7", {0, 7}, "resends of an unacknowledged packet"},
-  {"DAPL_RNR_TIMER", Scope::ScmUcm, "12", {0, 31}, "pause when the receiver is not ready, as a verbs code"},
-  {"DAPL_RNR_RETRY", Scope::ScmUcm, "7", {0, 7}, "resends when the receiver is not ready; 7 has no limit"},
+  {"DAPL_ACK_TIMER", Scope::Verbs, "20", {0, 31}, "wait for an acknowledgement: 4.096 us times 2 to this power"},
+  {"DAPL_ACK_RETRY", Scope::Verbs, "7", {0, 7}, "resends of an unacknowledged packet"},
+  {"DAPL_RNR_TIMER", Scope::Verbs, "12", {0, 31}, "pause when the receiver is not ready, as a verbs code"},
+  {"DAPL_RNR_RETRY", Scope::Verbs, "7", {0, 7}, "resends when the receiver is not ready; 7 has no limit"},
   {"DAPL_GLOBAL_ROUTING", Scope::ScmUcm, "0", kOffOrOn, "1 sends a global route header on InfiniBand too"},
   {"DAPL_HOP_LIMIT", Scope::ScmUcm, "255", {0, 255}, "hop limit in the global route header"},
   {"DAPL_TCLASS", Scope::ScmUcm, "0", {0, 255}, "traffic class in the global route header"},

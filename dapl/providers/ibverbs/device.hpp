@@ -29,6 +29,7 @@ class Device : public transport::Device {
   transport::DeviceObserver& observer() const { return observer_; }
   // The longest message that a queue pair should carry inside its request.
   std::uint32_t inline_limit() const { return inline_limit_; }
+  bool is_removed() const { return removed_; }
 
   // Handles the async events that are waiting. The service thread does so by itself.
   void take_async_events();
@@ -48,6 +49,7 @@ class Device : public transport::Device {
  private:
   void handle(const ibv_async_event& event);
   void handle_port_change(ibv_event_type type);
+  void require_inline_limit();
   void report_loss(std::string_view cause);
 
   support::EventLoop& loop_;

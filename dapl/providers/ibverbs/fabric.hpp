@@ -36,7 +36,7 @@ class Fabric {
 
   // 0 on Ethernet.
   std::uint16_t lid() const { return lid_; }
-  const ibv_gid& gid() const { return gid_; }
+  const ibv_gid& gid() const { return source_.gid; }
   // The IP address that the GID stands for. None on InfiniBand.
   std::optional<support::SocketAddress> ip_address() const;
   std::uint16_t partition_index() const { return partition_index_; }
@@ -55,10 +55,14 @@ class Fabric {
   std::optional<std::string> follow_port();
 
  private:
+  void choose_gid(const support::Settings& settings,
+                  const std::optional<InterfaceIdentity>& interface);
+  void choose_partition(std::uint16_t key);
+  std::optional<std::uint16_t> find_partition(std::uint16_t key) const;
+
   const Port& port_;
   std::uint16_t lid_;
   ibv_gid_entry source_{};
-  ibv_gid gid_{};
   std::uint16_t partition_key_ = 0;
   std::uint16_t partition_index_ = 0;
   std::uint8_t service_level_ = 0;
@@ -70,6 +74,9 @@ class Fabric {
 };
 
 constexpr std::uint32_t bytes_of(ibv_mtu mtu) { return 128U << mtu; }
+
+// Eight groups of four hex digits.
+std::string to_text(const ibv_gid& gid);
 
 // The RoCE v2 GID of an IP address.
 ibv_gid gid_of(const support::SocketAddress& address);

@@ -15,6 +15,8 @@ struct Habits {
   // Entering the error state flushes everything before it returns, and nothing afterwards.
   bool flushes_only_on_transition = false;
   bool omits_last_receive_event = false;
+  // A window gives access to the whole of its region.
+  bool ignores_window_bounds = false;
 };
 
 // It has a verbs context of its own, so no other user of the device takes its async events.
@@ -37,6 +39,8 @@ class Port {
   const ibv_port_attr& attributes() const { return attributes_; }
   void refresh();
 
+  // Such as "ACTIVE" or "DOWN".
+  const char* state() const;
   bool is_active() const { return attributes_.state == IBV_PORT_ACTIVE; }
   bool is_iwarp() const { return context_->device->transport_type == IBV_TRANSPORT_IWARP; }
   bool is_ethernet() const { return attributes_.link_layer == IBV_LINK_LAYER_ETHERNET; }

@@ -34,6 +34,7 @@ class QueuePair final : public transport::QueuePair {
   ibv_qp* native() const { return pair_.get(); }
   ibv_pd* domain() const { return pair_->pd; }
   bool is_datagram() const { return pair_->qp_type == IBV_QPT_UD; }
+  std::uint32_t inline_limit() const { return inline_limit_; }
   std::uint8_t reads_in() const { return reads_in_; }
   std::uint8_t reads_out() const { return reads_out_; }
 
@@ -62,7 +63,7 @@ class QueuePair final : public transport::QueuePair {
   DAT_RETURN post_uncommon(const transport::Request& request);
   DAT_RETURN post_marker(std::uint64_t id, unsigned flags);
   DAT_RETURN post(ibv_send_wr& work);
-  void await_flush(bool with_marker);
+  void await_flush();
 
   Device& device_;
   std::shared_ptr<Reservation> request_room_;

@@ -1,0 +1,11 @@
+opendat_add_layer(dapl_ibverbs
+  completion_queue.cpp
+  device.cpp
+  device_info.cpp
+  fabric.cpp
+  handles.cpp
+  memory.cpp
+  port.cpp
+  queue_pair.cpp
+  shared_queue.cpp)
+target_link_libraries(dapl_ibverbs PUBLIC dapl_transport PkgConfig::VERBS)

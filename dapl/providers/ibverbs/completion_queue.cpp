@@ -1,0 +1,251 @@
+#include "dapl/providers/ibverbs/completion_queue.hpp"
+
+#include <fcntl.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+
+#include "dapl/providers/ibverbs/work.hpp"
+#include "support/descriptor.hpp"
+#include "support/thread.hpp"
+
+namespace dapl::ibverbs {
+namespace {
+
+using transport::Arrival;
+using transport::Completion;
+
+constexpr std::size_t kPollBatch = 64;
+constexpr std::uint64_t kSmallestRing = 255;  // drivers add one entry, then round up
+
+DAT_DTO_COMPLETION_STATUS status_of(ibv_wc_status status) {
+  switch (status) {
+    case IBV_WC_SUCCESS: return DAT_DTO_SUCCESS;
+    case IBV_WC_WR_FLUSH_ERR: return DAT_DTO_ERR_FLUSHED;
+    case IBV_WC_LOC_LEN_ERR: return DAT_DTO_ERR_LOCAL_LENGTH;
+    case IBV_WC_LOC_QP_OP_ERR: return DAT_DTO_ERR_LOCAL_EP;
+    case IBV_WC_LOC_PROT_ERR:
+    case IBV_WC_LOC_ACCESS_ERR:
+    case IBV_WC_LOC_RDD_VIOL_ERR: return DAT_DTO_ERR_LOCAL_PROTECTION;
+    case IBV_WC_BAD_RESP_ERR: return DAT_DTO_ERR_BAD_RESPONSE;
+    case IBV_WC_REM_ACCESS_ERR: return DAT_DTO_ERR_REMOTE_ACCESS;
+    case IBV_WC_REM_INV_REQ_ERR:
+    case IBV_WC_REM_OP_ERR:
+    case IBV_WC_REM_INV_RD_REQ_ERR:
+    case IBV_WC_REM_ABORT_ERR: return DAT_DTO_ERR_REMOTE_RESPONDER;
+    case IBV_WC_RNR_RETRY_EXC_ERR:
+    case IBV_WC_RESP_TIMEOUT_ERR: return DAT_DTO_ERR_RECEIVER_NOT_READY;
+    case IBV_WC_MW_BIND_ERR: return DAT_RMR_OPERATION_FAILED;
+    default: return DAT_DTO_ERR_TRANSPORT;
+  }
+}
+
+DAT_DTO_COMPLETION_STATUS status_of_receive(ibv_wc_status status, const Habits& habits) {
+  if (habits.short_receive_is_operation_error && status == IBV_WC_LOC_QP_OP_ERR) {
+    return DAT_DTO_ERR_LOCAL_LENGTH;
+  }
+  return status_of(status);
+}
+
+Arrival arrival_of(const ibv_wc& receive) {
+  if ((receive.wc_flags & (IBV_WC_WITH_IMM | IBV_WC_WITH_INV)) == 0) return Arrival::Message;
+  if ((receive.wc_flags & IBV_WC_WITH_INV) != 0) return Arrival::MessageWithInvalidate;
+  return receive.opcode == IBV_WC_RECV_RDMA_WITH_IMM ? Arrival::WriteWithImmediate
+                                                     : Arrival::MessageWithImmediate;
+}
+
+void translate_receive(const ibv_wc& from, Completion& to) {
+  to = {.id = from.wr_id - kReceiveTag,
+        .length = from.byte_len,
+        .immediate = from.imm_data,
+        .queue_pair = from.qp_num,
+        .status = DAT_DTO_SUCCESS,
+        .arrival = arrival_of(from)};
+}
+
+std::uint64_t capacity_of(const ibv_cq& ring) { return static_cast<std::uint64_t>(ring.cqe); }
+
+}  // namespace
+
+CompletionQueue::CompletionQueue(const Port& port)
+    : port_(port),
+      channel_(created(ibv_create_comp_channel(port.context()), "create a completion channel")) {
+  make_nonblocking(channel_->fd);
+}
+
+[[gnu::always_inline]] inline std::size_t CompletionQueue::poll_ring(ibv_cq* ring,
+                                                                     Completion* completions,
+                                                                     std::size_t room) {
+  std::array<ibv_wc, kPollBatch> batch;
+  std::size_t filled = 0;
+  while (filled == 0) {
+    const int count = ibv_poll_cq(ring, static_cast<int>(std::min(room, kPollBatch)), batch.data());
+    if (count <= 0) break;
+    Completion* to = completions;
+    for (const ibv_wc& from : std::span(batch.data(), static_cast<std::size_t>(count))) {
+      const std::uint64_t tag = from.wr_id & kTagBits;
+      if (from.status == IBV_WC_SUCCESS && tag == 0) {
+        to->id = from.wr_id;
+        to->status = DAT_DTO_SUCCESS;
+      } else if (from.status == IBV_WC_SUCCESS && tag == kReceiveTag) {
+        translate_receive(from, *to);
+      } else if (!translate_uncommon(from, *to)) {
+        continue;
+      }
+      ++to;
+    }
+    filled = static_cast<std::size_t>(to - completions);
+  }
+  return filled;
+}
+
+std::size_t CompletionQueue::poll(Completion* completions, std::size_t room) {
+  if (sole_source_ == nullptr) [[unlikely]] {
+    return poll_everything(completions, room);
+  }
+  return poll_ring(sole_source_, completions, room);
+}
+
+// Returns whether the completion is one for the core.
+[[gnu::cold, gnu::noinline]] bool CompletionQueue::translate_uncommon(const ibv_wc& from,
+                                                                      Completion& to) {
+  const std::uint64_t tag = from.wr_id & kTagBits;
+  if (tag == kFlushMarkerTag) {
+    last_marker_seen_ = std::max(last_marker_seen_, from.wr_id);
+    return false;
+  }
+  to = {};
+  to.id = from.wr_id - tag;
+  to.queue_pair = from.qp_num;
+  to.status = static_cast<std::uint8_t>(
+      tag == kReceiveTag ? status_of_receive(from.status, port_.habits()) : status_of(from.status));
+  return true;
+}
+
+[[gnu::noinline]] std::size_t CompletionQueue::poll_everything(Completion* completions,
+                                                               std::size_t room) {
+  std::size_t filled = std::min(room, spilled_.size() - spilled_taken_);
+  std::copy_n(spilled_.data() + spilled_taken_, filled, completions);
+  spilled_taken_ += filled;
+  if (spilled_taken_ == spilled_.size()) {
+    spilled_.clear();
+    spilled_taken_ = 0;
+    choose_poll_path();
+  }
+  // Each ring goes to the back once polled, so that a busy one starves no other.
+  for (std::size_t left = rings_.size(); left > 0 && filled < room; --left) {
+    filled += poll_ring(rings_.front().queue.get(), completions + filled, room - filled);
+    rings_.splice(rings_.end(), rings_, rings_.begin());
+  }
+  return filled;
+}
+
+void CompletionQueue::spill() {
+  std::array<Completion, kPollBatch> batch{};
+  sole_source_ = nullptr;
+  for (const Ring& ring : rings_) {
+    while (const std::size_t count = poll_ring(ring.queue.get(), batch.data(), batch.size())) {
+      spilled_.insert(spilled_.end(), batch.data(), batch.data() + count);
+    }
+  }
+  holds_orphans_ = false;
+  choose_poll_path();
+}
+
+void CompletionQueue::choose_poll_path() {
+  sole_source_ = rings_.size() == 1 && spilled_.empty() ? rings_.front().queue.get() : nullptr;
+}
+
+std::uint64_t CompletionQueue::next_flush_marker() {
+  last_marker_made_ += kTagBits + 1;
+  return last_marker_made_ | kFlushMarkerTag;
+}
+
+void CompletionQueue::arm(bool solicited_only) {
+  // An earlier request still stands, or has made the descriptor readable.
+  const Armed wanted = solicited_only ? Armed::Solicited : Armed::Any;
+  if (armed_ >= wanted) return;
+  armed_ = wanted;
+  const support::CancelState no_cancel(PTHREAD_CANCEL_DISABLE);  // a driver may call write()
+  for (const Ring& ring : rings_) ibv_req_notify_cq(ring.queue.get(), solicited_only ? 1 : 0);
+}
+
+bool CompletionQueue::acknowledge() {
+  const support::CancelState no_cancel(PTHREAD_CANCEL_DISABLE);
+  bool notified = false;
+  ibv_cq* ring = nullptr;
+  void* context = nullptr;
+  while (ibv_get_cq_event(channel_.get(), &ring, &context) == 0) {
+    ibv_ack_cq_events(ring, 1);
+    armed_ = Armed::No;
+    notified = true;
+  }
+  if (errno == EIO) {
+    // The channel of a removed device is always ready, which would make its waiters spin.
+    const support::Descriptor silent(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+    dup3(silent.get(), channel_->fd, O_CLOEXEC);
+  }
+  return notified;
+}
+
+std::shared_ptr<Reservation> CompletionQueue::reserve(std::uint32_t entries) {
+  for (Ring& ring : rings_) {
+    if (make_room(ring, entries)) return std::make_shared<Reservation>(*this, ring, entries);
+  }
+  return std::make_shared<Reservation>(*this, add_ring(entries), entries);
+}
+
+// A work queue longer than the device's largest ring gets such a ring to itself.
+bool CompletionQueue::make_room(Ring& ring, std::uint32_t entries) {
+  if (holds_orphans_) spill();
+  const auto largest = static_cast<std::uint64_t>(port_.limits().max_cqe);
+  const std::uint64_t capacity = capacity_of(*ring.queue);
+  const std::uint64_t needed = ring.reserved + std::min<std::uint64_t>(entries, largest);
+  if (needed <= capacity) return true;
+  if (needed > largest) return false;
+  const std::uint64_t size = std::clamp(2 * capacity + 1, needed, largest);
+  return ibv_resize_cq(ring.queue.get(), static_cast<int>(size)) == 0;
+}
+
+// Each new ring doubles the total, so that there are few to poll.
+CompletionQueue::Ring& CompletionQueue::add_ring(std::uint32_t entries) {
+  std::uint64_t total = 0;
+  for (const Ring& ring : rings_) total += capacity_of(*ring.queue);
+  const std::uint64_t size = std::min(std::max({total, std::uint64_t{entries}, kSmallestRing}),
+                                      static_cast<std::uint64_t>(port_.limits().max_cqe));
+  Owned<ibv_cq> queue(
+      created(ibv_create_cq(port_.context(), static_cast<int>(size), this, channel_.get(), 0),
+              "create a completion queue"));
+  if (armed_ != Armed::No) {
+    check(ibv_req_notify_cq(queue.get(), armed_ == Armed::Solicited ? 1 : 0),
+          "arm a completion queue");
+  }
+  Ring& ring = rings_.emplace_back(Ring{.queue = std::move(queue)});
+  choose_poll_path();
+  return ring;
+}
+
+Reservation::Reservation(CompletionQueue& queue, CompletionQueue::Ring& ring, std::uint32_t entries)
+    : queue_(queue), ring_(ring), entries_(entries) {
+  ring_.reserved += entries_;
+}
+
+Reservation::~Reservation() {
+  ring_.reserved -= entries_;
+  queue_.holds_orphans_ = true;
+}
+
+void Reservation::grow(std::uint32_t entries) {
+  if (entries <= entries_) return;
+  if (!queue_.make_room(ring_, entries - entries_)) {
+    throw Error(failure(DAT_INSUFFICIENT_RESOURCES),
+                "{} cannot enlarge a completion queue by {} entries", queue_.port_.device_name(),
+                entries - entries_);
+  }
+  ring_.reserved += entries - entries_;
+  entries_ = entries;
+}
+
+}  // namespace dapl::ibverbs

@@ -1,0 +1,82 @@
+// A completion queue that grows with the work queues that feed it.
+#pragma once
+
+#include <cstdint>
+#include <list>
+#include <memory>
+#include <vector>
+
+#include "dapl/core/transport.hpp"
+#include "dapl/providers/ibverbs/port.hpp"
+
+namespace dapl::ibverbs {
+
+class Reservation;
+
+// One ibv_cq for as long as the device can resize it; then several, on one channel.
+class CompletionQueue final : public transport::CompletionQueue {
+ public:
+  explicit CompletionQueue(const Port& port);
+
+  std::size_t poll(transport::Completion* completions, std::size_t room) override;
+  void arm(bool solicited_only) override;
+  int descriptor() override { return channel_->fd; }
+  bool acknowledge() override;
+
+  // Room for the completions of one work queue.
+  std::shared_ptr<Reservation> reserve(std::uint32_t entries);
+
+  // Moves what the device has completed into memory, where poll() finds it first.
+  void spill();
+  // The id for a request whose completion the core never sees.
+  std::uint64_t next_flush_marker();
+  bool has_passed(std::uint64_t flush_marker) const { return last_marker_seen_ == flush_marker; }
+
+ private:
+  friend Reservation;
+
+  struct Ring {
+    Owned<ibv_cq> queue;
+    std::uint64_t reserved = 0;
+  };
+  enum class Armed : std::uint8_t { No, Solicited, Any };
+
+  std::size_t poll_ring(ibv_cq* ring, transport::Completion* completions, std::size_t room);
+  std::size_t poll_everything(transport::Completion* completions, std::size_t room);
+  bool translate_uncommon(const ibv_wc& from, transport::Completion& to);
+  bool make_room(Ring& ring, std::uint32_t entries);
+  Ring& add_ring(std::uint32_t entries);
+  void choose_poll_path();
+
+  ibv_cq* sole_source_ = nullptr;  // set while there is one ring and nothing is spilled
+  const Port& port_;
+  Owned<ibv_comp_channel> channel_;
+  std::list<Ring> rings_;
+  std::vector<transport::Completion> spilled_;
+  std::size_t spilled_taken_ = 0;
+  std::uint64_t last_marker_made_ = 0;
+  std::uint64_t last_marker_seen_ = 0;
+  Armed armed_ = Armed::No;
+  // Completions of a destroyed queue pair may still fill room that is no longer reserved.
+  bool holds_orphans_ = false;
+};
+
+class Reservation {
+ public:
+  Reservation(CompletionQueue& queue, CompletionQueue::Ring& ring, std::uint32_t entries);
+  ~Reservation();
+  Reservation(const Reservation&) = delete;
+  Reservation& operator=(const Reservation&) = delete;
+
+  CompletionQueue& queue() const { return queue_; }
+  ibv_cq* ring() const { return ring_.queue.get(); }
+  // Throws if the ring cannot be resized, because a queue pair cannot move to another.
+  void grow(std::uint32_t entries);
+
+ private:
+  CompletionQueue& queue_;
+  CompletionQueue::Ring& ring_;
+  std::uint32_t entries_;
+};
+
+}  // namespace dapl::ibverbs

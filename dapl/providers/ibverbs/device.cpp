@@ -1,0 +1,162 @@
+#include "dapl/providers/ibverbs/device.hpp"
+
+#include <sys/epoll.h>
+
+#include "dapl/providers/ibverbs/completion_queue.hpp"
+#include "dapl/providers/ibverbs/device_info.hpp"
+#include "dapl/providers/ibverbs/memory.hpp"
+#include "dapl/providers/ibverbs/queue_pair.hpp"
+#include "dapl/providers/ibverbs/shared_queue.hpp"
+
+namespace dapl::ibverbs {
+namespace {
+
+// With its headers, this fills a work request of 256 bytes.
+constexpr std::uint32_t kDefaultInlineLimit = 200;
+// An overflowing queue may raise an event for every completion that it loses.
+constexpr int kAsyncEventBurst = 256;
+
+Port require_active(Port port) {
+  if (!port.is_active()) {
+    throw Error(failure(DAT_INVALID_STATE), "{} is {}, not ACTIVE; check {}", port.name(),
+                port.state(),
+                port.is_ethernet() ? "that its interface is up and has a link"
+                                   : "the cable and the subnet manager");
+  }
+  return port;
+}
+
+QueuePair& pair_of(const ibv_async_event& event) {
+  return *static_cast<QueuePair*>(event.element.qp->qp_context);
+}
+
+}  // namespace
+
+Device::Device(const transport::DeviceContext& context, Port port,
+               const std::optional<InterfaceIdentity>& interface)
+    : loop_(context.loop),
+      observer_(context.observer),
+      port_(require_active(std::move(port))),
+      fabric_(port_, context.settings, interface),
+      inline_limit_(kDefaultInlineLimit) {
+  info_ = describe_device(port_, fabric_, context.settings);
+  if (context.settings.is_set("DAPL_MAX_INLINE")) {
+    inline_limit_ = static_cast<std::uint32_t>(context.settings.number("DAPL_MAX_INLINE"));
+    require_inline_limit();
+  }
+  const int fd = port_.context()->async_fd;
+  make_nonblocking(fd);
+  async_events_.emplace(loop_, fd, EPOLLIN, [this](std::uint32_t) { take_async_events(); });
+}
+
+void Device::require_inline_limit() {
+  Domain domain(port_, info_);
+  CompletionQueue queue(port_);
+  transport::QueuePairSpec spec{};
+  spec.domain = &domain;
+  spec.request_queue = spec.receive_queue = &queue;
+  if (const QueuePair probe(*this, spec); probe.inline_limit() < inline_limit_) {
+    throw Error(failure(DAT_INVALID_PARAMETER),
+                "DAPL_MAX_INLINE is {}, which is more than {} takes; {} works", inline_limit_,
+                port_.device_name(), probe.inline_limit());
+  }
+}
+
+std::unique_ptr<transport::ProtectionDomain> Device::create_domain() {
+  return std::make_unique<Domain>(port_, info_);
+}
+
+std::unique_ptr<transport::CompletionQueue> Device::create_completion_queue() {
+  return std::make_unique<CompletionQueue>(port_);
+}
+
+std::unique_ptr<transport::SharedReceiveQueue> Device::create_shared_queue(
+    const transport::SharedQueueSpec& spec) {
+  return std::make_unique<SharedQueue>(port_, spec);
+}
+
+std::unique_ptr<transport::QueuePair> Device::create_queue_pair(
+    const transport::QueuePairSpec& spec) {
+  return std::make_unique<QueuePair>(*this, spec);
+}
+
+void Device::read_link_counters(std::span<std::uint64_t, DCNT_IA_ALL_COUNTERS> totals) {
+  read_port_counters(port_, totals);
+}
+
+void Device::take_async_events() {
+  for (int taken = 0; taken < kAsyncEventBurst && !removed_; ++taken) {
+    ibv_async_event event;
+    if (ibv_get_async_event(port_.context(), &event) != 0) {
+      if (errno != EAGAIN) report_removal();
+      return;
+    }
+    // The lock keeps the event's object alive from here on.
+    ibv_ack_async_event(&event);
+    handle(event);
+  }
+}
+
+// A connection manager's own queues carry no context, and it sees their failures as completions.
+void Device::handle(const ibv_async_event& event) {
+  const char* const what = ibv_event_type_str(event.event_type);
+  switch (event.event_type) {
+    case IBV_EVENT_QP_FATAL:
+    case IBV_EVENT_QP_REQ_ERR:
+    case IBV_EVENT_QP_ACCESS_ERR:
+      observer_.on_queue_pair_failed(event.element.qp->qp_num, what);
+      break;
+    case IBV_EVENT_QP_LAST_WQE_REACHED: pair_of(event).note_last_receive(); break;
+    case IBV_EVENT_CQ_ERR:
+      if (const auto* queue = static_cast<const CompletionQueue*>(event.element.cq->cq_context)) {
+        observer_.on_completion_queue_failed(*queue, what);
+      }
+      break;
+    case IBV_EVENT_SRQ_LIMIT_REACHED:
+      observer_.on_shared_queue_low(*static_cast<SharedQueue*>(event.element.srq->srq_context));
+      break;
+    case IBV_EVENT_SRQ_ERR:
+      observer_.on_shared_queue_failed(*static_cast<SharedQueue*>(event.element.srq->srq_context),
+                                       what);
+      break;
+    case IBV_EVENT_DEVICE_FATAL: report_removal(); break;
+    case IBV_EVENT_PORT_ACTIVE:
+    case IBV_EVENT_PORT_ERR:
+    case IBV_EVENT_LID_CHANGE:
+    case IBV_EVENT_PKEY_CHANGE:
+    case IBV_EVENT_GID_CHANGE:
+      if (event.element.port_num == port_.number()) handle_port_change(event.event_type);
+      break;
+    default: support::log_trace("{}: {}", port_.name(), what);
+  }
+}
+
+// Most changes to a port's tables concern other users of it, so compare before reporting.
+void Device::handle_port_change(ibv_event_type type) {
+  // The port may be up again by now, but connections have suffered.
+  if (type == IBV_EVENT_PORT_ERR) report_loss("went down");
+  port_.refresh();
+  const std::optional<std::string> loss = fabric_.follow_port();
+  info_.port_attributes = describe_port(port_, fabric_);
+  if (!port_.is_active()) {
+    report_loss("went down");
+  } else if (loss) {
+    report_loss(*loss);
+  } else if (std::exchange(lost_, false)) {
+    observer_.on_port_restored();
+  }
+}
+
+void Device::report_loss(std::string_view cause) {
+  if (std::exchange(lost_, true)) return;
+  observer_.on_port_lost(support::text("{} {}", port_.name(), cause));
+}
+
+void Device::report_removal() {
+  if (std::exchange(removed_, true)) return;
+  async_events_.reset();
+  observer_.on_port_lost(
+      support::text("{} was removed or has failed; close the IA", port_.device_name()));
+}
+
+}  // namespace dapl::ibverbs

@@ -1,0 +1,23 @@
+// What a verbs device says about itself.
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "dapl/core/transport.hpp"
+#include "dapl/providers/ibverbs/fabric.hpp"
+#include "dapl/providers/ibverbs/port.hpp"
+
+namespace dapl::ibverbs {
+
+// Everything but the address and the sizes of private data.
+transport::DeviceInfo describe_device(const Port& port, const Fabric& fabric,
+                                      const support::Settings& settings);
+
+std::vector<std::pair<std::string, std::string>> describe_port(const Port& port,
+                                                               const Fabric& fabric);
+
+// From sysfs. A counter that the driver lacks is left alone.
+void read_port_counters(const Port& port, std::span<std::uint64_t, DCNT_IA_ALL_COUNTERS> totals);
+
+}  // namespace dapl::ibverbs

@@ -1,0 +1,252 @@
+#include "dapl/providers/ibverbs/fabric.hpp"
+
+#include <net/if.h>
+
+#include <algorithm>
+#include <cstring>
+#include <vector>
+
+#include "dapl/core/error.hpp"
+#include "support/log.hpp"
+
+namespace dapl::ibverbs {
+namespace {
+
+constexpr DAT_RETURN kBadSetting = failure(DAT_INVALID_PARAMETER);
+constexpr std::uint16_t kPartitionBits = 0x7fff;  // the top bit says full or limited member
+constexpr std::uint8_t kEthernetPriorities = 8;
+
+std::uint8_t byte_setting(const support::Settings& settings, support::SettingName name) {
+  return static_cast<std::uint8_t>(settings.number(name));
+}
+
+bool same_gid(const ibv_gid& left, const ibv_gid& right) {
+  return std::memcmp(left.raw, right.raw, sizeof left.raw) == 0;
+}
+
+in6_addr as_ipv6(const ibv_gid& gid) {
+  in6_addr address;
+  std::memcpy(&address, gid.raw, sizeof address);
+  return address;
+}
+
+std::vector<ibv_gid_entry> gid_table(const Port& port) {
+  // The kernel's reply covers every port, and holds at most 64 KiB.
+  std::vector<ibv_gid_entry> table(0xffff / sizeof(ibv_gid_entry));
+  const ssize_t count = ibv_query_gid_table(port.context(), table.data(), table.size(), 0);
+  if (count < 0) throw_verbs_error(static_cast<int>(-count), "read the GIDs of " + port.name());
+  table.resize(static_cast<std::size_t>(count));
+  std::erase_if(table, [&](const ibv_gid_entry& entry) { return entry.port_num != port.number(); });
+  return table;
+}
+
+// An IP address comes first, since a link-local GID crosses no router; then RoCE v2; then IPv4.
+// The table includes the addresses of VLANs and bonds above the port.
+int merit(const ibv_gid_entry& entry) {
+  if (entry.gid_type == IBV_GID_TYPE_IB) return 0;
+  const in6_addr address = as_ipv6(entry.gid);
+  return (IN6_IS_ADDR_LINKLOCAL(&address) ? 0 : 4) +
+         (entry.gid_type == IBV_GID_TYPE_ROCE_V2 ? 2 : 0) +
+         (IN6_IS_ADDR_V4MAPPED(&address) ? 1 : 0);
+}
+
+ibv_mtu choose_mtu(const Port& port, const support::Settings& settings) {
+  const ibv_mtu active = port.attributes().active_mtu;
+  if (!settings.is_set("DAPL_IB_MTU")) return active;
+  const std::int64_t wanted = settings.number("DAPL_IB_MTU");
+  if (wanted > bytes_of(active)) {
+    throw Error(kBadSetting, "DAPL_IB_MTU is {}, but the active MTU of {} is {}", wanted,
+                port.name(), bytes_of(active));
+  }
+  ibv_mtu mtu = IBV_MTU_256;
+  while (bytes_of(mtu) < wanted) mtu = static_cast<ibv_mtu>(mtu + 1);
+  return mtu;
+}
+
+std::uint16_t partition_at(const Port& port, std::uint16_t index) {
+  __be16 key = 0;
+  check(ibv_query_pkey(port.context(), port.number(), index, &key),
+        "read the partition keys of " + port.name());
+  return be16toh(key);
+}
+
+}  // namespace
+
+Fabric::Fabric(const Port& port, const support::Settings& settings,
+               const std::optional<InterfaceIdentity>& interface)
+    : port_(port),
+      lid_(port.attributes().lid),
+      service_level_(byte_setting(settings, "DAPL_IB_SL")),
+      traffic_class_(byte_setting(settings, "DAPL_TCLASS")),
+      hop_limit_(byte_setting(settings, "DAPL_HOP_LIMIT")),
+      global_(port.is_ethernet() || (port.attributes().flags & IBV_QPF_GRH_REQUIRED) != 0 ||
+              settings.number("DAPL_GLOBAL_ROUTING") != 0),
+      mtu_(choose_mtu(port, settings)),
+      retries_{.ack_timer = byte_setting(settings, "DAPL_ACK_TIMER"),
+               .ack_retries = byte_setting(settings, "DAPL_ACK_RETRY"),
+               .not_ready_timer = byte_setting(settings, "DAPL_RNR_TIMER"),
+               .not_ready_retries = byte_setting(settings, "DAPL_RNR_RETRY")} {
+  if (port.is_ethernet() && service_level_ >= kEthernetPriorities) {
+    throw Error(kBadSetting, "DAPL_IB_SL is {}, but {} is on Ethernet, which has levels 0 to 7",
+                service_level_, port.name());
+  }
+  if (traffic_class_ != 0 && !global_) {
+    throw Error(kBadSetting, "DAPL_TCLASS needs DAPL_GLOBAL_ROUTING=1 on InfiniBand ({})",
+                port.name());
+  }
+  choose_gid(settings, interface);
+  if (port.is_iwarp()) return;
+  choose_partition(interface ? interface->partition_key
+                             : static_cast<std::uint16_t>(settings.number("DAPL_IB_PKEY")));
+}
+
+void Fabric::choose_gid(const support::Settings& settings,
+                        const std::optional<InterfaceIdentity>& interface) {
+  const std::vector<ibv_gid_entry> table = gid_table(port_);
+  if (table.empty()) {
+    throw Error(failure(DAT_INVALID_ADDRESS), "{} has no GID; give its interface an address",
+                port_.name());
+  }
+  if (settings.is_set("DAPL_GID_INDEX")) {
+    const std::int64_t index = settings.number("DAPL_GID_INDEX");
+    std::string present;
+    for (const ibv_gid_entry& entry : table) {
+      source_ = entry;
+      if (entry.gid_index == index) return;
+      present += support::text("{}{}", present.empty() ? "" : ", ", entry.gid_index);
+    }
+    throw Error(kBadSetting, "DAPL_GID_INDEX is {}, but {} has GIDs only at {}", index,
+                port_.name(), present);
+  }
+  const unsigned named = if_nametoindex(std::string(settings.text("DAPL_SCM_NETDEV")).c_str());
+  const auto rank = [&](const ibv_gid_entry& entry) {
+    const bool asked_for =
+        interface ? same_gid(entry.gid, interface->gid) : named != 0 && entry.ndev_ifindex == named;
+    return std::pair(asked_for, merit(entry));
+  };
+  source_ = *std::max_element(table.begin(), table.end(), [&](const auto& left, const auto& right) {
+    return rank(left) < rank(right);
+  });
+}
+
+void Fabric::choose_partition(std::uint16_t key) {
+  if (key != 0) {
+    const std::optional<std::uint16_t> index = find_partition(key);
+    if (!index) {
+      throw Error(kBadSetting, "{} is not in partition {:#06x}; check DAPL_IB_PKEY", port_.name(),
+                  key);
+    }
+    partition_index_ = *index;
+  }
+  partition_key_ = partition_at(port_, partition_index_);
+}
+
+// Full membership serves wherever limited membership does, so it is preferred.
+std::optional<std::uint16_t> Fabric::find_partition(std::uint16_t key) const {
+  std::optional<std::uint16_t> limited;
+  if ((key & kPartitionBits) == 0) return limited;
+  for (std::uint16_t index = 0; index < port_.attributes().pkey_tbl_len; ++index) {
+    const std::uint16_t entry = partition_at(port_, index);
+    if ((entry & kPartitionBits) != (key & kPartitionBits)) continue;
+    if (entry > kPartitionBits) return index;
+    limited = index;
+  }
+  return limited;
+}
+
+std::optional<support::SocketAddress> Fabric::ip_address() const {
+  if (source_.gid_type == IBV_GID_TYPE_IB) return std::nullopt;
+  sockaddr_in6 v6{};
+  v6.sin6_family = AF_INET6;
+  v6.sin6_addr = as_ipv6(gid());
+  if (IN6_IS_ADDR_V4MAPPED(&v6.sin6_addr)) {
+    sockaddr_in v4{};
+    v4.sin_family = AF_INET;
+    v4.sin_addr.s_addr = v6.sin6_addr.s6_addr32[3];
+    return support::SocketAddress(reinterpret_cast<const sockaddr&>(v4));
+  }
+  if (IN6_IS_ADDR_LINKLOCAL(&v6.sin6_addr)) v6.sin6_scope_id = source_.ndev_ifindex;
+  return support::SocketAddress(reinterpret_cast<const sockaddr&>(v6));
+}
+
+ibv_ah_attr Fabric::path_to(std::uint16_t lid, const ibv_gid& gid) const {
+  ibv_ah_attr path{};
+  path.dlid = lid;
+  path.sl = service_level_;
+  path.port_num = port_.number();
+  if (global_) {
+    path.is_global = 1;
+    path.grh.dgid = gid;
+    path.grh.sgid_index = static_cast<std::uint8_t>(source_.gid_index);
+    path.grh.hop_limit = hop_limit_;
+    path.grh.traffic_class = traffic_class_;
+  }
+  return path;
+}
+
+void Fabric::initialise(ibv_qp& pair) const {
+  constexpr int kPlace = IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT;
+  ibv_qp_attr attributes{};
+  attributes.qp_state = IBV_QPS_INIT;
+  attributes.pkey_index = partition_index_;
+  attributes.port_num = port_.number();
+  if (pair.qp_type != IBV_QPT_UD) {
+    attributes.qp_access_flags = IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ;
+    if (port_.limits().atomic_cap != IBV_ATOMIC_NONE) {
+      attributes.qp_access_flags |= IBV_ACCESS_REMOTE_ATOMIC;
+    }
+    const int unused = port_.is_iwarp() ? IBV_QP_PKEY_INDEX : 0;
+    check(ibv_modify_qp(&pair, &attributes, (kPlace & ~unused) | IBV_QP_ACCESS_FLAGS),
+          "initialise a queue pair");
+    return;
+  }
+  constexpr std::string_view kAction = "initialise a datagram queue pair";
+  attributes.qkey = kDatagramKey;
+  check(ibv_modify_qp(&pair, &attributes, kPlace | IBV_QP_QKEY), kAction);
+  attributes.qp_state = IBV_QPS_RTR;
+  check(ibv_modify_qp(&pair, &attributes, IBV_QP_STATE), kAction);
+  attributes.qp_state = IBV_QPS_RTS;
+  check(ibv_modify_qp(&pair, &attributes, IBV_QP_STATE | IBV_QP_SQ_PSN), kAction);
+}
+
+std::optional<std::string> Fabric::follow_port() {
+  const std::uint16_t old_lid = std::exchange(lid_, port_.attributes().lid);
+
+  const std::vector<ibv_gid_entry> table = gid_table(port_);
+  const auto entry = std::find_if(table.begin(), table.end(), [&](const ibv_gid_entry& other) {
+    return same_gid(other.gid, gid()) && other.gid_type == source_.gid_type;
+  });
+  if (entry == table.end()) return support::text("lost its GID {}", to_text(gid()));
+  source_ = *entry;
+
+  if (!port_.is_iwarp() && partition_at(port_, partition_index_) != partition_key_) {
+    const std::optional<std::uint16_t> index = find_partition(partition_key_);
+    if (!index) return support::text("left partition {:#06x}", partition_key_);
+    partition_index_ = *index;
+    partition_key_ = partition_at(port_, *index);
+    return support::text("changed its entry for partition {:#06x}", partition_key_);
+  }
+  if (lid_ != old_lid) return support::text("changed its LID from {} to {}", old_lid, lid_);
+  return std::nullopt;
+}
+
+std::string to_text(const ibv_gid& gid) {
+  std::string text;
+  for (std::size_t at = 0; at < sizeof gid.raw; at += 2) {
+    text += support::text("{}{:02x}{:02x}", at == 0 ? "" : ":", gid.raw[at], gid.raw[at + 1]);
+  }
+  return text;
+}
+
+ibv_gid gid_of(const support::SocketAddress& address) {
+  ibv_gid gid{};
+  if (address.family() == AF_INET6) {
+    std::memcpy(gid.raw, &address.v6().sin6_addr, sizeof gid.raw);
+  } else {
+    gid.raw[10] = gid.raw[11] = 0xff;
+    std::memcpy(&gid.raw[12], &address.v4().sin_addr, sizeof(in_addr));
+  }
+  return gid;
+}
+
+}  // namespace dapl::ibverbs

@@ -1,0 +1,130 @@
+#include "dapl/providers/ibverbs/memory.hpp"
+
+#include <sys/resource.h>
+
+#include "dapl/providers/ibverbs/work.hpp"
+
+namespace dapl::ibverbs {
+namespace {
+
+class Region final : public transport::Region {
+ public:
+  Region(Owned<ibv_mr> region, unsigned access) : region_(std::move(region)), access_(access) {}
+
+  std::uint32_t local_key() const override { return region_->lkey; }
+  std::uint32_t remote_key() const override { return region_->rkey; }
+  ibv_mr* native() const { return region_.get(); }
+  unsigned access() const { return access_; }
+
+ private:
+  Owned<ibv_mr> region_;
+  unsigned access_;
+};
+
+const Region& region_of(const transport::Bind& bind) {
+  return static_cast<const Region&>(*bind.region);
+}
+
+[[noreturn]] void throw_registration_error(int error, const transport::RegionSpec& spec) {
+  const std::string what = support::text("cannot register {} bytes at {}: {}", spec.length,
+                                         spec.address, support::errno_text(error));
+  if (error == EFAULT) {
+    throw Error(failure(DAT_INVALID_PARAMETER, DAT_INVALID_ARG3),
+                "{}; all of them must be mapped, and writable if the privileges allow writing",
+                what);
+  }
+  rlimit limit{};
+  getrlimit(RLIMIT_MEMLOCK, &limit);
+  // A limit of 0 gives EPERM.
+  if ((error == ENOMEM || error == EPERM) && limit.rlim_cur != RLIM_INFINITY) {
+    throw Error(failure(DAT_INSUFFICIENT_RESOURCES, DAT_RESOURCE_MEMORY),
+                "{}; the locked-memory limit is {} bytes for all regions together. Raise it with "
+                "\"ulimit -l unlimited\", memlock in /etc/security/limits.conf, or LimitMEMLOCK= "
+                "for a systemd service",
+                what, limit.rlim_cur);
+  }
+  throw Error(failure(DAT_INSUFFICIENT_RESOURCES, DAT_RESOURCE_MEMORY_REGION),
+              "{}; the locked-memory limit is not the cause", what);
+}
+
+}  // namespace
+
+Domain::Domain(const Port& port, const transport::DeviceInfo& info)
+    : domain_(created(ibv_alloc_pd(port.context()), "create a protection domain")),
+      added_access_(info.max_windows > 0 ? unsigned{IBV_ACCESS_MW_BIND} : 0U),
+      allowed_access_(info.atomics ? ~0U : ~unsigned{IBV_ACCESS_REMOTE_ATOMIC}),
+      narrows_windows_(port.habits().ignores_window_bounds) {}
+
+std::unique_ptr<transport::Region> Domain::register_region(const transport::RegionSpec& spec) {
+  const unsigned access = spec.access & allowed_access_;
+  const auto pin = [&](unsigned flags) {
+    return Owned<ibv_mr>(ibv_reg_mr(native(), spec.address, spec.length, flags));
+  };
+  Owned<ibv_mr> region = pin(access | added_access_);
+  // The kernel pins for writing whatever a window may be bound to, which read-only memory refuses.
+  if (!region && errno == EFAULT && added_access_ != 0 && (access & IBV_ACCESS_LOCAL_WRITE) == 0) {
+    region = pin(access);
+  }
+  if (!region) throw_registration_error(errno, spec);
+  return std::make_unique<Region>(std::move(region), access | added_access_);
+}
+
+std::unique_ptr<transport::Window> Domain::create_window(transport::WindowScope scope) {
+  return std::make_unique<Window>(native(), scope, narrows_windows_);
+}
+
+Window::Window(ibv_pd* domain, transport::WindowScope scope, bool narrow)
+    : narrow_(narrow),
+      window_(created(ibv_alloc_mw(domain, scope == transport::WindowScope::Domain ? IBV_MW_TYPE_1
+                                                                                   : IBV_MW_TYPE_2),
+                      "create a memory window")) {}
+
+DAT_RETURN Window::post_bind(ibv_qp& pair, const transport::Bind& bind, std::uint32_t& key) {
+  const int error = narrow_ ? post_narrowed(pair, bind)
+                            : post(pair, bind, bind.region ? region_of(bind).native() : nullptr);
+  key = window_->rkey;
+  return post_result(error);
+}
+
+int Window::post(ibv_qp& pair, const transport::Bind& bind, ibv_mr* region) {
+  const ibv_mw_bind_info range{
+      .mr = region, .addr = bind.address, .length = bind.length, .mw_access_flags = bind.access};
+  if (window_->type == IBV_MW_TYPE_1) {
+    ibv_mw_bind work{.wr_id = bind.id, .send_flags = bind.flags, .bind_info = range};
+    return ibv_bind_mw(&pair, window_.get(), &work);
+  }
+  ibv_send_wr work{};
+  work.wr_id = bind.id;
+  work.opcode = IBV_WR_BIND_MW;
+  work.send_flags = bind.flags;
+  work.bind_mw = {.mw = window_.get(), .rkey = ibv_inc_rkey(window_->rkey), .bind_info = range};
+  ibv_send_wr* refused;
+  const int error = ibv_post_send(&pair, &work, &refused);
+  if (error == 0) window_->rkey = work.bind_mw.rkey;
+  return error;
+}
+
+int Window::post_narrowed(ibv_qp& pair, const transport::Bind& bind) try {
+  Owned<ibv_mr>& exact = narrowed_.emplace_back();
+  // Soft-RoCE's library reads the region's key even to unbind.
+  ibv_mr none{};
+  none.pd = window_->pd;
+  if (bind.region != nullptr) {
+    const unsigned access =
+        region_of(bind).access() & (IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_MW_BIND);
+    exact.reset(
+        ibv_reg_mr(window_->pd, reinterpret_cast<void*>(bind.address), bind.length, access));
+  }
+  const int error =
+      bind.region != nullptr && !exact ? ENOMEM : post(pair, bind, exact ? exact.get() : &none);
+  if (error != 0) narrowed_.pop_back();
+  return error;
+} catch (const std::bad_alloc&) {
+  return ENOMEM;
+}
+
+void Window::on_binds_done() {
+  if (narrowed_.size() > 1) narrowed_.erase(narrowed_.begin(), narrowed_.end() - 1);
+}
+
+}  // namespace dapl::ibverbs

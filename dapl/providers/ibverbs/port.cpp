@@ -1,0 +1,84 @@
+#include "dapl/providers/ibverbs/port.hpp"
+
+#include <charconv>
+#include <span>
+
+#include "dapl/core/error.hpp"
+#include "support/log.hpp"
+
+namespace dapl::ibverbs {
+namespace {
+
+constexpr std::uint32_t kSoftRoceVendor = 0xffffff;
+constexpr std::uint32_t kSoftIwarpVendor = 0x626d74;
+
+Owned<ibv_context> open_context(std::string_view name) {
+  // Recent kernels copy pinned pages on fork. On older ones a child must not inherit them, or the
+  // parent's next write would part it from the pages that the device uses.
+  if (ibv_is_fork_initialized() == IBV_FORK_DISABLED) ibv_fork_init();
+
+  int count = 0;
+  const std::unique_ptr<ibv_device*, decltype(&ibv_free_device_list)> list(
+      ibv_get_device_list(&count), ibv_free_device_list);
+  std::string others;
+  for (ibv_device* device : std::span(list.get(), list ? static_cast<std::size_t>(count) : 0)) {
+    if (name == ibv_get_device_name(device)) {
+      return Owned<ibv_context>(created(ibv_open_device(device), support::text("open {}", name)));
+    }
+    others += support::text("{}{}", others.empty() ? "" : ", ", ibv_get_device_name(device));
+  }
+  throw Error(failure(DAT_PROVIDER_NOT_FOUND), "there is no RDMA device \"{}\"; this host has {}",
+              name, others.empty() ? "none (the IA \"soft\" needs none)" : others);
+}
+
+Habits habits_of(const ibv_device_attr& device, bool iwarp) {
+  const bool soft_roce = device.vendor_id == kSoftRoceVendor;
+  return {.short_receive_is_operation_error = soft_roce,
+          .flushes_only_on_transition = device.vendor_id == kSoftIwarpVendor,
+          .omits_last_receive_event = soft_roce || iwarp,
+          .ignores_window_bounds = soft_roce};
+}
+
+}  // namespace
+
+Port::Port(std::string_view device, unsigned number) : context_(open_context(device)) {
+  check(ibv_query_device(context(), &limits_), support::text("query {}", device));
+  if (number < 1 || number > limits_.phys_port_cnt) {
+    throw Error(failure(DAT_PROVIDER_NOT_FOUND), "{} has no port {}; it has {}, numbered from 1",
+                device, number, limits_.phys_port_cnt);
+  }
+  number_ = static_cast<std::uint8_t>(number);
+  habits_ = habits_of(limits_, is_iwarp());
+  refresh();
+}
+
+Port Port::from_parameters(std::string_view parameters) {
+  const std::size_t gap = parameters.find(' ');
+  const std::size_t digits = parameters.find_first_not_of(' ', gap);
+  unsigned number = 1;
+  if (digits != std::string_view::npos) {
+    const char* const end = parameters.data() + parameters.find_last_not_of(' ') + 1;
+    const auto [rest, error] = std::from_chars(parameters.data() + digits, end, number);
+    if (error != std::errc() || rest != end) {
+      throw Error(failure(DAT_INVALID_PARAMETER),
+                  "\"{}\" is not a device and a port number, such as \"mlx5_0 1\"", parameters);
+    }
+  }
+  return {parameters.substr(0, gap), number};
+}
+
+std::string Port::name() const { return support::text("{} port {}", device_name(), number_); }
+
+const char* Port::state() const {
+  switch (attributes_.state) {
+    case IBV_PORT_INIT: return "INIT";
+    case IBV_PORT_ARMED: return "ARMED";
+    case IBV_PORT_ACTIVE: return "ACTIVE";
+    case IBV_PORT_ACTIVE_DEFER: return "ACTIVE_DEFER";
+    default: return "DOWN";
+  }
+}
+
+void Port::refresh() { check(ibv_query_port(context(), number_, &attributes_), "query " + name()); }
+
+}  // namespace dapl::ibverbs

@@ -1,0 +1,240 @@
+#include "dapl/providers/ibverbs/queue_pair.hpp"
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <thread>
+
+#include "dapl/providers/ibverbs/completion_queue.hpp"
+#include "dapl/providers/ibverbs/device.hpp"
+#include "dapl/providers/ibverbs/memory.hpp"
+#include "dapl/providers/ibverbs/shared_queue.hpp"
+#include "dapl/providers/ibverbs/work.hpp"
+
+namespace dapl::ibverbs {
+namespace {
+
+using transport::Opcode;
+using transport::Request;
+
+// By transport::Opcode, as far as Read.
+constexpr std::array kPlainOpcodes = {IBV_WR_SEND, IBV_WR_SEND_WITH_INV, IBV_WR_RDMA_WRITE,
+                                      IBV_WR_RDMA_WRITE_WITH_IMM, IBV_WR_RDMA_READ};
+static_assert(kPlainOpcodes.size() == static_cast<std::size_t>(Opcode::Read) + 1);
+
+// A datagram marker goes to this number on the pair's own port, where nothing receives it.
+constexpr std::uint32_t kNoQueuePair = 0xfffffe;
+
+// A flush takes microseconds. This limit is for a device that has stopped working.
+constexpr std::chrono::seconds kFlushLimit{5};
+constexpr std::chrono::microseconds kFlushSpin{200};
+
+struct Path final : transport::AddressHandle {
+  Owned<ibv_ah> owner;
+};
+
+Owned<ibv_ah> create_path(ibv_pd* domain, ibv_ah_attr attributes) {
+  return Owned<ibv_ah>(created(ibv_create_ah(domain, &attributes), "create an address handle"));
+}
+
+void set_common_fields(ibv_send_wr& work, const Request& request) {
+  work.wr_id = request.id;
+  work.next = nullptr;
+  work.sg_list = scatter_list(request.segments);
+  work.num_sge = static_cast<int>(request.segment_count);
+  work.send_flags = request.flags;
+}
+
+// Never for an empty message, since the limit may be 0.
+bool fits_inline(const Request& request, std::uint32_t limit) { return request.length - 1 < limit; }
+
+}  // namespace
+
+QueuePair::QueuePair(Device& device, const transport::QueuePairSpec& spec)
+    : device_(device),
+      reads_in_(static_cast<std::uint8_t>(spec.reads_in)),
+      reads_out_(static_cast<std::uint8_t>(spec.reads_out)) {
+  ibv_pd* const domain = Domain::from(*spec.domain).native();
+  auto& receive_queue = static_cast<CompletionQueue&>(*spec.receive_queue);
+  ibv_qp_init_attr wanted{};
+  wanted.qp_context = this;
+  wanted.qp_type = spec.datagram ? IBV_QPT_UD : IBV_QPT_RC;
+  wanted.cap.max_send_wr = spec.request_depth + 1;  // the flush marker
+  wanted.cap.max_send_sge = std::max(spec.request_segments, 1U);
+  request_room_ =
+      static_cast<CompletionQueue&>(*spec.request_queue).reserve(wanted.cap.max_send_wr);
+  if (auto* const shared = static_cast<SharedQueue*>(spec.shared_queue)) {
+    wanted.srq = shared->native();
+    receive_room_ = shared->room_in(receive_queue);
+    awaits_last_receive_ = !device.port().habits().omits_last_receive_event;
+  } else {
+    wanted.cap.max_recv_wr = std::max(spec.receive_depth, 1U);
+    wanted.cap.max_recv_sge = std::max(spec.receive_segments, 1U);
+    receive_room_ = receive_queue.reserve(wanted.cap.max_recv_wr);
+  }
+  wanted.send_cq = request_room_->ring();
+  wanted.recv_cq = receive_room_->ring();
+
+  // Verbs cannot say how much a device takes inline, and a deep queue may take less.
+  for (inline_limit_ = device.inline_limit();; inline_limit_ /= 2) {
+    ibv_qp_init_attr attributes = wanted;
+    attributes.cap.max_inline_data = inline_limit_;
+    pair_.reset(ibv_create_qp(domain, &attributes));
+    if (pair_) break;
+    if (inline_limit_ == 0) throw_verbs_error(errno, "create a queue pair");
+  }
+
+  const Fabric& fabric = device.fabric();
+  fabric.initialise(*pair_);
+  if (spec.datagram) marker_path_ = create_path(domain, fabric.path_to(fabric.lid(), fabric.gid()));
+}
+
+QueuePair::~QueuePair() = default;
+
+void QueuePair::connect(const RemotePair& remote) {
+  const Fabric& fabric = device_.fabric();
+  ibv_qp_attr attributes{};
+  attributes.qp_state = IBV_QPS_RTR;
+  attributes.ah_attr = fabric.path_to(remote.lid, remote.gid);
+  attributes.path_mtu = remote.mtu;
+  attributes.dest_qp_num = remote.number;
+  attributes.rq_psn = remote.first_sequence_number;
+  attributes.max_dest_rd_atomic = reads_in_;
+  attributes.min_rnr_timer = fabric.retries().not_ready_timer;
+  check(ibv_modify_qp(native(), &attributes,
+                      IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
+                          IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER),
+        "find a path to the peer's port");
+
+  attributes.qp_state = IBV_QPS_RTS;
+  attributes.sq_psn = remote.first_sequence_number;
+  attributes.timeout = fabric.retries().ack_timer;
+  attributes.retry_cnt = fabric.retries().ack_retries;
+  attributes.rnr_retry = fabric.retries().not_ready_retries;
+  attributes.max_rd_atomic = std::min(reads_out_, remote.reads_in);
+  check(ibv_modify_qp(native(), &attributes,
+                      IBV_QP_STATE | IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT |
+                          IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC),
+        "make a queue pair ready to send");
+}
+
+bool QueuePair::has_failed() const {
+  ibv_qp_attr attributes{};
+  ibv_qp_init_attr unused{};
+  return ibv_query_qp(native(), &attributes, IBV_QP_STATE, &unused) != 0 ||
+         attributes.qp_state == IBV_QPS_ERR;
+}
+
+std::unique_ptr<transport::AddressHandle> QueuePair::create_address_handle(
+    std::uint16_t lid, const ibv_gid& gid, std::uint32_t number) const {
+  auto path = std::make_unique<Path>();
+  path->owner = create_path(domain(), device_.fabric().path_to(lid, gid));
+  path->native = path->owner.get();
+  path->queue_pair = number;
+  return path;
+}
+
+inline DAT_RETURN QueuePair::post(ibv_send_wr& work) {
+  ibv_send_wr* refused;
+  return post_result(ibv_post_send(native(), &work, &refused));
+}
+
+DAT_RETURN QueuePair::post_request(const Request& request) {
+  if (request.opcode > Opcode::Read) [[unlikely]] {
+    return post_uncommon(request);
+  }
+  // Clearing all 128 bytes would cost more than the rest; drivers read what the opcode uses.
+  ibv_send_wr work;
+  set_common_fields(work, request);
+  work.opcode = kPlainOpcodes[static_cast<std::size_t>(request.opcode)];
+  if (request.opcode != Opcode::Read && fits_inline(request, inline_limit_)) {
+    work.send_flags |= IBV_SEND_INLINE;
+  }
+  work.imm_data = request.immediate;  // also invalidate_rkey
+  work.wr.rdma.remote_addr = request.remote_address;
+  work.wr.rdma.rkey = request.remote_key;
+  return post(work);
+}
+
+[[gnu::noinline]] DAT_RETURN QueuePair::post_uncommon(const Request& request) {
+  if (request.opcode == Opcode::Marker) return post_marker(request.id, request.flags);
+  ibv_send_wr work{};
+  if (request.opcode == Opcode::Invalidate) {
+    work.wr_id = request.id;
+    work.send_flags = request.flags;
+    work.opcode = IBV_WR_LOCAL_INV;
+    work.invalidate_rkey = request.immediate;
+    return post(work);
+  }
+  set_common_fields(work, request);
+  if (request.opcode == Opcode::SendDatagram) {
+    work.opcode = IBV_WR_SEND;
+    if (fits_inline(request, inline_limit_)) work.send_flags |= IBV_SEND_INLINE;
+    work.wr.ud = {.ah = static_cast<ibv_ah*>(request.address_handle),
+                  .remote_qpn = request.remote_queue_pair,
+                  .remote_qkey = kDatagramKey};
+  } else {
+    const bool swaps = request.opcode == Opcode::CompareSwap;
+    work.opcode = swaps ? IBV_WR_ATOMIC_CMP_AND_SWP : IBV_WR_ATOMIC_FETCH_AND_ADD;
+    work.wr.atomic = {.remote_addr = request.remote_address,
+                      .compare_add = request.operand,
+                      .swap = swaps ? request.swap : 0,
+                      .rkey = request.remote_key};
+  }
+  return post(work);
+}
+
+// A target checks neither key nor address of an empty write (IBA C9-88, RFC 5041 section 5.2).
+DAT_RETURN QueuePair::post_marker(std::uint64_t id, unsigned flags) {
+  ibv_send_wr work{};
+  work.wr_id = id;
+  work.send_flags = flags;
+  work.opcode = IBV_WR_RDMA_WRITE;
+  if (is_datagram()) {
+    work.opcode = IBV_WR_SEND;
+    work.wr.ud = {.ah = marker_path_.get(), .remote_qpn = kNoQueuePair, .remote_qkey = 0};
+  }
+  return post(work);
+}
+
+DAT_RETURN QueuePair::post_receive(transport::WorkId id, const transport::Segment* segments,
+                                   std::uint32_t count) {
+  ibv_recv_wr work = receive_work(id, segments, count);
+  ibv_recv_wr* refused;
+  return post_result(ibv_post_recv(native(), &work, &refused));
+}
+
+DAT_RETURN QueuePair::post_bind(const transport::Bind& bind, std::uint32_t& key) {
+  return static_cast<Window&>(*bind.window).post_bind(*pair_, bind, key);
+}
+
+void QueuePair::stop(bool requests_outstanding) {
+  ibv_qp_attr attributes{};
+  attributes.qp_state = IBV_QPS_ERR;
+  if (ibv_modify_qp(native(), &attributes, IBV_QP_STATE) != 0) return;  // the device is gone
+  if (device_.port().habits().flushes_only_on_transition) return;
+  // Where no event says that a shared queue's receives are all back, the marker trails them.
+  if (requests_outstanding || pair_->srq != nullptr) await_flush();
+}
+
+// The device flushes in the background. A marker posted last completes last.
+void QueuePair::await_flush() {
+  CompletionQueue& queue = request_room_->queue();
+  const std::uint64_t marker = queue.next_flush_marker();
+  if (post_marker(marker, IBV_SEND_SIGNALED) != DAT_SUCCESS) return;
+  const auto start = support::Clock::now();
+  while (!device_.is_removed()) {
+    if (awaits_last_receive_) device_.take_async_events();
+    queue.spill();
+    if (queue.has_passed(marker) && !awaits_last_receive_) return;
+    const auto waited = support::Clock::now() - start;
+    if (waited > kFlushLimit) {
+      support::log_warning("{} did not flush queue pair {} within {} seconds",
+                           device_.port().device_name(), number(), kFlushLimit.count());
+      return;
+    }
+    if (waited > kFlushSpin) std::this_thread::sleep_for(kFlushSpin);
+  }
+}
+
+}  // namespace dapl::ibverbs

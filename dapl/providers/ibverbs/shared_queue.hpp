@@ -1,0 +1,34 @@
+// A receive queue that several queue pairs share.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "dapl/core/transport.hpp"
+#include "dapl/providers/ibverbs/completion_queue.hpp"
+#include "dapl/providers/ibverbs/port.hpp"
+
+namespace dapl::ibverbs {
+
+class SharedQueue final : public transport::SharedReceiveQueue {
+ public:
+  SharedQueue(const Port& port, const transport::SharedQueueSpec& spec);
+
+  DAT_RETURN post_receive(transport::WorkId id, const transport::Segment* segments,
+                          std::uint32_t count) override;
+  void grow(std::uint32_t depth) override;
+  void arm_limit(std::uint32_t limit) override;
+
+  ibv_srq* native() const { return queue_.get(); }
+  // The pairs that complete on one queue share one reservation there.
+  std::shared_ptr<Reservation> room_in(CompletionQueue& queue);
+
+ private:
+  const Port& port_;
+  std::uint32_t capacity_;
+  Owned<ibv_srq> queue_;
+  std::vector<std::weak_ptr<Reservation>> rooms_;
+};
+
+}  // namespace dapl::ibverbs
