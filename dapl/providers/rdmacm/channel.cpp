@@ -1,0 +1,82 @@
+#include "dapl/providers/rdmacm/channel.hpp"
+
+#include <sys/epoll.h>
+
+#include <array>
+#include <cstring>
+
+#include "dapl/core/error.hpp"
+#include "dapl/providers/ibverbs/handles.hpp"
+
+namespace dapl::rdmacm {
+namespace {
+
+constexpr int kEventBurst = 64;
+
+rdma_event_channel* open_channel() {
+  rdma_event_channel* const channel = rdma_create_event_channel();
+  if (channel != nullptr) return channel;
+  if (errno != ENODEV && errno != ENOENT) ibverbs::throw_verbs_error(errno, "open rdma_cm");
+  throw Error(failure(DAT_INVALID_ADDRESS),
+              "this host has no RDMA device, or the module rdma_ucm is not loaded (the IA \"soft\" "
+              "needs neither)");
+}
+
+}  // namespace
+
+class Channel::Lingering final : public EventHandler {
+ public:
+  Lingering(Channel& channel, Id id) : channel_(channel), id_(std::move(id)) {
+    set_handler(*id_, this);
+  }
+
+  void on_event(const rdma_cm_event& /*event*/) override { channel_.lingering_.erase(place); }
+
+  std::list<Lingering>::iterator place;
+
+ private:
+  Channel& channel_;
+  Id id_;
+};
+
+Channel::Channel(support::EventLoop& loop)
+    : channel_(open_channel(), rdma_destroy_event_channel),
+      watch_(loop, channel_->fd, EPOLLIN, [this](std::uint32_t) { take_events(); }) {
+  ibverbs::make_nonblocking(channel_->fd);
+}
+
+Channel::~Channel() = default;
+
+Id Channel::create_id(EventHandler* handler, rdma_port_space space) {
+  rdma_cm_id* id = nullptr;
+  ibverbs::check(rdma_create_id(channel_.get(), &id, handler, space), "create an rdma_cm id");
+  return Id(id);
+}
+
+void Channel::linger(Id id) {
+  Lingering& entry = lingering_.emplace_front(*this, std::move(id));
+  entry.place = lingering_.begin();
+}
+
+void Channel::take_events() {
+  rdma_cm_event* original = nullptr;
+  for (int taken = 0; taken < kEventBurst; ++taken) {
+    if (rdma_get_cm_event(channel_.get(), &original) != 0) return;
+    // Destroying an id waits until its events are acknowledged, and that frees them.
+    rdma_cm_event event = *original;
+    std::array<std::byte, UINT8_MAX> data;
+    rdma_conn_param& details = event.param.conn;
+    if (details.private_data == nullptr) details.private_data_len = 0;
+    if (details.private_data_len > 0) {
+      std::memcpy(data.data(), details.private_data, details.private_data_len);
+    }
+    details.private_data = data.data();
+    rdma_ack_cm_event(original);
+
+    const rdma_cm_id* const subject = event.listen_id != nullptr ? event.listen_id : event.id;
+    if (auto* const handler = static_cast<EventHandler*>(subject->context))
+      handler->on_event(event);
+  }
+}
+
+}  // namespace dapl::rdmacm

@@ -1,0 +1,92 @@
+#include "dapl/providers/rdmacm/interface.hpp"
+
+#include <net/if.h>
+
+#include <algorithm>
+#include <charconv>
+#include <string>
+
+#include "dapl/core/error.hpp"
+#include "support/descriptor.hpp"
+
+namespace dapl::rdmacm {
+namespace {
+
+using support::SocketAddress;
+
+constexpr DAT_RETURN kNoSuchInterface = failure(DAT_INVALID_ADDRESS);
+constexpr std::string_view kByPosition = "rdma_dev";
+
+std::optional<Interface> bind_to(Channel& channel, const SocketAddress& address) {
+  Interface interface { address.with_port(0), channel.create_id(nullptr, RDMA_PS_UDP) };
+  // A wildcard or loopback address binds too, but to no device.
+  if (rdma_bind_addr(interface.anchor.get(), interface.address.get()) != 0 ||
+      interface.anchor->verbs == nullptr) {
+    return std::nullopt;
+  }
+  return interface;
+}
+
+// Every interface that is up has one of these, so it shows no intent to use the interface.
+bool is_link_local(const SocketAddress& address) {
+  return address.family() == AF_INET6 && IN6_IS_ADDR_LINKLOCAL(&address.v6().sin6_addr);
+}
+
+Interface find_by_position(Channel& channel, std::string_view name, unsigned position) {
+  const std::unique_ptr<struct if_nameindex, decltype(&if_freenameindex)> list(if_nameindex(),
+                                                                               if_freenameindex);
+  if (!list) support::throw_errno("if_nameindex");
+  unsigned seen = 0;
+  for (const struct if_nameindex* entry = list.get(); entry->if_index != 0; ++entry) {
+    const std::optional<SocketAddress> address = SocketAddress::resolve(entry->if_name);
+    if (!address || is_link_local(*address)) continue;
+    std::optional<Interface> interface = bind_to(channel, *address);
+    if (interface && seen++ == position) return std::move(*interface);
+  }
+  throw Error(kNoSuchInterface,
+              "there is no {}: the count starts at 0, and this host's RDMA interfaces with an "
+              "address number {}",
+              name, seen);
+}
+
+// Such as ib1 or ens3f0. A dat.conf lists many that a host lacks, and programs try them in turn, so
+// these must not wait for a name server.
+bool looks_like_interface(std::string_view name) {
+  constexpr std::string_view kPrefixes[] = {"bond", "em", "eno", "enp", "ens",
+                                            "eth",  "ib", "ibp", "ibs", "mic"};
+  const std::size_t digit = name.find_first_of("0123456789");
+  const bool has_domain = name.find_first_not_of(".0123456789", name.find('.')) != name.npos;
+  return digit != std::string_view::npos && !has_domain &&
+         std::ranges::count(kPrefixes, name.substr(0, digit)) > 0;
+}
+
+SocketAddress address_of(const std::string& name) {
+  const bool is_interface = if_nametoindex(name.c_str()) != 0;
+  if (!is_interface && looks_like_interface(name)) {
+    throw Error(kNoSuchInterface, "there is no interface \"{}\"", name);
+  }
+  if (const std::optional<SocketAddress> address = SocketAddress::resolve(name)) return *address;
+  if (is_interface) throw Error(kNoSuchInterface, "the interface {} has no IP address", name);
+  throw Error(kNoSuchInterface, "\"{}\" is no interface, address or host name", name);
+}
+
+}  // namespace
+
+Interface find_interface(Channel& channel, std::string_view parameters) {
+  const std::string name(parameters.substr(0, parameters.find(' ')));
+  if (name.starts_with(kByPosition)) {
+    unsigned position = 0;
+    const char* const end = name.data() + name.size();
+    const auto [rest, error] = std::from_chars(name.data() + kByPosition.size(), end, position);
+    if (error == std::errc() && rest == end) return find_by_position(channel, name, position);
+  }
+  const SocketAddress address = address_of(name);
+  if (std::optional<Interface> interface = bind_to(channel, address)) return std::move(*interface);
+  throw Error(
+      kNoSuchInterface,
+      "no RDMA device has the address of {} ({}); \"rdma link\" shows which interfaces have "
+      "one, and the interface must be up",
+      name, address.host());
+}
+
+}  // namespace dapl::rdmacm
