@@ -1,4 +1,7 @@
 # The installed programs are built with or without the tests.
+add_subdirectory(dapltest)
+add_subdirectory(dtest)
+add_subdirectory(dtestx)
 
 if(NOT BUILD_TESTING OR NOT PROJECT_IS_TOP_LEVEL)
   return()
@@ -13,3 +16,4 @@ target_link_libraries(test_main PUBLIC Catch2::Catch2)
 
 add_subdirectory(lab)
 add_subdirectory(interop)
+add_subdirectory(programs)

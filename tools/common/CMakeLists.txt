@@ -5,7 +5,16 @@ opendat_add_layer(dat_client
   endpoint.cpp
   error.cpp
   events.cpp
+  meeting.cpp
   pattern.cpp
   program.cpp
   rendezvous.cpp)
-target_link_libraries(dat_client PUBLIC dat2 dat2_headers dapl_support)
+target_link_libraries(dat_client PUBLIC dat2 dapl_support)
+
+# opendat_add_program(name source...): an installed program on this layer.
+function(opendat_add_program name)
+  add_executable(${name} ${ARGN})
+  opendat_export_headers(${name})
+  target_link_libraries(${name} PRIVATE dat_client)
+  install(TARGETS ${name} COMPONENT utils)
+endfunction()

@@ -10,7 +10,6 @@ constexpr int kConnectionEvents = 8;
 constexpr int kBacklog = 64;
 constexpr int kReadsInFlight = 16;
 constexpr DAT_CONN_QUAL kQualifiersTried = 4096;
-constexpr Timeout kConnectTimeout = std::chrono::seconds(60);
 
 DAT_COUNT private_size(std::string_view data) { return static_cast<DAT_COUNT>(data.size()); }
 DAT_PVOID private_bytes(std::string_view data) { return const_cast<char*>(data.data()); }
@@ -73,21 +72,23 @@ Established Endpoint::connect(const support::SocketAddress& address, DAT_CONN_QU
                               std::string_view private_data, Timeout retry_for) {
   const auto give_up = Clock::now() + retry_for;
   for (;;) {
-    check(dat_ep_connect(get(), const_cast<sockaddr*>(address.get()), qualifier,
-                         kConnectTimeout.count(), private_size(private_data),
-                         private_bytes(private_data), shape_.qos, DAT_CONNECT_DEFAULT_FLAG),
+    check(dat_ep_connect(get(), const_cast<sockaddr*>(address.get()), qualifier, kPatience.count(),
+                         private_size(private_data), private_bytes(private_data), shape_.qos,
+                         DAT_CONNECT_DEFAULT_FLAG),
           shape_.qos == DAT_QOS_BEST_EFFORT ? "dat_ep_connect"
                                             : "dat_ep_connect with that quality of service");
-    const DAT_EVENT event = connection_events_.next("an answer to the connection request");
+    const DAT_EVENT event =
+        connection_events_.next("an answer to the connection request", 2 * kPatience);
     if (is_established(event)) {
       const auto& reply = event.event_data.connect_event_data;
       return {copy_private_data(reply.private_data, reply.private_data_size), extension(event)};
     }
     const bool nobody_listens = event.event_number == DAT_CONNECTION_EVENT_NON_PEER_REJECTED;
     if (!nobody_listens || Clock::now() >= give_up) {
-      fail("cannot connect to {} port {} through {}: {}{}", address.host(), qualifier,
-           adapter_.name(), event_name(event.event_number),
-           nobody_listens ? "; is the server running?" : "");
+      throw ConnectError(text("cannot connect to {} port {} through {}: {}{}", address.host(),
+                              qualifier, adapter_.name(), event_name(event.event_number),
+                              nobody_listens ? "; is the server running?" : ""),
+                         event.event_number);
     }
     std::this_thread::sleep_for(kRetryInterval);
     create();

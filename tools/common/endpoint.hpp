@@ -51,6 +51,17 @@ struct Request {
   void reject() const { check(dat_cr_reject(handle, 0, nullptr), "dat_cr_reject"); }
 };
 
+// A connection attempt that ended with another event than ESTABLISHED.
+class ConnectError : public std::runtime_error {
+ public:
+  ConnectError(const std::string& what, DAT_EVENT_NUMBER event)
+      : std::runtime_error(what), event_(event) {}
+  DAT_EVENT_NUMBER event() const { return event_; }
+
+ private:
+  DAT_EVENT_NUMBER event_;
+};
+
 // How long a client tries a server that is not listening yet.
 inline constexpr Timeout kServerStart = std::chrono::seconds(5);
 inline constexpr Timeout kRetryInterval = std::chrono::milliseconds(100);

@@ -28,6 +28,19 @@ std::uint64_t parse_number(std::string_view word, std::string_view what, std::ui
   return value;
 }
 
+std::string parse_name(std::string_view word, std::string_view what) {
+  if (word.empty()) refuse("{} needs a name, and got an empty one", what);
+  return std::string(word);
+}
+
+void require_one_of(const std::string& word, std::string_view kind,
+                    const std::vector<std::string>& choices) {
+  if (std::count(choices.begin(), choices.end(), word)) return;
+  std::string list;
+  for (const std::string& choice : choices) list += (list.empty() ? "" : ", ") + choice;
+  refuse("\"{}\" is not a {}; choose from {}", printable(word), kind, list);
+}
+
 std::string printable(std::string_view untrusted) {
   std::string clean(untrusted);
   std::replace_if(
@@ -40,9 +53,13 @@ void write_line(const std::string& line) {
   std::fflush(stdout);
 }
 
-int run_program(const char* name, int argc, char** argv, void (*body)(int argc, char** argv)) {
+void say_passed(const char* program) {
+  if (!Handle::any_free_failed()) say("{}: PASSED", program);
+}
+
+int run_program(const char* name, const std::function<void()>& body) {
   try {
-    body(argc, argv);
+    body();
     if (Handle::any_free_failed()) fail("a DAT object could not be freed");
     return 0;
   } catch (const UsageError& error) {

@@ -3,9 +3,11 @@
 
 #include <cstdint>
 #include <cstdio>
+#include <functional>
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "tools/common/error.hpp"
 
@@ -29,6 +31,13 @@ template <typename... Args>
 std::uint64_t parse_number(std::string_view word, std::string_view what, std::uint64_t least,
                            std::uint64_t most);
 
+// Refuses an empty word, as an unset shell variable gives, rather than take it for "not given".
+std::string parse_name(std::string_view word, std::string_view what);
+
+// Refuses a word that is not among `choices`, and lists them. `kind` is a noun, such as "test".
+void require_one_of(const std::string& word, std::string_view kind,
+                    const std::vector<std::string>& choices);
+
 // With '?' for each control character: for text that came from a peer.
 std::string printable(std::string_view untrusted);
 
@@ -40,7 +49,13 @@ void say(fmt::format_string<Args...> format, Args&&... arguments) {
   write_line(support::vformat(format, fmt::make_format_args(arguments...)));
 }
 
+// The last line of a test. Call it once every DAT object has been freed.
+void say_passed(const char* program);
+
 // Runs `body`, and prints what it throws. Returns 0, 1 for a failure, or 2 for a UsageError.
-int run_program(const char* name, int argc, char** argv, void (*body)(int argc, char** argv));
+int run_program(const char* name, const std::function<void()>& body);
+inline int run_program(const char* name, int argc, char** argv, void (*body)(int, char**)) {
+  return run_program(name, [&] { body(argc, argv); });
+}
 
 }  // namespace client

@@ -1,0 +1,71 @@
+#include "tests/dapltest/server.hpp"
+
+#include "tests/dapltest/script.hpp"
+#include "tools/common/program.hpp"
+
+namespace dapltest {
+namespace {
+
+constexpr std::size_t kMostClients = 256;
+
+bool has_finished(const std::future<void>& thread) {
+  return thread.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+}
+
+}  // namespace
+
+Server::Server(const client::Adapter& adapter, client::Listener listener, int debug)
+    : adapter_(adapter),
+      debug_(debug),
+      ports_(listener.qualifier()),
+      address_service_(client::publish(adapter, static_cast<std::uint16_t>(listener.qualifier()))),
+      listener_(std::move(listener)) {}
+
+void Server::serve() {
+  client::Channel quit(adapter_, kQuitProtocol);
+  for (std::uint64_t number = 1;; ++number) {
+    const client::Request request = listener_->next(client::kForever);
+    clients_.remove_if(has_finished);
+    if (request.private_data.starts_with(kQuitProtocol)) {
+      if (quit.accept(request)) break;
+    } else if (clients_.size() < kMostClients) {
+      clients_.push_back(
+          std::async(std::launch::async, &Server::serve_client, this, request, number));
+    } else {
+      client::say("client {}: rejected, {} others are being served", number, kMostClients);
+      request.reject();
+    }
+  }
+  address_service_.reset();
+  listener_.reset();
+  clients_.clear();
+  quit.close();
+  if (failures_ > 0) client::fail("the tests of {} client(s) failed", failures_.load());
+}
+
+void Server::serve_client(const client::Request& request, std::uint64_t number) {
+  try {
+    client::Channel channel(adapter_, kTestProtocol);
+    if (!channel.accept(request)) {
+      return client::say("client {}: rejected, not this version of dapltest", number);
+    }
+    client::say("client {}: {}", number, run_test(channel));
+  } catch (const std::exception& error) {
+    ++failures_;
+    client::say("client {}: FAILED: {}", number, error.what());
+  }
+}
+
+std::string Server::run_test(client::Channel& channel) {
+  try {
+    Command command = parse_command(split_words(channel.receive()));
+    if (command.operations.empty()) client::fail("the request is not for -T T or -T P");
+    command.debug = debug_;
+    Session session{.adapter = adapter_, .channel = channel, .command = command, .ports = &ports_};
+    return run_session(session);
+  } catch (const std::exception& error) {
+    client::fail("{}", channel.share_failure(error));
+  }
+}
+
+}  // namespace dapltest

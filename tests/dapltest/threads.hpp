@@ -1,0 +1,20 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <functional>
+
+namespace dapltest {
+
+class Threads {
+ public:
+  // Calls `body(0)` to `body(count - 1)` at once, waits for all, and throws the first failure.
+  void run(std::size_t count, const std::function<void(std::size_t)>& body);
+  // Whether another thread has failed, so that this one may as well stop.
+  bool failed() const { return failed_.load(std::memory_order_relaxed); }
+
+ private:
+  std::atomic<bool> failed_ = false;
+};
+
+}  // namespace dapltest

@@ -1,0 +1,46 @@
+// The transaction test: threads that each repeat a list of operations on their endpoints.
+#include <memory>
+
+#include "tests/dapltest/threads.hpp"
+#include "tests/dapltest/worker.hpp"
+
+namespace dapltest {
+
+std::string run_transaction(Session& session) {
+  const Command& command = session.command;
+  std::vector<std::unique_ptr<Worker>> workers;
+  while (workers.size() < command.threads) {
+    workers.push_back(std::make_unique<Worker>(session, workers.size()));
+    workers.back()->connect();
+  }
+  session.channel.barrier();
+
+  const auto start = client::Clock::now();
+  Threads threads;
+  threads.run(workers.size(), [&](std::size_t thread) {
+    // A worker that stops early is destroyed here, which tells its peer.
+    std::unique_ptr<Worker> worker = std::move(workers[thread]);
+    for (std::uint64_t iteration = 0; iteration < command.iterations; ++iteration) {
+      if (threads.failed()) return;
+      worker->iterate(iteration);
+    }
+    worker->reap_requests();
+    workers[thread] = std::move(worker);
+  });
+  const double seconds = client::seconds_since(start);
+
+  session.channel.barrier();
+  for (const auto& worker : workers) worker->disconnect();
+
+  const std::uint64_t rounds = command.iterations * command.threads * command.width;
+  const std::uint64_t transfers = rounds * command.operations.size();
+  double bytes = 0;
+  for (const Operation& operation : command.operations) {
+    bytes += static_cast<double>(rounds) * static_cast<double>(operation.bytes());
+  }
+  return client::text("{} transfers, {:.0f} per second, {:.2f} MB/s{}", transfers,
+                      static_cast<double>(transfers) / seconds, bytes / seconds / 1e6,
+                      command.validate ? ", data checked" : "");
+}
+
+}  // namespace dapltest

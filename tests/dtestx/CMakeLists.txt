@@ -1,0 +1,1 @@
+opendat_add_program(dtestx checks.cpp connected.cpp datagrams.cpp main.cpp)

@@ -1,0 +1,75 @@
+/* Preloaded into a program, flips one bit of one transfer, so that tests can see the program
+ * notice.
+ *
+ * CORRUPT is "KIND SIZE": the first transfer of that kind and size is damaged. KIND is send, write,
+ * read, immediate, datagram, or add (with size 8). */
+#define _GNU_SOURCE
+#include <dat2/udat.h>
+
+#include <dat2/dat_ib_extensions.h>
+#include <dlfcn.h>
+#include <stdarg.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define REAL(name) ((__typeof__(&(name)))dlsym(RTLD_NEXT, #name))
+
+static bool is_victim(const char* kind, DAT_COUNT count, const DAT_LMR_TRIPLET* local) {
+  static atomic_flag done = ATOMIC_FLAG_INIT;
+  unsigned size = 0;
+  for (DAT_COUNT i = 0; i < count; ++i) size += local[i].segment_length;
+  char transfer[32];
+  snprintf(transfer, sizeof transfer, "%s %u", kind, size);
+  const char* wanted = getenv("CORRUPT");
+  return wanted && strcmp(wanted, transfer) == 0 && !atomic_flag_test_and_set(&done);
+}
+
+static void damage_source(const char* kind, DAT_COUNT count, const DAT_LMR_TRIPLET* local) {
+  if (!is_victim(kind, count, local)) return;
+  const DAT_LMR_TRIPLET* last = &local[count - 1];
+  ((unsigned char*)(uintptr_t)last->virtual_address)[last->segment_length / 2] ^= 0x10;
+}
+
+DAT_RETURN dat_ep_post_send(DAT_EP_HANDLE ep, DAT_COUNT count, DAT_LMR_TRIPLET* local,
+                            DAT_DTO_COOKIE cookie, DAT_COMPLETION_FLAGS flags) {
+  damage_source("send", count, local);
+  return REAL(dat_ep_post_send)(ep, count, local, cookie, flags);
+}
+
+DAT_RETURN dat_ep_post_rdma_write(DAT_EP_HANDLE ep, DAT_COUNT count, DAT_LMR_TRIPLET* local,
+                                  DAT_DTO_COOKIE cookie, const DAT_RMR_TRIPLET* remote,
+                                  DAT_COMPLETION_FLAGS flags) {
+  damage_source("write", count, local);
+  return REAL(dat_ep_post_rdma_write)(ep, count, local, cookie, remote, flags);
+}
+
+/* A read's source is out of reach, so it reads from one byte further on. */
+DAT_RETURN dat_ep_post_rdma_read(DAT_EP_HANDLE ep, DAT_COUNT count, DAT_LMR_TRIPLET* local,
+                                 DAT_DTO_COOKIE cookie, const DAT_RMR_TRIPLET* remote,
+                                 DAT_COMPLETION_FLAGS flags) {
+  DAT_RMR_TRIPLET source = *remote;
+  source.virtual_address += is_victim("read", count, local);
+  return REAL(dat_ep_post_rdma_read)(ep, count, local, cookie, &source, flags);
+}
+
+/* Every argument of every operation is an integer or a pointer, and none has more than six. */
+DAT_RETURN dat_extension_op(DAT_HANDLE handle, DAT_EXTENDED_OP operation, ...) {
+  uintptr_t word[6];
+  va_list arguments;
+  va_start(arguments, operation);
+  for (int i = 0; i < 6; ++i) word[i] = va_arg(arguments, uintptr_t);
+  va_end(arguments);
+
+  const DAT_LMR_TRIPLET* local = (const DAT_LMR_TRIPLET*)word[1];
+  switch (operation) {
+    case DAT_IB_RDMA_WRITE_IMMED_OP: damage_source("immediate", (DAT_COUNT)word[0], local); break;
+    case DAT_IB_UD_SEND_OP: damage_source("datagram", (DAT_COUNT)word[0], local); break;
+    case DAT_IB_FETCH_AND_ADD_OP: word[0] ^= is_victim("add", 1, local); break;
+    default: break;
+  }
+  return REAL(dat_extension_op)(handle, operation, word[0], word[1], word[2], word[3], word[4],
+                                word[5]);
+}
