@@ -1,0 +1,44 @@
+// What every file of cases includes.
+#pragma once
+
+#include "tests/catch.hpp"
+#include "tests/conformance/fixture/pair.hpp"
+#include "tests/conformance/fixture/process.hpp"
+
+namespace conformance {
+
+using namespace fixture;
+
+inline constexpr int kAnySubtype = -1;
+void check_failure(Where where, const char* call, DAT_RETURN code, DAT_RETURN_TYPE type,
+                   int subtype = kAnySubtype);
+
+// FAILS(call, type[, subtype]): the call gives that error, with the class bit.
+#define FAILS(call, ...) ::conformance::check_failure(::fixture::Where(), #call, call, __VA_ARGS__)
+
+// Reports that the rest of the running case does not apply to this IA.
+void skip(const char* reason);
+
+// Each of these is true if the IA lacks the capability. It has then checked that the IA refuses it,
+// and has reported the skip.
+bool lacks_rmrs(const Side& side, DAT_RMR_SCOPE scope);
+bool lacks_srqs(const Side& side);
+bool lacks_atomics(const Side& connected);
+bool lacks_immediate_data(const Side& connected);
+// True, and reported, if a send cannot wait for its receive.
+bool lacks_receiver_retry(const Side& side);
+
+// Leaves two requests of the connected client outstanding until the server posts a receive: a send,
+// which may complete early, and a write behind it, which cannot.
+inline constexpr std::uint64_t kStalledWrite = 902;
+void stall(const Pair& pair);
+
+DAT_COUNT length_of(DAT_EVD_HANDLE evd);
+DAT_RETURN post_software_event(DAT_EVD_HANDLE evd, std::uintptr_t value = 0);
+// The next async event must have this number and be about this object. Returns the reason.
+DAT_COUNT expect_async(const Adapter& adapter, DAT_EVENT_NUMBER number, DAT_HANDLE object,
+                       Where where = Where());
+// Whether the two name the same host, whatever their ports.
+bool same_host(const sockaddr* one, const sockaddr* other);
+
+}  // namespace conformance
