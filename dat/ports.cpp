@@ -33,19 +33,6 @@ std::vector<std::string> list_folder(const std::string& path) {
   return names;
 }
 
-std::string address_of(const std::string& interface, const ifaddrs* addresses) {
-  std::string ipv6;
-  for (const ifaddrs* item = addresses; item != nullptr; item = item->ifa_next) {
-    if (item->ifa_addr == nullptr || interface != item->ifa_name) continue;
-    const support::SocketAddress address(*item->ifa_addr);
-    if (address.family() == AF_INET) return address.host();
-    if (address.family() == AF_INET6 && !IN6_IS_ADDR_LINKLOCAL(&address.v6().sin6_addr)) {
-      ipv6 = address.host();
-    }
-  }
-  return ipv6;
-}
-
 // An IPoIB interface's hardware address ends with its port's GUID, as the port's first GID does.
 std::vector<std::string> ipoib_interfaces(const Port& port) {
   const auto guid_of = [](std::string address) {
@@ -77,7 +64,7 @@ std::vector<std::string> ethernet_interfaces(const Port& port) {
   return names;
 }
 
-Port read_port(const std::string& device, const std::string& number, const ifaddrs* addresses) {
+Port read_port(const std::string& device, const std::string& number) {
   const std::string device_folder = "/sys/class/infiniband/" + device;
   Port port;
   port.device = device;
@@ -87,7 +74,7 @@ Port read_port(const std::string& device, const std::string& number, const ifadd
   port.iwarp = read_attribute(device_folder + "/node_type").ends_with("RNIC");
   const bool ethernet = port.attribute("link_layer") == "Ethernet";
   for (const std::string& name : ethernet ? ethernet_interfaces(port) : ipoib_interfaces(port)) {
-    port.interfaces.push_back({name, address_of(name, addresses)});
+    port.interfaces.push_back({name, address_of(name)});
   }
   return port;
 }
@@ -104,14 +91,27 @@ std::vector<std::string> Port::table(const std::string& name) const {
   return files;
 }
 
-std::vector<Port> find_ports() {
+std::string address_of(const std::string& interface) {
   ifaddrs* first = nullptr;
-  const std::unique_ptr<ifaddrs, void (*)(ifaddrs*)> addresses(
-      getifaddrs(&first) == 0 ? first : nullptr, freeifaddrs);
+  if (getifaddrs(&first) != 0) return "";
+  const std::unique_ptr<ifaddrs, void (*)(ifaddrs*)> owner(first, freeifaddrs);
+  std::string ipv6;
+  for (const ifaddrs* item = first; item != nullptr; item = item->ifa_next) {
+    if (item->ifa_addr == nullptr || interface != item->ifa_name) continue;
+    const support::SocketAddress address(*item->ifa_addr);
+    if (address.family() == AF_INET) return address.host();
+    if (address.family() == AF_INET6 && !IN6_IS_ADDR_LINKLOCAL(&address.v6().sin6_addr)) {
+      ipv6 = address.host();
+    }
+  }
+  return ipv6;
+}
+
+std::vector<Port> find_ports() {
   std::vector<Port> ports;
   for (const std::string& device : list_folder("/sys/class/infiniband")) {
     for (const std::string& number : list_folder("/sys/class/infiniband/" + device + "/ports")) {
-      ports.push_back(read_port(device, number, addresses.get()));
+      ports.push_back(read_port(device, number));
     }
   }
   return ports;

@@ -8,7 +8,7 @@ namespace dat {
 
 struct Interface {
   std::string name;
-  std::string address;  // IPv4 first; empty when it has none, or only a link-local one.
+  std::string address;
 };
 
 struct Port {
@@ -24,6 +24,9 @@ struct Port {
   // The files of a numbered table such as "gids", as names for attribute(), in order.
   std::vector<std::string> table(const std::string& name) const;
 };
+
+// IPv4 first. Empty when the interface has none, or only a link-local one.
+std::string address_of(const std::string& interface);
 
 std::vector<Port> find_ports();
 

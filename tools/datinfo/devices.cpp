@@ -1,0 +1,89 @@
+#include "tools/datinfo/devices.hpp"
+
+#ifdef DATINFO_HAS_VERBS
+#include <infiniband/verbs.h>
+#endif
+
+#include <memory>
+
+#include "support/log.hpp"
+
+namespace datinfo {
+namespace {
+
+// Sysfs writes states as "4: ACTIVE".
+std::string without_code(const std::string& state) { return state.substr(state.find(' ') + 1); }
+
+// The one fact that sysfs lacks.
+void add_mtu([[maybe_unused]] const dat::Port& port, [[maybe_unused]] Item& item) {
+#ifdef DATINFO_HAS_VERBS
+  int count = 0;
+  const std::unique_ptr<ibv_device*, void (*)(ibv_device**)> devices(ibv_get_device_list(&count),
+                                                                     ibv_free_device_list);
+  for (int index = 0; index < count; ++index) {
+    if (port.device != ibv_get_device_name(devices.get()[index])) continue;
+    const std::unique_ptr<ibv_context, int (*)(ibv_context*)> context(
+        ibv_open_device(devices.get()[index]), ibv_close_device);
+    const auto number = static_cast<std::uint8_t>(std::stoi(port.number));
+    ibv_port_attr attributes{};
+    if (context && ibv_query_port(context.get(), number, &attributes) == 0) {
+      item.add("mtu", 128 << attributes.active_mtu);
+      return;
+    }
+  }
+  item.add("problem", "libibverbs cannot open the device");
+  item.add("remedy", "install ibverbs-providers, and make /dev/infiniband accessible");
+#endif
+}
+
+// The entries in use of the GID or P_Key table, as "INDEX: VALUE".
+std::vector<std::string> used_entries(const dat::Port& port, const std::string& table) {
+  std::vector<std::string> entries;
+  for (const std::string& file : port.table(table)) {
+    const std::string index = file.substr(table.size() + 1);
+    const std::string value = port.attribute(file);
+    if (value.empty() || value == "0x0000" || value == "0x8000" ||
+        value.ends_with(":0000:0000:0000:0000")) {
+      continue;
+    }
+    entries.push_back(index + ": " + value);
+    if (table != "gids") continue;
+    for (const char* detail : {"gid_attrs/types/", "gid_attrs/ndevs/"}) {
+      const std::string text = port.attribute(detail + index);
+      if (!text.empty()) entries.back() += ", " + text;
+    }
+  }
+  return entries;
+}
+
+std::string subnet_manager(const dat::Port& port) {
+  const std::string lid = port.attribute("sm_lid");
+  if (port.attribute("link_layer") != "InfiniBand") return "not needed";
+  return lid == "0x0" ? "none" : support::text("LID {}, SL {}", lid, port.attribute("sm_sl"));
+}
+
+}  // namespace
+
+std::string state_of(const dat::Port& port) { return without_code(port.attribute("state")); }
+
+Item describe_port(const dat::Port& port) {
+  Item item = Item::map();
+  item.add("name", port.device + ' ' + port.number);
+  item.add("state", state_of(port));
+  item.add("physical_state", without_code(port.attribute("phys_state")));
+  item.add("link_layer", port.attribute("link_layer") + (port.iwarp ? " (iWARP)" : ""));
+  item.add("rate", port.attribute("rate"));
+  add_mtu(port, item);
+  item.add("lid", port.attribute("lid"));
+  item.add("subnet_manager", subnet_manager(port));
+  item.add_list("gids", used_entries(port, "gids"));
+  item.add_list("p_keys", used_entries(port, "pkeys"));
+  std::vector<std::string> interfaces;
+  for (const auto& [name, address] : port.interfaces) {
+    interfaces.push_back(name + ": " + (address.empty() ? "no address" : address));
+  }
+  item.add_list("interfaces", interfaces);
+  return item;
+}
+
+}  // namespace datinfo

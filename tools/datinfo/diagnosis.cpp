@@ -1,0 +1,139 @@
+#include "tools/datinfo/diagnosis.hpp"
+
+#include <net/if.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <sstream>
+
+#include "support/descriptor.hpp"
+#include "support/log.hpp"
+#include "tools/datinfo/devices.hpp"
+
+namespace datinfo {
+namespace {
+
+using support::text;
+using Ports = std::vector<dat::Port>;
+
+Finding no_such(const std::string& problem, const Ports& ports) {
+  return {problem, ports.empty() ? "this host has no RDMA device: load its driver, or use \"soft\""
+                                 : "use a name that `datinfo --conf` prints for this host"};
+}
+
+std::optional<Finding> check_port(const dat::Port& port) {
+  if (!port.active) {
+    const std::string state = state_of(port);
+    return Finding{text("port {} of {} is {}", port.number, port.device, state),
+                   state == "INIT" ? "start a subnet manager, such as opensm"
+                                   : "check the cable and the switch, and bring its interface up"};
+  }
+  return std::nullopt;
+}
+
+Finding no_address(const std::string& interface) {
+  return {text("{} has no address", interface),
+          text("give it one: ip address add ADDRESS/PREFIX dev {}", interface)};
+}
+
+std::optional<Finding> check_device(const std::string& device, const std::string& number,
+                                    const Ports& ports) {
+  for (const dat::Port& port : ports) {
+    if (port.device != device || port.number != number) continue;
+    if (port.iwarp)
+      return Finding{device + " is an iWARP device", "use libdaplofa.so.2 and its interface"};
+    return check_port(port);
+  }
+  return no_such(text("no such device or port: {} {}", device, number), ports);
+}
+
+std::optional<Finding> check_rdma_interface(const std::string& target, bool opened,
+                                            const Ports& ports) {
+  for (const dat::Port& port : ports) {
+    for (const dat::Interface& interface : port.interfaces) {
+      if (interface.name != target && interface.address != target) continue;
+      if (auto finding = check_port(port)) return finding;
+      if (interface.address.empty()) return no_address(target);
+      return std::nullopt;
+    }
+  }
+  // The target may also be a host name or a second address, which only the provider resolves.
+  if (opened) return std::nullopt;
+  if (if_nametoindex(target.c_str()) != 0) return no_such(target + " has no RDMA device", ports);
+  return no_such("no such device: no RDMA interface is or has " + target, ports);
+}
+
+// The error of a copy from one child to its sibling, which is how the ranks of a job are related.
+int sibling_copy_error() {
+  static char byte;
+  const pid_t target = support::checked(fork(), "fork");
+  if (target == 0) {
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    pause();
+    _exit(0);
+  }
+  const pid_t copier = support::checked(fork(), "fork");
+  if (copier == 0) {
+    const iovec range{&byte, 1};
+    _exit(process_vm_readv(target, &range, 1, &range, 1, 0) == 1 ? 0 : errno);
+  }
+  int status = 0;
+  waitpid(copier, &status, 0);
+  kill(target, SIGKILL);
+  waitpid(target, nullptr, 0);
+  return WIFEXITED(status) ? WEXITSTATUS(status) : EPERM;
+}
+
+}  // namespace
+
+std::optional<Finding> check_target(const dat::Entry& entry, bool opened, const Ports& ports) {
+  std::string target;
+  std::string number = "1";
+  std::istringstream(entry.ia_params) >> target >> number;
+  const std::string library = entry.library.substr(entry.library.rfind('/') + 1);
+  if (library.starts_with("libdaploscm.") || library.starts_with("libdaploucm.")) {
+    return check_device(target, number, ports);
+  }
+  if (library.starts_with("libdaplofa.")) return check_rdma_interface(target, opened, ports);
+  if (library.starts_with("libdaplosoft.") && !opened) {
+    if (if_nametoindex(target.c_str()) == 0) {
+      return Finding{"no such interface: " + target, "name one that `ip address` shows"};
+    }
+    if (dat::address_of(target).empty()) return no_address(target);
+  }
+  return std::nullopt;
+}
+
+Item describe_locked_memory(bool has_devices) {
+  constexpr rlim_t kEnough = rlim_t{1} << 30;
+  rlimit limit{};
+  getrlimit(RLIMIT_MEMLOCK, &limit);
+  Item item = Item::map("locked_memory");
+  item.add("limit",
+           limit.rlim_cur == RLIM_INFINITY ? "unlimited" : text("{} KiB", limit.rlim_cur >> 10));
+  if (has_devices && limit.rlim_cur < kEnough) {
+    Finding{"the locked-memory limit caps what any user but root can register with an RDMA device",
+            "set memlock to unlimited in /etc/security/limits.conf, or LimitMEMLOCK in the service"}
+        .add_to(item);
+  }
+  return item;
+}
+
+Item describe_cross_memory_copies() {
+  const int error = sibling_copy_error();
+  Item item = Item::map("cross_memory_copies");
+  item.add_flag("allowed", error == 0);
+  if (error != 0) {
+    Finding{text("cross-memory copies are forbidden ({}), so soft copies long messages twice",
+                 support::errno_text(error)),
+            "sysctl kernel.yama.ptrace_scope=0, or give the container CAP_SYS_PTRACE"}
+        .add_to(item);
+  }
+  return item;
+}
+
+}  // namespace datinfo

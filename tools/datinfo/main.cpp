@@ -1,0 +1,209 @@
+// datinfo: which IAs open on this host, and why the others do not.
+#include <dat2/udat.h>
+#include <getopt.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "dat/catalog.hpp"
+#include "support/settings.hpp"
+#include "tools/common/program.hpp"
+#include "tools/datinfo/adapters.hpp"
+#include "tools/datinfo/devices.hpp"
+#include "tools/datinfo/diagnosis.hpp"
+
+namespace datinfo {
+namespace {
+
+constexpr const char* kUsage = R"(usage: datinfo [-v] [-y] [IA...]
+       datinfo -l | -c | -s [-y]
+
+Opens each IA, or those named, and gives its attributes or why it fails.
+Then shows the RDMA ports, and the host's limits.
+
+  -v, --verbose   every attribute
+  -y, --yaml      YAML, with every attribute
+  -l, --list      only the names that programs see; opens nothing
+  -c, --conf      print a dat.conf for this host
+  -s, --settings  every setting, with its default and help
+  -V, --version
+  -h, --help)";
+
+struct Options {
+  int action = 0;  // The letter of an option that replaces the survey.
+  bool verbose = false;
+  bool yaml = false;
+  std::vector<std::string> names;
+};
+
+Options parse_options(int argc, char** argv) {
+  constexpr option kLong[] = {{"verbose", 0, nullptr, 'v'},  {"yaml", 0, nullptr, 'y'},
+                              {"list", 0, nullptr, 'l'},     {"conf", 0, nullptr, 'c'},
+                              {"settings", 0, nullptr, 's'}, {"version", 0, nullptr, 'V'},
+                              {"help", 0, nullptr, 'h'},     {}};
+  Options options;
+  for (int letter = 0; (letter = getopt_long(argc, argv, ":vylcsVh", kLong, nullptr)) != -1;) {
+    if (letter == '?') client::refuse_option(letter, argv[optind - 1]);
+    if (letter == 'v') {
+      options.verbose = true;
+    } else if (letter == 'y') {
+      options.yaml = true;
+    } else if (std::exchange(options.action, letter) != 0) {
+      client::refuse("give only one of --list, --conf, --settings, --version and --help");
+    }
+  }
+  options.names.assign(argv + optind, argv + argc);
+  if (options.action != 0 && !options.names.empty()) {
+    client::refuse("-{:c} takes no argument; it prints to stdout", options.action);
+  }
+  if (options.yaml && options.action != 0 && options.action != 's') {
+    client::refuse("-{:c} has no YAML form", options.action);
+  }
+  return options;
+}
+
+void print(const Item& report, const Options& options) {
+  options.yaml ? print_yaml(report) : print_text(report);
+}
+
+// Has libdat2 read dat.conf, so that it reports the problems now and in its own words.
+dat::Conf load_conf() {
+  const support::Settings settings(support::Scope::Registry, "", "");
+  DAT_COUNT count = 0;
+  dat_registry_list_providers(0, &count, nullptr);
+  return dat::read_conf(settings.text("DAT_OVERRIDE"));
+}
+
+void require_sound(const dat::Conf& conf) {
+  if (!conf.problems.empty()) throw std::runtime_error(conf.path + " needs correcting");
+}
+
+void print_names() {
+  const dat::Conf conf = load_conf();
+  for (const dat::Entry& entry : dat::listed_entries(conf))
+    client::write_line(client::printable(entry.key.name));
+  require_sound(conf);
+}
+
+void print_conf() {
+  client::write_line("# Written by `datinfo --conf`. dat.conf(5) explains the fields.");
+  for (const dat::Entry& entry : dat::host_entries()) client::write_line(dat::format_entry(entry));
+  client::write_line("\n# To reach other hosts without an RDMA device, name an interface:");
+  client::say("#{}", dat::format_entry({{"soft-eth0"}, "libdaplosoft.so.2", "eth0 0", "", ""}));
+  if (std::ferror(stdout) != 0) throw std::runtime_error("cannot write to stdout");
+}
+
+Item describe_settings() {
+  using support::Scope;
+  constexpr std::pair<Scope, const char*> kReaders[] = {{Scope::Registry, "libdat2"},
+                                                        {Scope::Cma, "cma"},
+                                                        {Scope::Scm, "scm"},
+                                                        {Scope::Ucm, "ucm"},
+                                                        {Scope::Soft, "soft"}};
+  Item settings = Item::list("settings");
+  for (const support::Setting& setting : support::kSettings) {
+    std::string readers;
+    for (const auto& [scope, name] : kReaders) {
+      if (overlap(scope, setting.scopes)) readers.append(readers.empty() ? "" : " ").append(name);
+    }
+    const char* current = std::getenv(setting.name.data());
+    Item item = Item::map();
+    item.add("name", std::string(setting.name));
+    item.add("help", std::string(setting.help));
+    item.add("read_by", readers);
+    item.add("allowed", readers.empty() ? "" : describe(setting.allowed));
+    item.add("default", std::string(setting.default_value));
+    item.add("environment", current != nullptr ? current : "");
+    settings.add(std::move(item));
+  }
+  Item report = Item::map();
+  report.add(std::move(settings));
+  return report;
+}
+
+// The listed keys, then those that open without a line; or just the names asked for.
+std::vector<dat::Key> keys_to_try(const dat::Conf& conf, const std::vector<std::string>& names) {
+  std::vector<dat::Key> keys;
+  for (const dat::Entry& entry : dat::listed_entries(conf)) keys.push_back(entry.key);
+  const auto add_if_absent = [&](const std::string& name) {
+    if (std::none_of(keys.begin(), keys.end(),
+                     [&](const dat::Key& key) { return key.name == name; }))
+      keys.push_back({name});
+  };
+  if (names.empty()) {
+    for (const dat::Entry& entry : dat::host_entries()) add_if_absent(entry.key.name);
+    return keys;
+  }
+  std::erase_if(keys, [&](const dat::Key& key) {
+    return std::find(names.begin(), names.end(), key.name) == names.end();
+  });
+  for (const std::string& name : names) add_if_absent(name);
+  return keys;
+}
+
+Item describe_conf(const dat::Conf& conf) {
+  Item item = Item::map("dat_conf");
+  item.add("path", conf.path);
+  if (conf.path.empty())
+    item.add("note", "there is none, so programs see the devices found and soft");
+  std::vector<std::string> problems;
+  problems.reserve(conf.problems.size());
+  for (const auto& [origin, cause] : conf.problems)
+    problems.push_back(support::text("{}: {}", origin, cause));
+  item.add_list("problems", problems);
+  return item;
+}
+
+void survey(const Options& options) {
+  Item copies = describe_cross_memory_copies();
+  const dat::Conf conf = load_conf();
+  const std::vector<dat::Port> ports = dat::find_ports();
+  const std::size_t listed = dat::listed_entries(conf).size();
+
+  Item adapters = Item::list("ias");
+  bool all_opened = true;
+  bool listed_opened = false;
+  for (const dat::Key& key : keys_to_try(conf, options.names)) {
+    Trial trial = try_adapter(conf, key, ports, options.verbose || options.yaml);
+    all_opened &= trial.opened;
+    listed_opened |= trial.opened && adapters.children.size() < listed;
+    adapters.add(std::move(trial.report));
+  }
+  Item port_list = Item::list("ports");
+  for (const dat::Port& port : ports) port_list.add(describe_port(port));
+
+  Item report = Item::map();
+  report.add(describe_conf(conf));
+  report.add(std::move(adapters));
+  report.add(std::move(port_list));
+  report.add(describe_locked_memory(!ports.empty()));
+  report.add(std::move(copies));
+  print(report, options);
+
+  if (!options.names.empty()) {
+    if (!all_opened) throw std::runtime_error("not every IA named opens");
+    return;
+  }
+  require_sound(conf);
+  if (!listed_opened) {
+    throw std::runtime_error(
+        "no IA that programs see opens; `datinfo --conf` prints a dat.conf for this host");
+  }
+}
+
+void run(int argc, char** argv) {
+  const Options options = parse_options(argc, argv);
+  switch (options.action) {
+    case 'h': return client::write_line(kUsage);
+    case 'V': return client::write_line("datinfo (opendat) " DATINFO_VERSION);
+    case 'l': return print_names();
+    case 'c': return print_conf();
+    case 's': return print(describe_settings(), options);
+    default: return survey(options);
+  }
+}
+
+}  // namespace
+}  // namespace datinfo
+
+int main(int argc, char** argv) { return client::run_program("datinfo", argc, argv, datinfo::run); }
