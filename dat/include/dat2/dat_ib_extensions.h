@@ -3,6 +3,10 @@
 #ifndef _DAT_IB_EXTENSIONS_H_
 #define _DAT_IB_EXTENSIONS_H_
 
+#ifdef DAT1_UDAT_H
+#error "The extensions take DAT 2.0's triplets: include <dat2/udat.h>, not <dat/udat.h>"
+#endif
+
 #include <dat2/ib/collectives.h>
 #include <dat2/ib/counters.h>
 #include <dat2/ib/operations.h>

@@ -1,0 +1,2 @@
+/* Another name for <dat/udat.h>. */
+#include <dat/udat.h>
