@@ -1,0 +1,41 @@
+# What is installed besides the libraries and programs. No dat.conf is: discovery needs none, and
+# the site's own is never touched. Every path is relative to the prefix, so an install can be moved.
+include(CMakePackageConfigHelpers)
+
+get_target_property(api_version dat2 VERSION)
+
+install(DIRECTORY ../dat/include/dat ../dat/include/dat2 TYPE INCLUDE COMPONENT devel)
+install(FILES libdat.so TYPE LIB COMPONENT devel)
+install(FILES ../dat.conf.sample ../LICENSE TYPE DOC COMPONENT runtime)
+install(DIRECTORY ../docs/ TYPE DOC COMPONENT runtime FILES_MATCHING PATTERN *.md PATTERN man EXCLUDE)
+
+set(sections 1 3 5)
+set(components utils devel runtime)
+foreach(section component IN ZIP_LISTS sections components)
+  file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/docs/man/*.${section})
+  install(FILES ${pages} DESTINATION ${CMAKE_INSTALL_MANDIR}/man${section} COMPONENT ${component})
+endforeach()
+
+# An API page covers an object. Each call in its NAME section gets a page that refers to it.
+file(GLOB pages ${PROJECT_SOURCE_DIR}/docs/man/*.3)
+foreach(page IN LISTS pages)
+  cmake_path(GET page FILENAME name)
+  file(STRINGS ${page} names REGEX "^dat_[a-z_, ]+( \\\\- |$)")
+  string(REGEX MATCHALL "dat_[a-z_]+" calls "${names}")
+  foreach(call IN LISTS calls)
+    file(CONFIGURE OUTPUT man3/${call}.3 CONTENT ".so man3/${name}\n")
+    install(FILES ${CMAKE_CURRENT_BINARY_DIR}/man3/${call}.3 DESTINATION ${CMAKE_INSTALL_MANDIR}/man3 COMPONENT devel)
+  endforeach()
+endforeach()
+
+file(RELATIVE_PATH includedir_from_libdir ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(dat2.pc.in dat2.pc @ONLY)
+configure_file(dat2Config.cmake.in dat2Config.cmake @ONLY)
+write_basic_package_version_file(dat2ConfigVersion.cmake VERSION ${api_version} COMPATIBILITY SameMajorVersion)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/dat2.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig COMPONENT devel)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/dat2Config.cmake ${CMAKE_CURRENT_BINARY_DIR}/dat2ConfigVersion.cmake
+  DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/dat2 COMPONENT devel)
+
+if(PROJECT_IS_TOP_LEVEL)
+  include(Packages.cmake)
+endif()
