@@ -6,7 +6,7 @@
 
 namespace dapltest {
 
-void Threads::run(std::size_t count, const std::function<void(std::size_t)>& body) {
+void Threads::run(std::size_t count, const Task& body, const Task& abandon) {
   std::exception_ptr first_failure;
   {
     std::vector<std::jthread> threads;
@@ -18,6 +18,7 @@ void Threads::run(std::size_t count, const std::function<void(std::size_t)>& bod
         } catch (const std::exception&) {
           if (!failed_.exchange(true)) first_failure = std::current_exception();
         }
+        if (abandon && failed()) abandon(index);
       });
     }
   }

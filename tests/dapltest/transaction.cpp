@@ -17,16 +17,15 @@ std::string run_transaction(Session& session) {
 
   const auto start = client::Clock::now();
   Threads threads;
-  threads.run(workers.size(), [&](std::size_t thread) {
-    // A worker that stops early is destroyed here, which tells its peer.
-    std::unique_ptr<Worker> worker = std::move(workers[thread]);
+  const auto work = [&](std::size_t thread) {
     for (std::uint64_t iteration = 0; iteration < command.iterations; ++iteration) {
       if (threads.failed()) return;
-      worker->iterate(iteration);
+      workers[thread]->iterate(iteration);
     }
-    worker->reap_requests();
-    workers[thread] = std::move(worker);
-  });
+    workers[thread]->reap_requests();
+  };
+  // Losing its connections is what stops the peer's thread.
+  threads.run(workers.size(), work, [&](std::size_t thread) { workers[thread].reset(); });
   const double seconds = client::seconds_since(start);
 
   session.channel.barrier();
