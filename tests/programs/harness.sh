@@ -17,6 +17,8 @@ fail() {
   exit 1
 }
 
+trap 'fail "stopped by a signal"' TERM
+
 # Runs this script again in a network namespace of its own, since the programs use fixed ports.
 isolate() {
   [[ ! ${ISOLATED:-} ]] || return 0
