@@ -71,7 +71,11 @@ enum class WindowScope : std::uint8_t {
 
 // Destroying it revokes its key, also with a bind still posted. The core destroys a bound window
 // before its region, and an endpoint-scoped one before its queue pair.
-class Window : public Resource {};
+class Window : public Resource {
+ public:
+  // Every bind posted so far has taken effect.
+  virtual void on_binds_done() {}
+};
 
 struct Bind {
   WorkId id;

@@ -1,0 +1,94 @@
+// Handles. Each points at a cell that is never unmapped, so a stale one is safe to look at.
+#pragma once
+
+#include <dat2/udat.h>
+
+#include <dat2/dat_registry.h>
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <mutex>
+
+#include "support/lock.hpp"
+
+namespace dapl {
+
+class Ia;
+class CellPool;
+
+// The values of DAT_HANDLE_TYPE, then the mark of a cell with no object.
+enum class Kind : std::uint32_t { Cr, Ep, Evd, Ia, Lmr, Psp, Pz, Rmr, Rsp, Cno, Srq, Csp, Free };
+inline constexpr std::size_t kKindCount = static_cast<std::size_t>(Kind::Free);
+
+const char* name_of(Kind kind);
+
+// The object follows its cell in memory. `provider` and `lock` stay valid when it is gone.
+struct alignas(16) Cell {
+  const DAT_PROVIDER* provider;  // first, where every registry looks for it
+  std::atomic<Kind> kind;
+  std::atomic<support::Lock*> lock;
+  Ia* ia;
+  DAT_CONTEXT context;
+  CellPool* pool;
+  Cell* next_free;
+
+  // `held` is locked, so the answer stays true until it is released.
+  bool holds(Kind wanted, const support::Lock* held) const {
+    return kind.load(std::memory_order_acquire) == wanted &&
+           lock.load(std::memory_order_relaxed) == held;
+  }
+
+  template <typename T>
+  T& object() {
+    return *std::launder(reinterpret_cast<T*>(this + 1));
+  }
+};
+
+// NULL, IA numbers and the DAT_EVD_* markers lie below any address that Linux maps.
+inline bool is_pointer(DAT_HANDLE handle) {
+  return reinterpret_cast<std::uintptr_t>(handle) >= 0x10000;
+}
+
+// Cells of one size, reused oldest first so that a freed handle stays invalid for long.
+class CellPool {
+ public:
+  constexpr explicit CellPool(std::size_t object_size) : object_size_(object_size) {}
+
+  Cell& take();
+  void give_back(Cell& cell);
+
+ private:
+  void add_chunk();
+  void append(Cell& cell);
+
+  std::size_t object_size_;
+  std::size_t free_count_ = 0;
+  Cell* oldest_ = nullptr;
+  Cell* newest_ = nullptr;
+};
+
+template <typename T>
+inline constinit CellPool cell_pool{sizeof(T)};
+
+// A share of an IA's lock, which outlives the IA for the sake of stale handles. In a forked child
+// every inherited lock refuses entry, so the child cannot disturb its parent's objects.
+class SharedLock {
+ public:
+  SharedLock();
+  // Another share of a lock that the caller holds.
+  explicit SharedLock(support::Lock& held);
+  SharedLock(const SharedLock&) = delete;
+  SharedLock& operator=(const SharedLock&) = delete;
+  ~SharedLock();
+
+  support::Lock& get() const { return *lock_; }
+
+ private:
+  support::Lock* lock_;
+};
+
+// Guards what all IAs share. Held briefly, across fork, and never while posting or polling.
+std::mutex& process_mutex();
+
+}  // namespace dapl

@@ -1,0 +1,31 @@
+// How a program's thread sleeps inside a wait.
+#pragma once
+
+#include <dat2/udat.h>
+
+#include "support/event_loop.hpp"
+
+namespace dapl {
+
+class Deadline {
+ public:
+  Deadline(support::Clock::time_point now, DAT_TIMEOUT microseconds)
+      : time_(microseconds == DAT_TIMEOUT_INFINITE
+                  ? support::Clock::time_point::max()
+                  : now + std::chrono::microseconds(microseconds)) {}
+
+  support::Clock::time_point time() const { return time_; }
+  bool infinite() const { return time_ == support::Clock::time_point::max(); }
+  bool passed() const { return !infinite() && support::Clock::now() >= time_; }
+
+ private:
+  support::Clock::time_point time_;
+};
+
+// Releases `lock` until a descriptor is readable, a signal arrives or the deadline passes. This is
+// the library's only cancellation point, and `cancel_state` is what the program's thread had.
+// Returns whether `doorbell` is readable; `other` may be -1.
+bool sleep_on(support::Lock& lock, int doorbell, int other, const Deadline& deadline,
+              int cancel_state);
+
+}  // namespace dapl

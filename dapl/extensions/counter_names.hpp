@@ -1,0 +1,112 @@
+// The counters by name, for printing.
+#pragma once
+
+#include <dat2/dat_ib_extensions.h>
+
+#include <array>
+
+namespace dapl::extensions {
+
+inline constexpr std::array kIaCounterNames = {"PZ_CREATE",
+                                               "PZ_FREE",
+                                               "LMR_CREATE",
+                                               "LMR_FREE",
+                                               "RMR_CREATE",
+                                               "RMR_FREE",
+                                               "PSP_CREATE",
+                                               "PSP_CREATE_ANY",
+                                               "PSP_FREE",
+                                               "RSP_CREATE",
+                                               "RSP_FREE",
+                                               "EVD_CREATE",
+                                               "EVD_FREE",
+                                               "EP_CREATE",
+                                               "EP_FREE",
+                                               "SRQ_CREATE",
+                                               "SRQ_FREE",
+                                               "SP_CR",
+                                               "SP_CR_ACCEPTED",
+                                               "SP_CR_REJECTED",
+                                               "MEM_ALLOC",
+                                               "MEM_ALLOC_DATA",
+                                               "MEM_FREE",
+                                               "ASYNC_ERROR",
+                                               "ASYNC_QP_ERROR",
+                                               "ASYNC_CQ_ERROR",
+                                               "CM_LISTEN",
+                                               "CM_REQ_TX",
+                                               "CM_REQ_RX",
+                                               "CM_REP_TX",
+                                               "CM_REP_RX",
+                                               "CM_RTU_TX",
+                                               "CM_RTU_RX",
+                                               "CM_USER_REJ_TX",
+                                               "CM_USER_REJ_RX",
+                                               "CM_ACTIVE_EST",
+                                               "CM_PASSIVE_EST",
+                                               "CM_AH_REQ_TX",
+                                               "CM_AH_REQ_RX",
+                                               "CM_AH_RESOLVED",
+                                               "CM_DREQ_TX",
+                                               "CM_DREQ_RX",
+                                               "CM_DREP_TX",
+                                               "CM_DREP_RX",
+                                               "CM_MRA_TX",
+                                               "CM_MRA_RX",
+                                               "CM_REQ_FULLQ_POLL",
+                                               "CM_ERR",
+                                               "CM_ERR_REQ_FULLQ",
+                                               "CM_ERR_REQ_DUP",
+                                               "CM_ERR_REQ_RETRY",
+                                               "CM_ERR_REP_DUP",
+                                               "CM_ERR_REP_RETRY",
+                                               "CM_ERR_RTU_DUP",
+                                               "CM_ERR_RTU_RETRY",
+                                               "CM_ERR_REFUSED",
+                                               "CM_ERR_RESET",
+                                               "CM_ERR_TIMEOUT",
+                                               "CM_ERR_REJ_TX",
+                                               "CM_ERR_REJ_RX",
+                                               "CM_ERR_DREQ_DUP",
+                                               "CM_ERR_DREQ_RETRY",
+                                               "CM_ERR_DREP_DUP",
+                                               "CM_ERR_DREP_RETRY",
+                                               "CM_ERR_MRA_DUP",
+                                               "CM_ERR_MRA_RETRY",
+                                               "CM_ERR_UNEXPECTED",
+                                               "LNK_ERR_RCV",
+                                               "LNK_ERR_RCV_REM_PHYS",
+                                               "LNK_ERR_RCV_CONSTRAINT",
+                                               "LNK_ERR_XMT_DISCARDS",
+                                               "LNK_ERR_XMT_CONTRAINT",
+                                               "LNK_ERR_INTEGRITY",
+                                               "LNK_ERR_EXC_BUF_OVERRUN",
+                                               "LNK_WARN_RCV_SW_RELAY",
+                                               "LNK_WARN_XMT_WAIT",
+                                               "DIAG_ERR_RQ_RAE",
+                                               "DIAG_ERR_RQ_OOS",
+                                               "DIAG_ERR_RQ_RIRE",
+                                               "DIAG_ERR_RQ_UDSDPRD",
+                                               "DIAG_ERR_SQ_RAE",
+                                               "DIAG_ERR_SQ_OOS",
+                                               "DIAG_ERR_SQ_RIRE",
+                                               "DIAG_ERR_SQ_RREE",
+                                               "DIAG_ERR_SQ_TREE"};
+static_assert(kIaCounterNames.size() == DCNT_IA_ALL_COUNTERS);
+
+inline constexpr std::array kEndpointCounterNames = {
+    "CONNECT",      "DISCONNECT",        "POST_SEND",      "POST_SEND_DATA",
+    "POST_SEND_UD", "POST_SEND_UD_DATA", "POST_RECV",      "POST_RECV_DATA",
+    "POST_WRITE",   "POST_WRITE_DATA",   "POST_WRITE_IMM", "POST_WRITE_IMM_DATA",
+    "POST_READ",    "POST_READ_DATA",    "POST_CMP_SWAP",  "POST_FETCH_ADD",
+    "RECV",         "RECV_DATA",         "RECV_UD",        "RECV_UD_DATA",
+    "RECV_IMM",     "RECV_IMM_DATA",     "RECV_RDMA_IMM",  "RECV_RDMA_IMM_DATA"};
+static_assert(kEndpointCounterNames.size() == DCNT_EP_ALL_COUNTERS);
+
+inline constexpr std::array kEvdCounterNames = {
+    "WAIT",          "WAIT_BLOCKED",      "WAIT_NOTIFY",  "DEQUEUE",
+    "DEQUEUE_FOUND", "DEQUEUE_NOT_FOUND", "DEQUEUE_POLL", "DEQUEUE_POLL_FOUND",
+    "CONN_CALLBACK", "DTO_CALLBACK"};
+static_assert(kEvdCounterNames.size() == DCNT_EVD_ALL_COUNTERS);
+
+}  // namespace dapl::extensions

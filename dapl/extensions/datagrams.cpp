@@ -1,0 +1,64 @@
+// Unreliable datagrams: sending, and freeing what their handshakes leave.
+#include "dapl/core/calls.hpp"
+#include "dapl/core/endpoint_post.hpp"
+#include "dapl/extensions/operations.hpp"
+
+namespace dapl::extensions {
+namespace {
+
+DAT_RETURN check_datagrams(const char* call, const Endpoint& ep) {
+  if (ep.ia().info().max_datagram_length != 0) return DAT_SUCCESS;
+  return refuse(failure(DAT_MODEL_NOT_SUPPORTED),
+                "{}: this provider has no datagrams; the scm and ucm providers do", call);
+}
+
+bool is_live(const DAT_IB_ADDR_HANDLE* address, const Endpoint& ep) {
+  return address != nullptr && ep.pz() != nullptr &&
+         ep.pz()->address_handles().contains(address->ah);
+}
+
+}  // namespace
+
+DAT_RETURN send_datagram(DAT_EP_HANDLE handle, va_list arguments) {
+  const char* const call = "dat_ib_post_send_ud";
+  Post post{};
+  post.count = va_arg(arguments, DAT_COUNT);
+  post.segments = va_arg(arguments, const DAT_LMR_TRIPLET*);
+  const auto* const address = va_arg(arguments, const DAT_IB_ADDR_HANDLE*);
+  post.cookie = va_arg(arguments, DAT_DTO_COOKIE);
+  post.flags = static_cast<DAT_COMPLETION_FLAGS>(va_arg(arguments, int));
+  return quickly_with<Endpoint>(call, handle, [&](Endpoint& ep) {
+    if (const DAT_RETURN refused = check_datagrams(call, ep)) return refused;
+    if (!is_live(address, ep))
+      return refuse(bad_argument(4), "{}: the address handle is no live one of the EP's PZ", call);
+    transport::Request request;
+    request.address_handle = address->ah;
+    request.remote_queue_pair = address->qpn;
+    return ep.post_request<transport::Opcode::SendDatagram>(request, post, nullptr);
+  });
+}
+
+DAT_RETURN free_handshake(DAT_EP_HANDLE handle, va_list arguments) {
+  const char* const call = "dat_ib_ud_cm_free";
+  const auto context = va_arg(arguments, DAT_CONTEXT);
+  return with<Endpoint>(call, handle, [&](Endpoint& ep) -> DAT_RETURN {
+    if (const DAT_RETURN refused = check_datagrams(call, ep)) return refused;
+    require(ep.free_datagram_peer(context.as_64), bad_argument(2),
+            "the context is not that of a live event of this EP");
+    return DAT_SUCCESS;
+  });
+}
+
+DAT_RETURN free_address_handle(DAT_EP_HANDLE handle, va_list arguments) {
+  const char* const call = "dat_ib_ud_ah_free";
+  const auto* const address = va_arg(arguments, const DAT_IB_ADDR_HANDLE*);
+  return with<Endpoint>(call, handle, [&](Endpoint& ep) -> DAT_RETURN {
+    if (const DAT_RETURN refused = check_datagrams(call, ep)) return refused;
+    require(is_live(address, ep), bad_argument(2),
+            "the address handle is no live one of the EP's PZ");
+    ep.pz()->address_handles().erase(address->ah);
+    return DAT_SUCCESS;
+  });
+}
+
+}  // namespace dapl::extensions

@@ -1,0 +1,27 @@
+// All that a provider library exports.
+#include "dapl/core/calls.hpp"
+#include "dapl/extensions/operations.hpp"
+
+#pragma GCC visibility push(default)
+extern "C" {
+
+// Only our registry calls this, before dat_provider_init, with what stock's interface leaves out.
+void dat_provider_configure(const DAT_PROVIDER_INFO* info, const char* settings,
+                            const char* origin) {
+  dapl::guarded(info->ia_name, [&] { dapl::configure_entry(*info, settings, origin); });
+}
+
+void dat_provider_init(const DAT_PROVIDER_INFO* info, const char* parameters) {
+  dapl::guarded(info->ia_name,
+                [&] { dapl::register_entry(*info, parameters, dapl::extensions::dispatch); });
+}
+
+void dat_provider_fini(const DAT_PROVIDER_INFO* info) {
+  dapl::guarded(info->ia_name, [&] { dapl::unregister_entry(*info); });
+}
+
+DAT_RETURN dapl_extensions(DAT_HANDLE handle, DAT_EXTENDED_OP operation, va_list arguments) {
+  return dapl::extensions::dispatch(handle, operation, arguments);
+}
+}
+#pragma GCC visibility pop
