@@ -26,10 +26,6 @@ Port require_active(Port port) {
   return port;
 }
 
-QueuePair& pair_of(const ibv_async_event& event) {
-  return *static_cast<QueuePair*>(event.element.qp->qp_context);
-}
-
 }  // namespace
 
 Device::Device(const transport::DeviceContext& context, Port port,
@@ -104,9 +100,15 @@ void Device::handle(const ibv_async_event& event) {
     case IBV_EVENT_QP_FATAL:
     case IBV_EVENT_QP_REQ_ERR:
     case IBV_EVENT_QP_ACCESS_ERR:
-      observer_.on_queue_pair_failed(event.element.qp->qp_num, what);
+      if (event.element.qp->qp_context != nullptr) {
+        observer_.on_queue_pair_failed(event.element.qp->qp_num, what);
+      }
       break;
-    case IBV_EVENT_QP_LAST_WQE_REACHED: pair_of(event).note_last_receive(); break;
+    case IBV_EVENT_QP_LAST_WQE_REACHED:
+      if (auto* pair = static_cast<QueuePair*>(event.element.qp->qp_context)) {
+        pair->note_last_receive();
+      }
+      break;
     case IBV_EVENT_CQ_ERR:
       if (const auto* queue = static_cast<const CompletionQueue*>(event.element.cq->cq_context)) {
         observer_.on_completion_queue_failed(*queue, what);

@@ -111,13 +111,14 @@ void Fabric::choose_gid(const support::Settings& settings,
     const std::int64_t index = settings.number("DAPL_GID_INDEX");
     std::string present;
     for (const ibv_gid_entry& entry : table) {
-      source_ = entry;
+      source_ = first_ = entry;
       if (entry.gid_index == index) return;
       present += support::text("{}{}", present.empty() ? "" : ", ", entry.gid_index);
     }
     throw Error(kBadSetting, "DAPL_GID_INDEX is {}, but {} has GIDs only at {}", index,
                 port_.name(), present);
   }
+  first_ = table.front();
   const unsigned named = if_nametoindex(std::string(settings.text("DAPL_SCM_NETDEV")).c_str());
   const auto rank = [&](const ibv_gid_entry& entry) {
     const bool asked_for =
@@ -169,7 +170,7 @@ std::optional<support::SocketAddress> Fabric::ip_address() const {
   return support::SocketAddress(reinterpret_cast<const sockaddr&>(v6));
 }
 
-ibv_ah_attr Fabric::path_to(std::uint16_t lid, const ibv_gid& gid) const {
+ibv_ah_attr Fabric::path_to(std::uint16_t lid, const ibv_gid& gid, bool from_first_gid) const {
   ibv_ah_attr path{};
   path.dlid = lid;
   path.sl = service_level_;
@@ -177,7 +178,7 @@ ibv_ah_attr Fabric::path_to(std::uint16_t lid, const ibv_gid& gid) const {
   if (global_) {
     path.is_global = 1;
     path.grh.dgid = gid;
-    path.grh.sgid_index = static_cast<std::uint8_t>(source_.gid_index);
+    path.grh.sgid_index = static_cast<std::uint8_t>((from_first_gid ? first_ : source_).gid_index);
     path.grh.hop_limit = hop_limit_;
     path.grh.traffic_class = traffic_class_;
   }
@@ -217,6 +218,7 @@ std::optional<std::string> Fabric::follow_port() {
     return same_gid(other.gid, gid()) && other.gid_type == source_.gid_type;
   });
   if (entry == table.end()) return support::text("lost its GID {}", to_text(gid()));
+  if (first_.gid_index == source_.gid_index) first_ = *entry;
   source_ = *entry;
 
   if (!port_.is_iwarp() && partition_at(port_, partition_index_) != partition_key_) {

@@ -37,6 +37,8 @@ class Fabric {
   // 0 on Ethernet.
   std::uint16_t lid() const { return lid_; }
   const ibv_gid& gid() const { return source_.gid; }
+  // The GID that OpenFabrics DAPL always uses. It is gid() if DAPL_GID_INDEX chose that.
+  const ibv_gid& first_gid() const { return first_.gid; }
   // The IP address that the GID stands for. None on InfiniBand.
   std::optional<support::SocketAddress> ip_address() const;
   std::uint16_t partition_index() const { return partition_index_; }
@@ -45,7 +47,7 @@ class Fabric {
   const RetryPolicy& retries() const { return retries_; }
 
   // With a global route on Ethernet, or where the settings ask for one.
-  ibv_ah_attr path_to(std::uint16_t lid, const ibv_gid& gid) const;
+  ibv_ah_attr path_to(std::uint16_t lid, const ibv_gid& gid, bool from_first_gid = false) const;
 
   // Takes a new queue pair to INIT or, if it is a datagram pair, to RTS with kDatagramKey.
   void initialise(ibv_qp& pair) const;
@@ -63,6 +65,7 @@ class Fabric {
   const Port& port_;
   std::uint16_t lid_;
   ibv_gid_entry source_{};
+  ibv_gid_entry first_{};
   std::uint16_t partition_key_ = 0;
   std::uint16_t partition_index_ = 0;
   std::uint8_t service_level_ = 0;

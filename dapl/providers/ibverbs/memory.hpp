@@ -34,7 +34,7 @@ class Window final : public transport::Window {
   Window(ibv_pd* domain, transport::WindowScope scope, bool narrow);
 
   DAT_RETURN post_bind(ibv_qp& pair, const transport::Bind& bind, std::uint32_t& key);
-  void on_binds_done();
+  void on_binds_done() override;
 
  private:
   int post(ibv_qp& pair, const transport::Bind& bind, ibv_mr* region);

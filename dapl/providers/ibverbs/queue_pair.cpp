@@ -95,7 +95,7 @@ void QueuePair::connect(const RemotePair& remote) {
   const Fabric& fabric = device_.fabric();
   ibv_qp_attr attributes{};
   attributes.qp_state = IBV_QPS_RTR;
-  attributes.ah_attr = fabric.path_to(remote.lid, remote.gid);
+  attributes.ah_attr = fabric.path_to(remote.lid, remote.gid, remote.from_first_gid);
   attributes.path_mtu = remote.mtu;
   attributes.dest_qp_num = remote.number;
   attributes.rq_psn = remote.first_sequence_number;
@@ -126,9 +126,9 @@ bool QueuePair::has_failed() const {
 }
 
 std::unique_ptr<transport::AddressHandle> QueuePair::create_address_handle(
-    std::uint16_t lid, const ibv_gid& gid, std::uint32_t number) const {
+    std::uint16_t lid, const ibv_gid& gid, std::uint32_t number, bool from_first_gid) const {
   auto path = std::make_unique<Path>();
-  path->owner = create_path(domain(), device_.fabric().path_to(lid, gid));
+  path->owner = create_path(domain(), device_.fabric().path_to(lid, gid, from_first_gid));
   path->native = path->owner.get();
   path->queue_pair = number;
   return path;

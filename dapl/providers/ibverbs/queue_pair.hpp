@@ -20,6 +20,7 @@ struct RemotePair {
   ibv_mtu mtu;  // of the path: the smaller of the two offers
   std::uint8_t reads_in;
   std::uint32_t first_sequence_number;  // both ways
+  bool from_first_gid = false;          // see Fabric::first_gid
 };
 
 // A reliable pair starts in INIT, and a datagram pair in RTS.
@@ -45,9 +46,9 @@ class QueuePair final : public transport::QueuePair {
   // if so, the connection ends as Broken, since not every device raises an event for that.
   bool has_failed() const;
   // From a datagram pair's domain to a remote one. Throws Error.
-  std::unique_ptr<transport::AddressHandle> create_address_handle(std::uint16_t lid,
-                                                                  const ibv_gid& gid,
-                                                                  std::uint32_t number) const;
+  std::unique_ptr<transport::AddressHandle> create_address_handle(
+      std::uint16_t lid, const ibv_gid& gid, std::uint32_t number,
+      bool from_first_gid = false) const;
 
   std::uint32_t number() const override { return pair_->qp_num; }
   DAT_RETURN post_request(const transport::Request& request) override;
