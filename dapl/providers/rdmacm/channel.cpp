@@ -30,7 +30,9 @@ class Channel::Lingering final : public EventHandler {
     set_handler(*id_, this);
   }
 
-  void on_event(const rdma_cm_event& /*event*/) override { channel_.lingering_.erase(place); }
+  void on_event(const rdma_cm_event& event) override {
+    if (event.event != RDMA_CM_EVENT_ESTABLISHED) channel_.lingering_.erase(place);
+  }
 
   std::list<Lingering>::iterator place;
 

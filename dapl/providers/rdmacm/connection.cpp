@@ -151,9 +151,8 @@ rdma_conn_param Connection::parameters(PrivateData data) const {
 void Connection::send_request() {
   state_ = State::AwaitingReply;
   rdma_conn_param request = parameters(request_data_);
-  if (rdma_connect(id_.get(), &request) == 0) {
-    site_.device.observer().count(DCNT_IA_CM_REQ_TX);
-  } else if (errno == ECONNREFUSED) {
+  if (rdma_connect(id_.get(), &request) == 0) return;
+  if (errno == ECONNREFUSED) {
     on_refused(-ECONNREFUSED, {});  // an iWARP driver may make its TCP connection inside the call
   } else {
     const bool no_path = errno == EHOSTUNREACH || errno == ENETUNREACH || errno == ETIMEDOUT;
@@ -180,11 +179,9 @@ int Connection::make_pair_ready() {
 }
 
 void Connection::confirm(const rdma_conn_param& reply) {
-  site_.device.observer().count(DCNT_IA_CM_REP_RX);
   reads_out_ = std::min(reads_out_, reply.initiator_depth);
   if (const int error = make_pair_ready()) return fail(Ending::Refused, error);
   if (rdma_establish(id_.get()) != 0) return fail(Ending::Refused, errno);
-  site_.device.observer().count(DCNT_IA_CM_RTU_TX);
   establish(data_of(reply));
 }
 
@@ -196,12 +193,10 @@ void Connection::accept(transport::QueuePair& pair, PrivateData reply,
   if (const int error = make_pair_ready()) return fail(Ending::Refused, error);
   rdma_conn_param answer = parameters(reply);
   if (rdma_accept(id_.get(), &answer) != 0) return fail(Ending::Refused, errno);
-  site_.device.observer().count(DCNT_IA_CM_REP_TX);
   state_ = State::AwaitingConfirmation;
 }
 
 void Connection::establish(PrivateData reply) {
-  if (state_ == State::AwaitingConfirmation) site_.device.observer().count(DCNT_IA_CM_RTU_RX);
   state_ = State::Established;
   request_data_ = {};
   observer_->on_established(reply);
@@ -213,7 +208,6 @@ void Connection::reject(PrivateData reply) {
   std::ranges::copy(reply, std::ranges::copy(kRejectTag, message.begin()).out);
   rdma_reject(id_.get(), message.data(),
               static_cast<std::uint8_t>(kRejectTag.size() + reply.size()));
-  site_.device.observer().count(DCNT_IA_CM_USER_REJ_TX);
   state_ = State::Ended;
   id_.reset();
 }
@@ -222,7 +216,6 @@ void Connection::on_refused(int status, PrivateData data) {
   const bool connecting = state_ == State::AwaitingReply;
   if (connecting && data.size() >= kRejectTag.size() &&
       std::ranges::equal(data.first(kRejectTag.size()), kRejectTag)) {
-    site_.device.observer().count(DCNT_IA_CM_USER_REJ_RX);
     return end(Ending::PeerRejected, "the peer's program rejected it",
                data.subspan(kRejectTag.size()));
   }
@@ -243,7 +236,6 @@ void Connection::on_refused(int status, PrivateData data) {
 }
 
 void Connection::on_disconnected(int status) {
-  site_.device.observer().count(DCNT_IA_CM_DREQ_RX);
   // The confirmation was lost or overtaken: only an established peer disconnects.
   if (state_ == State::AwaitingConfirmation) establish({});
   // The device's account of a failure, if it gives one, is the better.
@@ -260,12 +252,16 @@ void Connection::on_disconnected(int status) {
 void Connection::disconnect(bool failed) {
   observer_ = nullptr;
   Id id = std::move(id_);
-  if (std::exchange(state_, State::Ended) != State::Established) return;
+  const State state = std::exchange(state_, State::Ended);
+  if (state == State::AwaitingConfirmation) {
+    // The peer already counts itself connected, and would take a rejection for a failure.
+    rdma_notify(id.get(), IBV_EVENT_COMM_EST);
+  } else if (state != State::Established) {
+    return;
+  }
   // The kernel closes the stream of an iWARP pair in order unless the pair is in the error state.
   if (failed && site_.device.port().is_iwarp()) return pair_->stop(false);
-  if (rdma_disconnect(id.get()) != 0) return;
-  site_.device.observer().count(DCNT_IA_CM_DREQ_TX);
-  site_.channel.linger(std::move(id));
+  if (rdma_disconnect(id.get()) == 0) site_.channel.linger(std::move(id));
 }
 
 void Connection::fail(Ending ending, int error) {

@@ -30,7 +30,6 @@ class Listener final : public transport::Listener, private EventHandler {
  private:
   void on_event(const rdma_cm_event& event) override {
     if (event.event != RDMA_CM_EVENT_CONNECT_REQUEST) return;
-    site_.device.observer().count(DCNT_IA_CM_REQ_RX);
     const rdma_conn_param& details = event.param.conn;
     transport::IncomingRequest request{
         .connection = std::make_unique<Connection>(site_, Id(event.id), details),
@@ -58,7 +57,6 @@ std::unique_ptr<transport::Listener> listen(const Site& site, DAT_CONN_QUAL qual
   // The second means that a listener on the wildcard address has the port.
   if (error == EADDRINUSE || error == EADDRNOTAVAIL) return nullptr;
   ibverbs::check(error, support::text("listen on {}", site.device.info().address.host()));
-  site.device.observer().count(DCNT_IA_CM_LISTEN);
   return listener;
 }
 
