@@ -23,14 +23,23 @@ struct Found {
   Entry entry;
 };
 
+Entry make_entry(std::string name, const char* library, std::string ia_params, const char* origin) {
+  Entry entry;
+  entry.key.name = std::move(name);
+  entry.library = library;
+  entry.ia_params = std::move(ia_params);
+  entry.origin = origin;
+  return entry;
+}
+
 Found soft_ia() {
-  return {Rank::Software, {{"soft"}, "libdaplosoft.so.2", "lo 0", "", "built-in"}};
+  return {Rank::Software, make_entry("soft", "libdaplosoft.so.2", "lo 0", "built-in")};
 }
 
 void add_names(const Port& port, std::vector<Found>& found) {
   const auto add = [&](Rank rank, const std::string& name, const char* library,
                        const std::string& ia_params) {
-    found.push_back({rank, {{kDiscoveredPrefix + name}, library, ia_params, "", "discovered"}});
+    found.push_back({rank, make_entry(kDiscoveredPrefix + name, library, ia_params, "discovered")});
   };
   for (const Interface& interface : port.interfaces) {
     const bool ready = port.active && !interface.address.empty();

@@ -89,7 +89,8 @@ void print_conf() {
   client::write_line("# Written by `datinfo --conf`. dat.conf(5) explains the fields.");
   for (const dat::Entry& entry : dat::host_entries()) client::write_line(dat::format_entry(entry));
   client::write_line("\n# To reach other hosts without an RDMA device, name an interface:");
-  client::say("#{}", dat::format_entry({{"soft-eth0"}, "libdaplosoft.so.2", "eth0 0", "", ""}));
+  client::write_line(
+      R"(#soft-eth0 u2.0 nonthreadsafe default libdaplosoft.so.2 dapl.2.0 "eth0 0" "")");
   if (std::ferror(stdout) != 0) throw std::runtime_error("cannot write to stdout");
 }
 
