@@ -4,6 +4,7 @@
 #include "tests/catch.hpp"
 #include "tests/conformance/fixture/pair.hpp"
 #include "tests/conformance/fixture/process.hpp"
+#include "tests/conformance/fixture/usage.hpp"
 
 namespace conformance {
 

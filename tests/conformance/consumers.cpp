@@ -1,8 +1,7 @@
 // Habits of MPI libraries and benchmarks. Other files tag more of them [consumers].
 #include <arpa/inet.h>
 #include <linux/capability.h>
-#include <sys/syscall.h>
-#include <unistd.h>
+#include <sched.h>
 
 #include <cstring>
 
@@ -81,11 +80,7 @@ TEST_CASE_METHOD(Pair, "a qualifier can be any process id, or larger", "[consume
 
 TEST_CASE("an ordinary user listens on a qualifier below 1024", "[consumers]") {
   Child user([](const Channel&) {
-    __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
-    __user_cap_data_struct capabilities[2] = {};
-    EXPECT(syscall(SYS_capget, &header, capabilities) == 0);
-    capabilities[0].effective &= ~(1U << CAP_NET_BIND_SERVICE);
-    EXPECT(syscall(SYS_capset, &header, capabilities) == 0);
+    drop_capability(CAP_NET_BIND_SERVICE);
     Pair pair;
     for (const DAT_CONN_QUAL first : {1, 23, 1023}) connect_from(pair, first);
   });
@@ -93,9 +88,9 @@ TEST_CASE("an ordinary user listens on a qualifier below 1024", "[consumers]") {
 }
 
 TEST_CASE_METHOD(Side, "an endpoint takes no port until it connects", "[consumers]") {
-  const int descriptors = entries_in("/proc/self/fd");
+  const int descriptors = Usage().descriptors;
   for (int i = 0; i < 8; ++i) CHECK(parameters_of(make_ep()).local_port_qual == 0);
-  CHECK(entries_in("/proc/self/fd") == descriptors);
+  CHECK(Usage().descriptors == descriptors);
 }
 
 TEST_CASE_METHOD(Pair, "sizes and limits that programs leave unset are not enforced",

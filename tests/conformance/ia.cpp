@@ -111,11 +111,9 @@ TEST_CASE_METHOD(ConnectedPair, "an abrupt close wakes every waiter and ends eve
 TEST_CASE("closing returns every descriptor and thread, and nothing is written to stdout", "[ia]") {
   const auto use = [] { ConnectedPair().exchange(); };
   use();  // what a library keeps for the life of the process
-  const int descriptors = entries_in("/proc/self/fd");
-  const int threads = entries_in("/proc/self/task");
+  const Usage before;
   CHECK(output_of(STDOUT_FILENO, use).empty());
-  CHECK(entries_in("/proc/self/fd") <= descriptors);
-  eventually([&] { return entries_in("/proc/self/task") <= threads; });
+  expect_flat(before, 1 << 20);
 }
 
 }  // namespace conformance

@@ -1,0 +1,65 @@
+// Cycles that must leave descriptors, threads and memory flat.
+#include <cstdio>
+
+#include "tests/stress/stress.hpp"
+
+namespace stress {
+namespace {
+
+// Freed handles are kept for a while so that they stay invalid, and the allocator has caches.
+constexpr long kHeapAllowance = 1 << 20;
+
+// The first tenth of the cycles fills what is kept for the life of the process.
+void check_flat(const char* what, int on_software, int on_a_device,
+                const std::function<void(int)>& cycle) {
+  repeat(on_software / 10, on_a_device / 10, cycle);
+  const Usage before;
+  int cycles = 0;
+  repeat(on_software, on_a_device, [&](int) { cycle(cycles++); });
+  expect_flat(before, kHeapAllowance);
+  std::printf("%d %s cycles: the heap grew by %ld bytes\n", cycles, what,
+              Usage().heap_bytes - before.heap_bytes);
+}
+
+}  // namespace
+
+TEST_CASE("opening and closing leaks nothing", "[leaks]") {
+  check_flat("open and close", 100, 10, [](int) {
+    ConnectedPair pair;
+    pair.exchange();
+    pair.request(pair.client.make_ep());  // left unanswered
+  });
+}
+
+TEST_CASE_METHOD(Pair, "connecting and disconnecting leaks nothing", "[leaks]") {
+  check_flat("connect and disconnect", 1000, 10, [this](int cycle) {
+    if (cycle % 2) client.replace_ep();
+    reconnect();
+    exchange();
+    disconnect();
+  });
+}
+
+TEST_CASE_METHOD(Pair, "rejected connections leak nothing", "[leaks]") {
+  const Destination nobody = server.destination(server.unused_qualifier());
+  check_flat("reject", 100, 10, [&](int) {
+    OK(reject(request(client.ep), "no"));
+    expect_event(client.connections, DAT_CONNECTION_EVENT_PEER_REJECTED);
+    OK(dat_ep_reset(client.ep));
+    OK(start_connect(client.ep, nobody));
+    expect_event(client.connections, DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
+    OK(dat_ep_reset(client.ep));
+  });
+}
+
+TEST_CASE_METHOD(ConnectedPair, "registering, using and freeing memory leaks nothing", "[leaks]") {
+  const Memory pages = server.allocate(4 * kPage);
+  check_flat("register", 1000, 100, [&](int) {
+    const Memory region = server.enroll(pages, server.pz, kAllRights);
+    OK(post_write(client.ep, client.memory.local(0, pages.size), region.remote(0, pages.size), 1));
+    expect_done(client.requests, 1);
+    OK(dat_lmr_free(region.lmr));
+  });
+}
+
+}  // namespace stress
