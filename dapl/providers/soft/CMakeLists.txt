@@ -8,3 +8,4 @@ opendat_add_layer(dapl_soft
   shared_queue.cpp
   socket_set.cpp)
 target_link_libraries(dapl_soft PUBLIC dapl_transport)
+add_subdirectory(iwarp)

@@ -1,0 +1,19 @@
+opendat_add_layer(dapl_soft_iwarp
+  buffer.cpp
+  closer.cpp
+  connection.cpp
+  crc32c.cpp
+  fabric.cpp
+  fault.cpp
+  frame.cpp
+  handshake_io.cpp
+  listener.cpp
+  mpa.cpp
+  parser.cpp
+  reader.cpp
+  requester.cpp
+  responder.cpp
+  socket.cpp
+  tcp_link.cpp
+  writer.cpp)
+target_link_libraries(dapl_soft_iwarp PUBLIC dapl_soft)

@@ -1,0 +1,82 @@
+#include "dapl/providers/soft/iwarp/closer.hpp"
+
+#include <sys/epoll.h>
+
+#include <thread>
+
+#include "dapl/providers/soft/iwarp/socket.hpp"
+#include "support/log.hpp"
+
+namespace dapl::soft::iwarp {
+namespace {
+
+constexpr std::chrono::seconds kLongestLinger{2};
+constexpr std::chrono::microseconds kLingerStep{200};
+
+}  // namespace
+
+class Closer::Closing {
+ public:
+  Closing(Closer& owner, support::Descriptor socket, Writer writer)
+      : owner_(owner),
+        socket_(std::move(socket)),
+        writer_(std::move(writer)),
+        watch_(owner.loop_, socket_.get(), EPOLLIN | EPOLLOUT, [this](std::uint32_t) { serve(); }),
+        deadline_(owner.loop_, [this] { owner_.closing_.erase(place_); }) {}
+
+  void start(std::list<Closing>::iterator place) {
+    place_ = place;
+    deadline_.start(owner_.timeout_);
+    serve();
+  }
+
+  // Returns whether the peer has closed too, or is gone.
+  bool advance() {
+    writer_.unblock();
+    if (!shut_ && writer_.flush()) {
+      // Unlike close(), this works while a forked child holds the socket.
+      shutdown(socket_.get(), SHUT_WR);
+      shut_ = true;
+      watch_.modify(EPOLLIN);
+    }
+    return discard_input(socket_.get()).ended;
+  }
+
+  bool delivered() const { return shut_ && all_acknowledged(socket_.get()); }
+
+ private:
+  void serve() {
+    if (advance()) owner_.closing_.erase(place_);
+  }
+
+  Closer& owner_;
+  std::list<Closing>::iterator place_;
+  support::Descriptor socket_;
+  Writer writer_;
+  bool shut_ = false;
+  support::Watch watch_;
+  support::Timer deadline_;
+};
+
+Closer::Closer(support::EventLoop& loop, std::chrono::milliseconds timeout)
+    : loop_(loop), timeout_(timeout) {}
+
+Closer::~Closer() {
+  const auto deadline = support::Clock::now() + kLongestLinger;
+  for (;;) {
+    closing_.remove_if([](Closing& each) { return each.advance() || each.delivered(); });
+    if (closing_.empty() || support::Clock::now() > deadline) break;
+    std::this_thread::sleep_for(kLingerStep);
+  }
+}
+
+void Closer::close(support::Descriptor socket, Writer writer) {
+  try {
+    closing_.emplace_front(*this, std::move(socket), std::move(writer));
+  } catch (const std::exception& error) {
+    return support::log_warning("closing a TCP connection abruptly: {}", error.what());
+  }
+  closing_.front().start(closing_.begin());
+}
+
+}  // namespace dapl::soft::iwarp

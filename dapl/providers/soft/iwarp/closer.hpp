@@ -1,0 +1,28 @@
+// Sockets whose connections are over, kept until the peer has their last bytes. Closing one with
+// input unread, or still arriving, would reset it and drop what it had not yet sent.
+#pragma once
+
+#include <list>
+
+#include "dapl/providers/soft/iwarp/writer.hpp"
+#include "support/event_loop.hpp"
+
+namespace dapl::soft::iwarp {
+
+class Closer {
+ public:
+  Closer(support::EventLoop& loop, std::chrono::milliseconds timeout);
+  // Waits a moment for those that are left.
+  ~Closer();
+
+  void close(support::Descriptor socket, Writer writer);
+
+ private:
+  class Closing;
+
+  support::EventLoop& loop_;
+  std::chrono::milliseconds timeout_;
+  std::list<Closing> closing_;
+};
+
+}  // namespace dapl::soft::iwarp

@@ -1,0 +1,19 @@
+// What the listeners and connections of one IA share.
+#pragma once
+
+#include "dapl/providers/soft/iwarp/closer.hpp"
+#include "dapl/providers/soft/link.hpp"
+
+namespace dapl::soft::iwarp {
+
+struct Context : FabricContext {
+  explicit Context(const FabricContext& fabric) : FabricContext(fabric) {}
+
+  bool crc = settings.number("DAPL_SOFT_TCP_CRC") != 0;
+  std::uint8_t revision = static_cast<std::uint8_t>(settings.number("DAPL_SOFT_MPA_REVISION"));
+  // For every wait on a peer: a handshake, an acknowledgement, a close.
+  std::chrono::milliseconds timeout{settings.number("DAPL_SOFT_TCP_TIMEOUT_MS")};
+  Closer closer{loop, timeout};
+};
+
+}  // namespace dapl::soft::iwarp

@@ -1,0 +1,185 @@
+// The frames of an open connection: MPA's length and CRC around DDP's header and RDMAP's fields.
+//
+//   length | DDP header | body or payload | padding to 4 bytes | CRC        (RFC 5044, 4.1)
+//
+// A body is a few fields that RDMAP itself reads. A payload is the program's data.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+
+#include "dapl/providers/soft/iwarp/bytes.hpp"
+#include "dapl/providers/soft/iwarp/fault.hpp"
+
+namespace dapl::soft::iwarp {
+
+enum class Op : std::uint8_t {
+  Write,
+  ReadRequest,
+  ReadResponse,
+  Send,
+  SendInvalidate,
+  SendSolicited,
+  SendSolicitedInvalidate,
+  Terminate,
+  Immediate,
+  ImmediateSolicited,
+  AtomicRequest,
+  AtomicResponse,
+};
+
+// DDP's untagged queues, which number their messages from 1, and then the tagged model.
+enum class Lane : std::uint8_t { Sends, Requests, Terminate, AtomicResponses, Tagged };
+
+struct OpInfo {
+  Lane lane;
+  std::uint8_t min_body = 0;
+  std::uint8_t max_body = 0;  // 0 if it carries a payload
+  bool solicited = false;
+  bool invalidates = false;
+};
+
+inline constexpr std::size_t kMaxBody = 128;
+
+// Indexed by Op.
+inline constexpr OpInfo kOps[] = {
+    {Lane::Tagged},                                                 // RFC 5040, 4.3
+    {Lane::Requests, 28, 28},                                       // RFC 5040, 4.4
+    {Lane::Tagged},                                                 // RFC 5040, 4.5
+    {Lane::Sends},                                                  // RFC 5040, 4.6
+    {.lane = Lane::Sends, .invalidates = true},                     // RFC 5040, 4.7
+    {.lane = Lane::Sends, .solicited = true},                       // RFC 5040, 4.6
+    {.lane = Lane::Sends, .solicited = true, .invalidates = true},  // RFC 5040, 4.7
+    {Lane::Terminate, 4, kMaxBody},                                 // RFC 5040, 4.8
+    {Lane::Sends, 8, 8},                                            // RFC 7306, 6
+    {Lane::Sends, 8, 8, true},                                      // RFC 7306, 6
+    {Lane::Requests, 52, 52},                                       // RFC 7306, 5.2.1
+    {Lane::AtomicResponses, 12, 12},                                // RFC 7306, 5.2.2
+};
+
+constexpr const OpInfo& info(Op op) { return kOps[static_cast<std::size_t>(op)]; }
+
+// These count MPA's length field.
+inline constexpr std::size_t kTaggedHeaderSize = 16;    // RFC 5041, 4.2
+inline constexpr std::size_t kUntaggedHeaderSize = 20;  // RFC 5041, 4.3
+inline constexpr std::size_t kLengthSize = 2;
+inline constexpr std::size_t kCrcSize = 4;
+inline constexpr std::size_t kMaxTrailerSize = 3 + kCrcSize;
+inline constexpr std::size_t kMaxFrameSize = kLengthSize + 0xffff + kMaxTrailerSize;
+// The most that one of our frames carries: whole cache lines, within MPA's 64,768 (RFC 5044, 3).
+inline constexpr std::uint32_t kMaxFramePayload = 64704;
+
+constexpr std::size_t header_size(Op op) {
+  return info(op).lane == Lane::Tagged ? kTaggedHeaderSize : kUntaggedHeaderSize;
+}
+constexpr std::size_t trailer_size(std::size_t length) { return (-length & 3) + kCrcSize; }
+
+// The trailer after `length` bytes, on a connection without CRC.
+inline Bytes blank_trailer(std::size_t length) {
+  static constexpr std::array<std::byte, kMaxTrailerSize> kZeros{};
+  return Bytes(kZeros).first(trailer_size(length));
+}
+
+struct Header {
+  Op op;
+  bool last = true;            // of its message
+  std::uint32_t length = 0;    // of the body or payload
+  std::uint32_t key = 0;       // the STag to place at, or to invalidate
+  std::uint32_t sequence = 0;  // untagged only
+  std::uint64_t offset = 0;    // the tagged offset, or the offset in an untagged message
+
+  bool operator==(const Header&) const = default;
+};
+
+constexpr std::size_t frame_size(const Header& header) {
+  return header_size(header.op) + header.length + trailer_size(header.length);
+}
+
+// Writes header_size() bytes and returns their end.
+std::byte* encode_header(const Header& header, std::byte* out);
+// The size of the header that `start`, of at least 3 bytes, announces.
+std::size_t announced_header_size(Bytes start);
+// Takes announced_header_size() bytes. Returns what is wrong with them, if anything.
+std::optional<Fault> decode_header(Bytes bytes, Header& header);
+
+// Bodies
+
+class Body {
+ public:
+  Body() = default;
+  template <typename... Fields>
+  explicit Body(Fields... fields) : size_((sizeof fields + ...)) {
+    FieldWriter(bytes_.data()).put(fields...);
+  }
+
+  void append(Bytes more) {
+    FieldWriter(bytes_.data() + size_).copy(more);
+    size_ += more.size();
+  }
+  Bytes bytes() const { return {bytes_.data(), size_}; }
+
+ private:
+  std::array<std::byte, kMaxBody> bytes_;
+  std::size_t size_ = 0;
+};
+
+struct ReadRequest {
+  std::uint32_t sink_key;
+  std::uint64_t sink_offset;
+  std::uint32_t length;
+  std::uint32_t source_key;
+  std::uint64_t source_offset;
+
+  static ReadRequest decode(Bytes body);
+  Body encode() const { return Body(sink_key, sink_offset, length, source_key, source_offset); }
+};
+
+struct AtomicRequest {
+  static constexpr std::uint32_t kFetchAdd = 0;
+  static constexpr std::uint32_t kCompareSwap = 2;
+
+  std::uint32_t operation;
+  std::uint32_t id;
+  std::uint32_t key;
+  std::uint64_t offset;
+  std::uint64_t data;  // to add, or to swap in
+  std::uint64_t mask;  // the bits that end a field of the sum, or those to swap
+  std::uint64_t compare;
+  std::uint64_t compare_mask;
+
+  static AtomicRequest decode(Bytes body);
+  Body encode() const {
+    return Body(operation, id, key, offset, data, mask, compare, compare_mask);
+  }
+  // What it makes of `value` (RFC 7306, 5.1).
+  std::uint64_t apply(std::uint64_t value) const;
+};
+
+struct AtomicResponse {
+  std::uint32_t id;
+  std::uint64_t original;
+
+  static AtomicResponse decode(Bytes body);
+  Body encode() const { return Body(id, original); }
+};
+
+struct Terminate {
+  Fault fault;
+  // The frame at fault, if the message quotes one.
+  std::optional<Header> culprit;
+
+  static Terminate decode(Bytes body);
+  // `head` is the header and body of the frame at fault, as they arrived. It may be empty.
+  static Body encode(Fault fault, Bytes head);
+};
+
+// An empty RDMA Write places nothing, and its key is not checked (RFC 5041, 5.2). Two of our own
+// ends use that to tell a disconnect from a death, which TCP shows alike: each greets the other
+// first, and takes leave before it closes. The offset is the version of this convention.
+inline constexpr Header kGreeting{.op = Op::Write, .key = 0x44415448, .offset = 1};  // "DATH"
+inline constexpr Header kFarewell{.op = Op::Write, .key = 0x44415442, .offset = 1};  // "DATB"
+// For other empty writes and reads. Some adapters refuse key 0 even there.
+inline constexpr std::uint32_t kUnusedKey = 1;
+
+}  // namespace dapl::soft::iwarp

@@ -1,0 +1,121 @@
+#include "dapl/providers/soft/iwarp/listener.hpp"
+
+#include <sys/epoll.h>
+
+#include <climits>
+
+#include "dapl/providers/soft/iwarp/connection.hpp"
+
+namespace dapl::soft::iwarp {
+namespace {
+
+constexpr int kAcceptsPerTurn = 32;
+constexpr std::chrono::milliseconds kRestWhenStarved{100};
+
+}  // namespace
+
+class TcpListener::HalfOpen {
+ public:
+  HalfOpen(TcpListener& owner, support::Descriptor socket, const support::SocketAddress& remote)
+      : owner_(owner),
+        socket_(std::move(socket)),
+        remote_(remote),
+        deadline_(owner.context_.loop, [this] { drop("it did not arrive in time"); }) {}
+
+  void start(std::list<HalfOpen>::iterator place) {
+    place_ = place;
+    deadline_.start(owner_.context_.timeout);
+    read();
+  }
+
+  void drop(std::string_view cause) {
+    support::log_trace("dropped a connection request from {}: {}", remote_.host(), cause);
+    owner_.half_open_.erase(place_);
+  }
+
+ private:
+  void read() {
+    try {
+      if (reader_.read(socket_.get())) return hand_over(reader_.message());
+      if (watch_) return;
+      watch_.emplace(owner_.context_.loop, socket_.get(), EPOLLIN,
+                     [this](std::uint32_t) { read(); });
+    } catch (const std::exception& error) {
+      drop(error.what());
+    }
+  }
+
+  void hand_over(const Handshake& request) {
+    watch_.reset();
+    transport::IncomingRequest incoming{
+        std::make_unique<TcpConnection>(owner_.context_, std::move(socket_), remote_, request),
+        request.data, false};
+    if (request.markers) return drop("it needs MPA markers, which are not supported");
+    owner_.observer_.on_request(incoming);
+    owner_.half_open_.erase(place_);
+  }
+
+  TcpListener& owner_;
+  std::list<HalfOpen>::iterator place_;
+  support::Descriptor socket_;
+  support::SocketAddress remote_;
+  HandshakeReader reader_{Role::Initiator};
+  std::optional<support::Watch> watch_;
+  support::Timer deadline_;
+};
+
+std::unique_ptr<TcpListener> TcpListener::open(Context& context, std::uint16_t port,
+                                               transport::ListenerObserver& observer) {
+  const support::SocketAddress address = context.address.with_port(port);
+  support::Descriptor socket = open_socket(address.family(), context.timeout);
+  if (address.family() == AF_INET6) set_socket_option(socket.get(), IPPROTO_IPV6, IPV6_V6ONLY, 1);
+  if (bind(socket.get(), address.get(), address.size()) == 0 &&
+      ::listen(socket.get(), INT_MAX) == 0) {
+    return std::make_unique<TcpListener>(context, std::move(socket), observer);
+  }
+  const int error = errno;
+  if (error == EADDRINUSE) return nullptr;
+  throw Error(failure(error == EACCES ? DAT_CONN_QUAL_UNAVAILABLE : DAT_INSUFFICIENT_RESOURCES),
+              "cannot listen on TCP port {} of {}: {}", port, address.host(),
+              support::errno_text(error));
+}
+
+TcpListener::TcpListener(Context& context, support::Descriptor socket,
+                         transport::ListenerObserver& observer)
+    : context_(context),
+      observer_(observer),
+      socket_(std::move(socket)),
+      watch_(context.loop, socket_.get(), EPOLLIN, [this](std::uint32_t) { accept_waiting(); }),
+      wake_(context.loop, [this] { watch_.modify(EPOLLIN); }) {}
+
+// Unlike close(), this frees the port while a forked child holds the socket.
+TcpListener::~TcpListener() { shutdown(socket_.get(), SHUT_RDWR); }
+
+void TcpListener::accept_waiting() {
+  for (int count = 0; count < kAcceptsPerTurn; ++count) {
+    support::SocketAddress remote;
+    socklen_t size = sizeof remote;
+    support::Descriptor socket(
+        accept4(socket_.get(), remote.get(), &size, SOCK_NONBLOCK | SOCK_CLOEXEC));
+    if (!socket) {
+      if (errno != EAGAIN && errno != ECONNABORTED) rest(support::errno_text(errno));
+      return;
+    }
+    starved_ = false;
+    if (half_open_.size() == kHalfOpenLimit) half_open_.front().drop("too many are half open");
+    const auto place = half_open_.emplace(half_open_.end(), *this, std::move(socket), remote);
+    place->start(place);
+  }
+}
+
+// The socket stays readable while the process is out of descriptors or memory.
+void TcpListener::rest(std::string_view cause) {
+  if (!std::exchange(starved_, true)) {
+    support::log_warning("requests wait on TCP port {}: {} (see ulimit -n)",
+                         local_address(socket_.get()).port(), cause);
+  }
+  watch_.modify(0);
+  wake_.start(kRestWhenStarved);
+}
+
+}  // namespace dapl::soft::iwarp

@@ -1,0 +1,62 @@
+// The request and reply that open an iWARP connection (RFC 5044, 7.1; RFC 6581, 6 and 9).
+#pragma once
+
+#include <cstdint>
+#include <stdexcept>
+#include <vector>
+
+#include "dapl/providers/soft/iwarp/bytes.hpp"
+
+namespace dapl::soft::iwarp {
+
+inline constexpr std::size_t kHandshakeHeaderSize = 20;
+inline constexpr std::size_t kMaxHandshakeSize = kHandshakeHeaderSize + 512;
+// Reads and atomics that may be unanswered, each way.
+inline constexpr std::uint16_t kMaxReads = 64;
+
+enum class Role : std::uint8_t { Initiator, Responder };
+
+struct Handshake {
+  std::uint8_t revision = 2;
+  bool markers = false;
+  bool crc = false;
+  bool rejected = false;
+  bool enhanced = false;  // the fields down to `reads_out` are present
+  bool peer_to_peer = false;
+  // The empty messages by which the initiator may say that it is ready to receive.
+  bool ready_by_write = false;
+  bool ready_by_read = false;
+  std::uint16_t reads_in = 0;   // IRD
+  std::uint16_t reads_out = 0;  // ORD
+  Bytes data{};
+};
+
+// What the two sides settled, as one of them sees it.
+struct Terms {
+  Role role;
+  bool crc;
+  bool peer_to_peer;
+  bool ready_by_read;
+  std::uint16_t reads_out;
+};
+
+// Says what is wrong with the peer's message.
+struct HandshakeError : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+std::vector<std::byte> encode_handshake(Role sender, const Handshake& handshake);
+// The size of the message that starts with `bytes`, as far as they tell. Throws HandshakeError as
+// soon as they cannot start one.
+std::size_t handshake_size(Role sender, Bytes bytes);
+// Takes a whole message, which the result's data points into. Throws HandshakeError.
+Handshake decode_handshake(Role sender, Bytes bytes);
+
+Handshake make_request(std::uint8_t revision, bool crc);
+Handshake make_reply(const Handshake& request, bool crc);
+// `assumed_reads` is for revision 1, which leaves their number to the programs. Throws
+// HandshakeError for a reply that cannot be honoured.
+Terms agree(Role role, const Handshake& request, const Handshake& reply,
+            std::uint32_t assumed_reads);
+
+}  // namespace dapl::soft::iwarp

@@ -1,0 +1,49 @@
+// Cuts a byte stream into frames. It can stop and resume at any byte.
+#pragma once
+
+#include "dapl/providers/soft/iwarp/frame.hpp"
+
+namespace dapl::soft::iwarp {
+
+// Returning false, or taking fewer bytes than offered, pauses the parser. It offers what was not
+// taken again.
+class FrameSink {
+ public:
+  // `head` is the header and the body, as they arrived.
+  virtual bool on_head(const Header& header, Bytes head) = 0;
+  // The last word of a payload is offered in one piece.
+  virtual std::size_t on_payload(Bytes bytes) = 0;
+  // After the trailer of each frame whose head was taken.
+  virtual bool on_end() = 0;
+  // The stream makes no sense from here on. `head` is empty if it is not fit to be quoted.
+  virtual void on_malformed(Fault fault, Bytes head) = 0;
+
+ protected:
+  ~FrameSink() = default;
+};
+
+class Parser {
+ public:
+  // With `crc`, the sink sees nothing of a frame until all of it has arrived and is intact.
+  explicit Parser(bool crc) : crc_(crc) {}
+
+  // Returns how many bytes it used. The next call starts with the others.
+  std::size_t parse(Bytes bytes, FrameSink& sink);
+
+  // Whether the sink ended the last call, rather than a lack of bytes.
+  bool paused() const { return paused_; }
+  bool between_frames() const { return trailer_left_ == 0; }
+  std::size_t payload_left() const { return payload_left_; }
+  // For payload that reached its place without passing through parse().
+  void skip_payload(std::size_t count) { payload_left_ -= count; }
+
+ private:
+  std::size_t parse_head(Bytes bytes, FrameSink& sink);
+
+  bool crc_;
+  bool paused_ = false;
+  std::size_t payload_left_ = 0;
+  std::size_t trailer_left_ = 0;
+};
+
+}  // namespace dapl::soft::iwarp

@@ -1,0 +1,72 @@
+// Reads a link's socket, and hands each frame to the requester or the responder.
+//
+// A send that finds no receive goes into a backlog, and so does every request behind it. Responses
+// pass them, so a side that is short of receives still completes its own requests.
+#pragma once
+
+#include "dapl/providers/soft/iwarp/requester.hpp"
+#include "dapl/providers/soft/iwarp/responder.hpp"
+#include "dapl/providers/soft/iwarp/socket.hpp"
+
+namespace dapl::soft::iwarp {
+
+inline constexpr std::size_t kBacklogLimit = std::size_t{16} << 20;
+
+class Reader final : private FrameSink {
+ public:
+  Reader(Stream& stream, Requester& requester, Responder& responder, const Terms& terms);
+
+  // Takes a burst from the socket. Returns whether it had anything, its end included.
+  bool read();
+  // Delivers what waited for a receive.
+  void resume();
+
+  bool heard() const { return heard_; }
+  bool has_backlog() const { return !backlog_.empty() || full(); }
+  bool full() const { return wire_.paused() && !ended_ && stream_.heeds_peer(); }
+  void refuse_backlog();
+
+  // Nothing more will arrive.
+  bool ended() const { return ended_; }
+  // Why that was no orderly end; empty if it was one.
+  std::string breakage() const;
+  bool terminated() const { return terminated_; }
+
+  std::size_t touched() const { return arrived_.touched() + backlog_.touched(); }
+  void trim();
+
+ private:
+  Transfer receive_into_buffer();
+  Transfer receive_into_place(const Buffers& destination);
+  bool in_long_payload() const;
+  void parse() { arrived_.consume(wire_.parse(arrived_.bytes(), *this)); }
+  void replay();
+  bool hold_back(const Header& header, Bytes head);
+
+  bool on_head(const Header& header, Bytes head) override;
+  std::size_t on_payload(Bytes bytes) override;
+  bool on_end() override;
+  void on_malformed(Fault fault, Bytes head) override { stream_.refuse(fault, head); }
+
+  Stream& stream_;
+  Requester& requester_;
+  Responder& responder_;
+  bool crc_;
+  Role role_;
+
+  Buffer arrived_;
+  Parser wire_;
+  Placer* placer_ = nullptr;  // of the wire's current frame; null if that goes into the backlog
+  std::uint32_t held_length_ = 0;
+  Buffer backlog_;  // made when it is first needed
+  Parser replay_{false};
+
+  bool heard_ = false;
+  bool greeted_ = false;
+  bool took_leave_ = false;
+  bool terminated_ = false;
+  bool ended_ = false;
+  int error_ = 0;
+};
+
+}  // namespace dapl::soft::iwarp

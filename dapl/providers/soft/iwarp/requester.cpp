@@ -1,0 +1,226 @@
+#include "dapl/providers/soft/iwarp/requester.hpp"
+
+#include "dapl/providers/soft/iwarp/socket.hpp"
+
+namespace dapl::soft::iwarp {
+namespace {
+
+using transport::Opcode;
+
+bool is_write(const Work& work) {
+  return work.opcode == Opcode::Write || work.opcode == Opcode::WriteWithImmediate;
+}
+bool takes_receive(const Work& work) { return work.opcode != Opcode::Write && !work.fetches(); }
+bool is_solicited(const Work& work) { return (work.flags & transport::kSolicited) != 0; }
+
+Header first_header(const Work& work, std::uint32_t sequence) {
+  if (is_write(work)) {
+    if (work.buffers.length == 0) return {.op = Op::Write, .key = kUnusedKey};
+    return {.op = Op::Write, .key = work.remote_key, .offset = work.remote_address};
+  }
+  if (work.opcode == Opcode::Send) {
+    return {.op = is_solicited(work) ? Op::SendSolicited : Op::Send, .sequence = sequence};
+  }
+  return {.op = is_solicited(work) ? Op::SendSolicitedInvalidate : Op::SendInvalidate,
+          .key = work.immediate,
+          .sequence = sequence};
+}
+
+AtomicRequest atomic_request(const Work& work, std::uint32_t id) {
+  constexpr std::uint64_t kAllBits = ~std::uint64_t{0};
+  const bool adds = work.opcode == Opcode::FetchAdd;
+  return {.operation = adds ? AtomicRequest::kFetchAdd : AtomicRequest::kCompareSwap,
+          .id = id,
+          .key = work.remote_key,
+          .offset = work.remote_address,
+          .data = adds ? work.operand : work.swap,
+          .mask = adds ? 0 : kAllBits,
+          .compare = adds ? 0 : work.operand,
+          .compare_mask = kAllBits};
+}
+
+// What InfiniBand reports for the same cause.
+DAT_DTO_COMPLETION_STATUS status_for(Fault fault) {
+  if (refuses_access(fault)) return DAT_DTO_ERR_REMOTE_ACCESS;
+  if (fault == Fault::NoBuffer) return DAT_DTO_ERR_RECEIVER_NOT_READY;
+  return fault < kFirstMpaFault ? DAT_DTO_ERR_REMOTE_RESPONDER : DAT_DTO_ERR_TRANSPORT;
+}
+
+}  // namespace
+
+bool Requester::transmit() {
+  Work* work = stream_.pair.next_request();
+  if (work == nullptr) {
+    transmitted_ = 0;  // if one was under way, its region is gone and it is about to fail
+    return false;
+  }
+  if (!fetches_.empty() && would_overtake_read(*work)) return false;
+  return work->fetches() ? transmit_fetch(*work) : transmit_message(*work);
+}
+
+// The peer gathers a read's bytes when its socket has room, but carries out later requests at once.
+bool Requester::would_overtake_read(const Work& work) const {
+  if (work.opcode == Opcode::Read || work.opcode == Opcode::Send) return false;
+  return std::any_of(fetches_.begin(), fetches_.end(), [&](const Fetch& fetch) {
+    const Work* read = fetch.work;
+    if (read == nullptr || read->opcode != Opcode::Read) return false;
+    return work.opcode == Opcode::SendWithInvalidate ||
+           (work.remote_address < read->remote_address + read->buffers.length &&
+            read->remote_address < work.remote_address + work.buffers.length);
+  });
+}
+
+bool Requester::transmit_message(Work& work) {
+  const bool is_long = work.buffers.length > Writer::kShortPayload;
+  if (is_long && transmitted_ == 0) confirm();
+  work.mark = send_sequence_;
+  if (!stream_.writer.add_message(first_header(work, send_sequence_), work.buffers, transmitted_)) {
+    return true;
+  }
+  if (work.opcode == Opcode::WriteWithImmediate) {
+    const Body immediate(boost::endian::big_to_native(work.immediate), std::uint32_t{0});
+    stream_.writer.add_frame({.op = is_solicited(work) ? Op::ImmediateSolicited : Op::Immediate,
+                              .sequence = send_sequence_},
+                             immediate.bytes());
+  }
+  if (takes_receive(work)) ++send_sequence_;
+  transmitted_ = 0;
+  needs_answer_ |= is_long || work.opcode != Opcode::Send;
+  ++uncovered_;
+  stream_.pair.start_request();
+  return true;
+}
+
+bool Requester::transmit_fetch(const Work& work) {
+  if (fetches_.capacity() == 0 && stream_.pair.started() == 0) {
+    stream_.pair.fail_request(
+        work, DAT_DTO_ERR_REMOTE_RESPONDER,
+        "the peer's endpoint takes no RDMA reads (its max_rdma_read_in is 0)");
+  }
+  if (fetches_.full()) return false;
+  ++uncovered_;
+  stream_.pair.start_request();
+  if (work.opcode == Opcode::Read) {
+    // The sink is no region but this read alone, so it may have several segments and needs no
+    // right.
+    const ReadRequest read{kUnusedKey, 0, work.buffers.length, work.remote_key,
+                           work.remote_address};
+    add_fetch(Op::ReadRequest, read.encode(), &work);
+  } else {
+    add_fetch(Op::AtomicRequest, atomic_request(work, fetch_sequence_).encode(), &work);
+  }
+  return true;
+}
+
+void Requester::add_fetch(Op op, const Body& body, const Work* work) {
+  stream_.writer.add_frame({.op = op, .sequence = fetch_sequence_}, body.bytes());
+  fetches_.push_back({work, fetch_sequence_++, std::exchange(uncovered_, 0)});
+  needs_answer_ = false;
+}
+
+void Requester::add_empty_read() {
+  add_fetch(Op::ReadRequest, ReadRequest{kUnusedKey, 0, 0, kUnusedKey, 0}.encode(), nullptr);
+}
+
+void Requester::confirm() {
+  if (needs_answer_ && !fetches_.full()) add_empty_read();
+}
+
+bool Requester::settle() {
+  if (uncovered_ == 0 || stream_.pair.ended()) return false;
+  if (fetches_.capacity() == 0) {
+    // This peer cannot be asked, so the socket's word must do.
+    if (!stream_.writer.empty()) return false;
+  } else if (needs_answer_) {
+    return false;
+  } else if (!stream_.writer.empty() || !all_transmitted(stream_.socket)) {
+    needs_answer_ = true;
+    return true;
+  }
+  if (!fetches_.empty()) fetches_.back().completes += std::exchange(uncovered_, 0);
+  for (; uncovered_ != 0; --uncovered_) stream_.pair.complete_request();
+  return true;
+}
+
+bool Requester::on_head(const Header& header, Bytes head) {
+  header_ = header;
+  if (fetches_.empty()) return stream_.refuse(Fault::UnexpectedOpcode, header);
+  const Fetch& fetch = fetches_.front();
+  const bool atomic = fetch.work != nullptr && fetch.work->opcode != Opcode::Read;
+  if (atomic != (header.op == Op::AtomicResponse)) return refuse_response(Fault::UnexpectedOpcode);
+  if (atomic) {
+    const AtomicResponse response = AtomicResponse::decode(head.subspan(kUntaggedHeaderSize));
+    if (header.sequence != atomic_response_sequence_++ || response.id != fetch.sequence) {
+      return refuse_response(Fault::InvalidSequence);
+    }
+    return on_payload(std::as_bytes(std::span(&response.original, 1))) != 0;
+  }
+  const std::uint32_t left = fetch.work == nullptr ? 0 : fetch.work->buffers.length - position_;
+  if (header.length > left || (header.last && header.length < left)) {
+    return refuse_response(Fault::TaggedOutOfBounds);
+  }
+  if (header.length == 0) return true;
+  if (header.key != kUnusedKey) return refuse_response(Fault::TaggedInvalidKey);
+  return header.offset == position_ || refuse_response(Fault::TaggedOutOfBounds);
+}
+
+bool Requester::refuse_response(Fault fault) {
+  stream_.refuse(fault, header_);
+  if (const Work* work = fetches_.front().work) {
+    stream_.pair.fail_request(*work, DAT_DTO_ERR_BAD_RESPONSE,
+                              "the peer's response does not fit its request: " + describe(fault));
+  }
+  return false;
+}
+
+const Buffers* Requester::destination() {
+  QueuePair& pair = stream_.pair;
+  const Work& work = *fetches_.front().work;
+  if (pair.intact(work.buffers)) return &work.buffers;
+  while (&pair.started_request(0) != &work) pair.complete_request();
+  pair.fail_request(work, DAT_DTO_ERR_LOCAL_PROTECTION, kRegionFreed);
+  return nullptr;
+}
+
+bool Requester::on_end() {
+  if (!header_.last) return true;
+  for (auto count = fetches_.front().completes; count != 0; --count)
+    stream_.pair.complete_request();
+  fetches_.pop_front();
+  position_ = 0;
+  return true;
+}
+
+// The oldest request that the quoted frame can be part of.
+const Work* Requester::find_culprit(const Header& quoted) const {
+  const Lane lane = info(quoted.op).lane;
+  for (std::uint32_t age = 0; age < stream_.pair.started() + (mid_message() ? 1 : 0); ++age) {
+    const Work& work = stream_.pair.started_request(age);
+    const std::uint64_t start = quoted.offset - work.remote_address;
+    if (lane == Lane::Requests && work.fetches()) return &work;
+    if (lane == Lane::Sends && takes_receive(work) && work.mark == quoted.sequence) return &work;
+    if (quoted.op == Op::Write && is_write(work) && work.remote_key == quoted.key &&
+        start < work.buffers.length && quoted.length <= work.buffers.length - start) {
+      return &work;
+    }
+  }
+  return nullptr;
+}
+
+void Requester::on_terminate(const Terminate& terminate) {
+  QueuePair& pair = stream_.pair;
+  const std::string cause = "the peer ended the connection over " + describe(terminate.fault);
+  const Work* culprit = nullptr;
+  if (terminate.culprit) {
+    culprit = find_culprit(*terminate.culprit);
+  } else if (terminate.fault != Fault::LocalFailure && (pair.started() != 0 || mid_message())) {
+    culprit = &pair.started_request(0);
+  }
+  if (culprit == nullptr) return pair.fail(cause);
+  while (&pair.started_request(0) != culprit && !pair.started_request(0).fetches()) {
+    pair.complete_request();
+  }
+  pair.fail_request(*culprit, status_for(terminate.fault), cause);
+}
+
+}  // namespace dapl::soft::iwarp

@@ -1,0 +1,61 @@
+// The peer's requests: checked, carried out and answered in order.
+#pragma once
+
+#include <boost/circular_buffer.hpp>
+
+#include "dapl/providers/soft/iwarp/mpa.hpp"
+#include "dapl/providers/soft/iwarp/stream.hpp"
+
+namespace dapl::soft::iwarp {
+
+class Responder final : public Placer {
+ public:
+  explicit Responder(Stream& stream) : Placer(stream), responses_(kMaxReads) {}
+
+  // Also returns false, without refusing the frame, while it lacks a receive.
+  bool on_head(const Header& header, Bytes head) override;
+  const Buffers* destination() override;
+  bool on_end() override;
+
+  bool has_responses() const { return !responses_.empty(); }
+  // Whether all that it owes is the answer to one empty read.
+  bool owes_only_confirmation() const;
+  // Gives the writer, which has room, more of the oldest response.
+  void transmit();
+  bool mid_message() const { return transmitted_ != 0; }
+
+ private:
+  struct Response {
+    Op op;
+    std::uint32_t request_sequence;
+    union {
+      ReadRequest read;
+      AtomicResponse atomic;
+    };
+  };
+
+  bool begin_message(Bytes body);
+  bool fail_receive(Fault fault, DAT_DTO_COMPLETION_STATUS status, std::string_view cause);
+  bool end_message();
+  bool take_read(Bytes body);
+  bool take_atomic(Bytes body);
+  const Buffers* look_up(const RemoteRange& range, transport::Access access, Refusal& refusal);
+
+  // The result of the last look_up().
+  transport::Segment segment_{};
+  Buffers found_{&segment_, 1, 0};
+
+  std::uint32_t send_sequence_ = 1;
+  std::uint32_t received_ = 0;  // of the send under way
+  std::uint32_t immediate_ = 0;
+  // The length of the latest write, which DAT reports with the immediate data that follows it.
+  std::uint32_t written_ = 0;
+  bool write_ended_ = true;
+
+  boost::circular_buffer<Response> responses_;
+  std::uint32_t request_sequence_ = 1;
+  std::uint32_t atomic_response_sequence_ = 1;
+  std::uint32_t transmitted_ = 0;  // of the oldest response
+};
+
+}  // namespace dapl::soft::iwarp

@@ -1,0 +1,85 @@
+#include "dapl/providers/soft/iwarp/socket.hpp"
+
+#include <linux/sockios.h>
+#include <netinet/tcp.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <cerrno>
+
+namespace dapl::soft::iwarp {
+namespace {
+
+Transfer transfer_of(long result, std::span<const iovec> vectors) {
+  if (result < 0) return errno == EAGAIN ? Transfer{} : Transfer{0, false, true, errno};
+  std::size_t asked = 0;
+  for (const iovec& vector : vectors) asked += vector.iov_len;
+  const auto bytes = static_cast<std::size_t>(result);
+  return {bytes, bytes == asked, bytes == 0, 0};
+}
+
+// The calls for one vector are the cheaper ones.
+Transfer move_bytes(long one, long many, int socket, std::span<iovec> vectors, long flags) {
+  if (vectors.size() == 1) {
+    const iovec& only = vectors[0];
+    return transfer_of(syscall(one, socket, only.iov_base, only.iov_len, flags, nullptr, nullptr),
+                       vectors);
+  }
+  msghdr message{};
+  message.msg_iov = vectors.data();
+  message.msg_iovlen = vectors.size();
+  return transfer_of(syscall(many, socket, &message, flags), vectors);
+}
+
+bool queue_is_empty(int socket, unsigned long queue) {
+  int bytes = 0;
+  return ioctl(socket, queue, &bytes) == 0 && bytes == 0;
+}
+
+}  // namespace
+
+void set_socket_option(int socket, int level, int name, int value) {
+  support::checked(setsockopt(socket, level, name, &value, sizeof value), "setsockopt");
+}
+
+support::Descriptor open_socket(sa_family_t family, std::chrono::milliseconds timeout) {
+  support::Descriptor owned(
+      support::checked(socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0), "socket"));
+  const int fd = owned.get();
+  const auto milliseconds = static_cast<int>(timeout.count());
+  // Connections, in either direction, must not keep a later listener off their port.
+  set_socket_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
+  set_socket_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
+  // The user timeout ends it, when data or the probes of an idle connection go unanswered.
+  set_socket_option(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, milliseconds);
+  set_socket_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, std::max(1, milliseconds / 2000));
+  set_socket_option(fd, IPPROTO_TCP, TCP_KEEPINTVL, std::max(1, milliseconds / 10000));
+  set_socket_option(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
+  return owned;
+}
+
+support::SocketAddress local_address(int socket) {
+  support::SocketAddress address;
+  socklen_t size = sizeof address;
+  getsockname(socket, address.get(), &size);
+  return address;
+}
+
+Transfer send_vectors(int socket, std::span<iovec> vectors, int flags) {
+  return move_bytes(SYS_sendto, SYS_sendmsg, socket, vectors, flags | MSG_NOSIGNAL);
+}
+
+Transfer receive_vectors(int socket, std::span<iovec> vectors) {
+  return move_bytes(SYS_recvfrom, SYS_recvmsg, socket, vectors, 0);
+}
+
+Transfer discard_input(int socket) {
+  iovec nowhere{nullptr, std::size_t{16} << 20};
+  return move_bytes(SYS_recvfrom, SYS_recvmsg, socket, {&nowhere, 1}, MSG_TRUNC);
+}
+
+bool all_transmitted(int socket) { return queue_is_empty(socket, SIOCOUTQNSD); }
+bool all_acknowledged(int socket) { return queue_is_empty(socket, SIOCOUTQ); }
+
+}  // namespace dapl::soft::iwarp

@@ -1,0 +1,64 @@
+// What the parts of one link share.
+#pragma once
+
+#include "dapl/providers/soft/iwarp/parser.hpp"
+#include "dapl/providers/soft/iwarp/writer.hpp"
+#include "dapl/providers/soft/queue_pair.hpp"
+
+namespace dapl::soft::iwarp {
+
+struct Stream {
+  struct Objection {
+    Fault fault;
+    Body terminate;
+  };
+
+  // Notes the first thing that the peer did wrong, to be told in a Terminate. Returns false, which
+  // pauses a parser.
+  bool refuse(Fault fault, Bytes head) {
+    if (!objection) objection = Objection{fault, Terminate::encode(fault, head)};
+    return false;
+  }
+  bool refuse(Fault fault, const Header& header, Bytes body = {}) {
+    std::array<std::byte, kUntaggedHeaderSize + kMaxBody> head;
+    return refuse(fault,
+                  {head.data(), FieldWriter(encode_header(header, head.data())).copy(body).end()});
+  }
+  // Whether frames from the peer still count.
+  bool heeds_peer() const { return !objection && !pair.ended(); }
+
+  QueuePair& pair;
+  int socket;
+  Writer writer;
+  std::optional<Objection> objection{};
+};
+
+// Takes frames whose payloads belong in the program's memory.
+class Placer : public FrameSink {
+ public:
+  // Where the current frame goes, looked up anew because its region may have been freed. If so,
+  // this refuses the frame and returns null.
+  virtual const Buffers* destination() = 0;
+  // The offset in destination() of the next byte.
+  std::uint32_t position() const { return position_; }
+  void advance(std::size_t bytes) { position_ += static_cast<std::uint32_t>(bytes); }
+
+  std::size_t on_payload(Bytes bytes) final {
+    const Buffers* buffers = destination();
+    if (buffers == nullptr) return 0;
+    buffers->scatter(position_, bytes.data(), static_cast<std::uint32_t>(bytes.size()));
+    advance(bytes.size());
+    return bytes.size();
+  }
+  void on_malformed(Fault fault, Bytes head) final { stream_.refuse(fault, head); }
+
+ protected:
+  explicit Placer(Stream& stream) : stream_(stream) {}
+  ~Placer() = default;
+
+  Stream& stream_;
+  Header header_{};  // of the current frame
+  std::uint32_t position_ = 0;
+};
+
+}  // namespace dapl::soft::iwarp

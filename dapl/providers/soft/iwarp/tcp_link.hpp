@@ -1,0 +1,63 @@
+// A connection from the end of its handshake on: when to read, when to write, and how it ends.
+#pragma once
+
+#include "dapl/providers/soft/iwarp/context.hpp"
+#include "dapl/providers/soft/iwarp/reader.hpp"
+
+namespace dapl::soft::iwarp {
+
+class TcpLink final : private Link, private SocketHandler {
+ public:
+  // Takes `socket` only when it closes.
+  TcpLink(Context& context, support::Descriptor& socket, QueuePair& pair, const Terms& terms,
+          transport::ConnectionObserver& observer);
+  ~TcpLink() { close(false); }
+
+  // Once the reply is sent or received, whose private data the initiator passes.
+  void start(transport::PrivateData reply);
+  // Tells the peer, unless the link is over already. The observer hears nothing more.
+  void close(bool failed);
+
+ private:
+  // What the deadline is running for.
+  enum class Wait : std::uint8_t { Nothing, FirstFrame, Room, LastReceives };
+
+  void on_request_posted() override;
+  void on_receive_posted() override;
+  void on_failure(std::string_view cause) override { cause_ = cause; }
+  void on_stop() override;
+  bool on_ready(std::uint32_t events) override;
+  void on_deadline();
+
+  void fill_writer(std::uint64_t until);
+  void transmit();
+  void review();
+  bool end_if_over();
+  void end_with_stream();
+  void end(transport::Ending ending, std::string_view cause);
+  void establish(transport::PrivateData reply);
+  void wait_for(Wait wait);
+  // The responder must not speak first (RFC 5044, 7.1.2).
+  bool may_transmit() const { return terms_.role == Role::Initiator || reader_.heard(); }
+
+  Context& context_;
+  support::Descriptor& socket_;
+  transport::ConnectionObserver& observer_;
+  Terms terms_;
+  Stream stream_;
+  Requester requester_;
+  Responder responder_;
+  Reader reader_;
+
+  std::optional<SocketWatch> watch_;  // until the link is stopped or closed
+  support::Timer deadline_;
+  support::Timer trim_;
+  Wait wait_ = Wait::Nothing;
+  unsigned posts_in_a_row_ = 0;
+  bool responder_turn_ = true;
+  bool established_ = false;
+  bool hung_up_ = false;
+  std::string cause_;
+};
+
+}  // namespace dapl::soft::iwarp

@@ -1,0 +1,118 @@
+#include "dapl/providers/soft/iwarp/writer.hpp"
+
+#include <sys/socket.h>
+
+#include <cerrno>
+
+#include "dapl/providers/soft/iwarp/crc32c.hpp"
+#include "dapl/providers/soft/iwarp/socket.hpp"
+
+namespace dapl::soft::iwarp {
+namespace {
+
+constexpr std::size_t kFramesPerCall = 17;  // 1 MiB
+constexpr std::size_t kRoomForSmallFrames = 2048;
+
+Header frame_at(const Header& first, std::uint32_t length, std::uint32_t done) {
+  Header header = first;
+  header.length = std::min(length - done, kMaxFramePayload);
+  header.last = done + header.length == length;
+  header.offset += done;
+  return header;
+}
+
+}  // namespace
+
+Writer::Writer(int socket, bool crc)
+    : socket_(socket), crc_(crc), buffer_(kBatchSize + kMaxFrameSize + kRoomForSmallFrames) {}
+
+void Writer::add_frame(Header header, Bytes body) {
+  header.length = static_cast<std::uint32_t>(body.size());
+  std::byte* const start = buffer_.tail();
+  FieldWriter(encode_header(header, start)).copy(body);
+  finish_frame(start, header);
+}
+
+bool Writer::add_message(const Header& first, const Buffers& source, std::uint32_t& done) {
+  // A CRC is taken of a copy, because the program may change memory that its peer is reading.
+  if (crc_ || source.length - done <= kShortPayload) {
+    const Header header = frame_at(first, source.length, done);
+    std::byte* const start = buffer_.tail();
+    source.gather(done, encode_header(header, start), header.length);
+    finish_frame(start, header);
+    done += header.length;
+  } else {
+    done = send_frames(first, source, done);
+  }
+  return done == source.length;
+}
+
+void Writer::finish_frame(std::byte* start, const Header& header) {
+  FieldWriter fields(start + header_size(header.op) + header.length);
+  fields.copy(blank_trailer(header.length).subspan(kCrcSize));
+  fields.put(crc_ ? boost::endian::endian_reverse(crc32c({start, fields.end()})) : 0);
+  buffer_.commit(frame_size(header));
+}
+
+std::uint32_t Writer::send_frames(const Header& first, const Buffers& source, std::uint32_t done) {
+  struct Planned {
+    std::array<std::byte, kUntaggedHeaderSize> head;
+    Header header;
+    std::span<const iovec> vectors;
+  };
+  std::array<Planned, kFramesPerCall> frames;
+  std::array<iovec, 1 + 3 * kFramesPerCall + transport::kMaxSegments> vectors;
+  iovec* end = vectors.data();
+  *end++ = vector_of(buffer_.bytes());
+  std::size_t count = 0;
+  for (std::uint32_t planned = done; planned < source.length && count < frames.size(); ++count) {
+    Planned& frame = frames[count];
+    frame.header = frame_at(first, source.length, planned);
+    iovec* const start = end;
+    *end++ = vector_of({frame.head.data(), encode_header(frame.header, frame.head.data())});
+    end += source.to_vectors(planned, frame.header.length, end);
+    *end++ = vector_of(blank_trailer(frame.header.length));
+    frame.vectors = {start, end};
+    planned += frame.header.length;
+  }
+
+  // The last trailer stays behind, so that what is added next shares the last packet.
+  std::size_t sent = send({vectors.data(), end - 1}, MSG_MORE);
+  const std::size_t from_buffer = std::min(sent, buffer_.size());
+  buffer_.consume(from_buffer);
+  sent -= from_buffer;
+  for (const Planned& frame : std::span(frames).first(count)) {
+    if (sent == 0) break;
+    if (sent < frame_size(frame.header)) keep_rest(frame.vectors, sent);
+    sent -= std::min(sent, frame_size(frame.header));
+    done += frame.header.length;
+  }
+  return done;
+}
+
+void Writer::keep_rest(std::span<const iovec> frame, std::size_t sent) {
+  for (const iovec& vector : frame) {
+    const std::size_t skipped = std::min(sent, vector.iov_len);
+    buffer_.append({static_cast<std::byte*>(vector.iov_base) + skipped, vector.iov_len - skipped});
+    sent -= skipped;
+  }
+}
+
+bool Writer::flush() {
+  if (buffer_.empty()) return true;
+  iovec vector = vector_of(buffer_.bytes());
+  buffer_.consume(send({&vector, 1}, 0));
+  return buffer_.empty();
+}
+
+std::size_t Writer::send(std::span<iovec> vectors, int flags) {
+  blocked_ |= error_ != 0;
+  if (blocked_) return 0;
+  const Transfer transfer = send_vectors(socket_, vectors, flags);
+  error_ = transfer.error;
+  blocked_ = !transfer.whole;
+  sent_ += transfer.bytes;
+  return transfer.bytes;
+}
+
+}  // namespace dapl::soft::iwarp

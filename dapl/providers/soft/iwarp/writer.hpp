@@ -1,0 +1,58 @@
+// Frames on their way into a socket. Short ones gather in a buffer, and a long payload goes
+// straight from the program's memory. No pointer to that memory outlives a call: what the socket
+// leaves of a frame is copied, so a region can be freed, or a connection closed, between any two
+// calls.
+#pragma once
+
+#include "dapl/providers/soft/iwarp/buffer.hpp"
+#include "dapl/providers/soft/iwarp/frame.hpp"
+#include "dapl/providers/soft/placement.hpp"
+
+namespace dapl::soft::iwarp {
+
+class Writer {
+ public:
+  // Up to here, a copy costs less than a system call of its own.
+  static constexpr std::uint32_t kShortPayload = 8192;
+
+  // `socket` must not block.
+  Writer(int socket, bool crc);
+
+  // Whether there is room for one add_message(), and for a few frames without a payload after it.
+  bool make_room() { return buffer_.size() < kBatchSize || flush(); }
+
+  void add_frame(Header header, Bytes body = {});
+  // Adds frames of the message that starts with `first` and holds all of `source`, from `done` on,
+  // and advances `done`. Returns whether the last one was among them.
+  bool add_message(const Header& first, const Buffers& source, std::uint32_t& done);
+
+  // Returns whether everything is in the socket.
+  bool flush();
+  bool empty() const { return buffer_.empty(); }
+  // The bytes that the socket has taken.
+  std::uint64_t sent() const { return sent_; }
+  // Since the socket was found full, nothing is offered to it until unblock().
+  bool blocked() const { return blocked_; }
+  void unblock() { blocked_ = false; }
+  // The errno that ended the stream, or 0. The writer then stays blocked.
+  int error() const { return error_; }
+
+  Buffer& buffer() { return buffer_; }
+
+ private:
+  static constexpr std::size_t kBatchSize = 16384;
+
+  void finish_frame(std::byte* start, const Header& header);
+  std::uint32_t send_frames(const Header& first, const Buffers& source, std::uint32_t done);
+  void keep_rest(std::span<const iovec> frame, std::size_t sent);
+  std::size_t send(std::span<iovec> vectors, int flags);
+
+  int socket_;
+  bool crc_;
+  bool blocked_ = false;
+  int error_ = 0;
+  std::uint64_t sent_ = 0;
+  Buffer buffer_;
+};
+
+}  // namespace dapl::soft::iwarp

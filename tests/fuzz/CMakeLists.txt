@@ -1,0 +1,20 @@
+# libFuzzer targets, which need Clang. Each compiles the code under test itself, for the coverage.
+if(NOT CMAKE_CXX_COMPILER_ID STREQUAL Clang OR OPENDAT_SANITIZE MATCHES thread)
+  return()
+endif()
+
+# opendat_add_fuzzer(name layer source...): bin/fuzz_<name>, and a short seeded run of it as a test.
+function(opendat_add_fuzzer name layer)
+  list(TRANSFORM ARGN PREPEND ${PROJECT_SOURCE_DIR}/)
+  add_executable(fuzz_${name} ${name}.cpp ${ARGN})
+  target_link_libraries(fuzz_${name} PRIVATE ${layer})
+  set(sanitizers -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
+  target_compile_options(fuzz_${name} PRIVATE -O1 ${sanitizers})
+  target_link_options(fuzz_${name} PRIVATE ${sanitizers})
+  set_target_properties(fuzz_${name} PROPERTIES UNITY_BUILD ON)
+  add_test(NAME fuzz.${name} COMMAND fuzz_${name} -seed=1 -runs=50000 -max_len=512)
+endfunction()
+
+set(iwarp crc32c.cpp frame.cpp mpa.cpp parser.cpp)
+list(TRANSFORM iwarp PREPEND dapl/providers/soft/iwarp/)
+opendat_add_fuzzer(iwarp_stream dapl_soft_iwarp ${iwarp})
