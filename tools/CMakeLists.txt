@@ -1,2 +1,3 @@
 add_subdirectory(common)
 add_subdirectory(datinfo)
+add_subdirectory(datperf)

@@ -1,0 +1,141 @@
+// datperf: latency, bandwidth and setup costs of any DAT provider.
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <thread>
+
+#include "tools/common/program.hpp"
+#include "tools/datperf/bench.hpp"
+#include "tools/datperf/options.hpp"
+#include "tools/datperf/report.hpp"
+
+namespace datperf {
+namespace {
+
+constexpr int kProtocolVersion = 1;
+constexpr auto kIdleTime = std::chrono::seconds(2);
+
+void pin_to(unsigned cpu) {
+  cpu_set_t only;
+  CPU_ZERO(&only);
+  CPU_SET(cpu, &only);
+  support::checked(sched_setaffinity(0, sizeof only, &only), "--cpus");
+}
+
+bool adapter_has(const client::Adapter& adapter, Operation operation) {
+  if (is_atomic(operation)) return adapter.supports(DAT_IB_ATTR_FETCH_AND_ADD);
+  return operation != Operation::WriteImmediate || adapter.supports(DAT_IB_ATTR_IMMED_DATA);
+}
+
+std::vector<Job> jobs_of(const Options& options, const client::Adapter& adapter) {
+  std::vector<Operation> operations = options.operations;
+  for (std::size_t number = 0; options.operations.empty() && number < kOperationNames.size();
+       ++number) {
+    if (adapter_has(adapter, Operation{number})) operations.push_back(Operation{number});
+  }
+  std::vector<Job> jobs;
+  const auto add = [&](Test test, Operation operation, bool sized) {
+    for (const std::uint64_t size :
+         sized ? options.sizes : std::vector<std::uint64_t>{sizeof(std::uint64_t)}) {
+      jobs.push_back({.test = test,
+                      .operation = operation,
+                      .size = size,
+                      .signal_every = options.signal_every});
+    }
+  };
+  for (const Test test : options.tests) {
+    if (test == Test::Connect || test == Test::Register) {
+      add(test, Operation::Send, test == Test::Register);
+    } else {
+      for (const Operation operation : operations) add(test, operation, !is_atomic(operation));
+    }
+  }
+  return jobs;
+}
+
+// Runs `job`, with ever more iterations until it takes long enough; the earlier runs warm it up.
+Result measure(client::Meeting& meeting, Bench& bench, const Options& options, Job& job) {
+  constexpr double kGreatestStep = 16;
+  const std::uint64_t width = job.test == Test::Bandwidth ? options.shape.endpoints : 1;
+  const double legs = job.test == Test::Latency && job.operation < Operation::Read ? 2 : 1;
+  for (std::uint64_t wanted = std::max<std::uint64_t>(options.iterations, 1);;) {
+    job.iterations = std::max(wanted / width, std::uint64_t{1}) * width;
+    meeting.channel().exchange(job.words());
+    Result result = bench.run(job);
+    const double step = options.seconds / (legs * result.seconds);
+    if (options.iterations != 0 || step < 2 || wanted == kMaxIterations) return result;
+    wanted = static_cast<std::uint64_t>(static_cast<double>(job.iterations) *
+                                        std::min(step, kGreatestStep));
+    wanted = std::min(wanted, kMaxIterations);
+  }
+}
+
+void drive(client::Meeting& meeting, const Options& options, Report& report) {
+  meeting.channel().exchange(options.shape.words());
+  Bench bench(meeting, options.shape);
+  const Usage unconnected = Usage::now();
+  bench.connect_idle_endpoints();
+  const Usage connected = Usage::now();
+  for (Job& job : jobs_of(options, meeting.adapter())) {
+    Result result = measure(meeting, bench, options, job);
+    report.add(job, options.shape, std::move(result));
+  }
+  if (const std::uint64_t idle = options.shape.idle_endpoints) {
+    const Usage busy = Usage::now();
+    std::this_thread::sleep_for(kIdleTime);
+    client::say("{} idle connections: {:.1f} KiB resident each, {:.3f}% of a core in all", idle,
+                (connected.resident_kib - unconnected.resident_kib) / static_cast<double>(idle),
+                100 * (Usage::now().cpu_seconds - busy.cpu_seconds) / kIdleTime.count());
+  }
+  meeting.channel().exchange(Job{}.words());
+  bench.part();
+}
+
+void serve(client::Meeting& meeting) {
+  const Shape shape = Shape::from(meeting.channel().exchange(Shape{}.words()));
+  Bench bench(meeting, shape);
+  bench.connect_idle_endpoints();
+  for (;;) {
+    const Job job = Job::from(meeting.channel().exchange(Job{}.words(), client::kForever), shape);
+    if (job.test == Test::Finished) break;
+    bench.run(job);
+  }
+  bench.part();
+}
+
+void run_side(const Options& options, const std::string& host) {
+  if (!options.cpus.empty()) pin_to(host.empty() ? options.cpus.back() : options.cpus.front());
+  Report report(host.empty() ? "" : options.csv_path);
+  client::Meeting meeting({"datperf", kProtocolVersion, options.qualifier, options.adapter, host});
+  meeting.hold([&] { meeting.is_client() ? drive(meeting, options, report) : serve(meeting); });
+}
+
+void run_both_sides(const Options& options) {
+  const pid_t server = support::checked(fork(), "fork");
+  if (server == 0) {
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    dup2(open("/dev/null", O_WRONLY | O_CLOEXEC), STDOUT_FILENO);
+    _exit(client::run_program("datperf server", [&] { run_side(options, ""); }));
+  }
+  run_side(options, "127.0.0.1");
+  int status = 0;
+  support::checked(waitpid(server, &status, 0), "waitpid");
+  if (status != 0) client::fail("the server failed");
+}
+
+}  // namespace
+}  // namespace datperf
+
+int main(int argc, char** argv) {
+  return client::run_program("datperf", [&] {
+    if (const auto options = datperf::parse_options(argc, argv)) {
+      options->local ? datperf::run_both_sides(*options)
+                     : datperf::run_side(*options, options->host);
+    }
+  });
+}

@@ -1,0 +1,114 @@
+#include "tools/datperf/options.hpp"
+
+#include <sched.h>
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+
+#include "tools/common/program.hpp"
+
+namespace datperf {
+namespace {
+
+template <typename Value, std::size_t kCount>
+std::vector<Value> named(const std::vector<std::string>& words, const char* kind,
+                         const std::array<std::string_view, kCount>& names) {
+  std::vector<Value> values;
+  for (const std::string& word : words) {
+    client::require_one_of(word, kind, {names.begin(), names.end()});
+    values.push_back(static_cast<Value>(std::ranges::find(names, word) - names.begin()));
+  }
+  return values;
+}
+
+std::uint64_t parse_size(std::string_view word) {
+  int shift = 0;
+  if (word.ends_with('K') || word.ends_with('k')) shift = 10;
+  if (word.ends_with('M') || word.ends_with('m')) shift = 20;
+  if (shift != 0) word.remove_suffix(1);
+  return client::parse_number(word, "--size", 1, kMaxSize >> shift) << shift;
+}
+
+std::vector<std::uint64_t> parse_sizes(const std::vector<std::string>& words) {
+  std::vector<std::uint64_t> sizes;
+  for (const std::string_view word : words) {
+    const std::size_t colon = word.find(':');
+    const std::uint64_t first = parse_size(word.substr(0, colon));
+    const std::uint64_t last =
+        colon == std::string_view::npos ? first : parse_size(word.substr(colon + 1));
+    if (last < first) client::refuse("--size {} runs backwards", word);
+    for (std::uint64_t size = first; size <= last; size *= 2) sizes.push_back(size);
+  }
+  return sizes;
+}
+
+}  // namespace
+
+std::optional<Options> parse_options(int argc, char** argv) {
+  Options options;
+  std::vector<std::string> tests = {"latency", "bandwidth"};
+  std::vector<std::string> operations;
+  std::vector<std::string> sizes = {"8", "1M"};
+  bool waits = false;
+
+  CLI::App app("Measures a DAT provider. With no host it is the server; the client's options rule.",
+               "datperf");
+  const auto list = [&](const char* name, auto& values, const char* help) {
+    return app.add_option(name, values, help)->delimiter(',')->allow_extra_args(false);
+  };
+  auto* host = app.add_option("host", options.host, "The server's host");
+  app.add_flag("-l,--local", options.local, "Run both sides on this host")->excludes(host);
+  app.add_option("-P,--ia", options.adapter, "The IA; by default the first that opens, else soft");
+  app.add_option("-q,--qualifier", options.qualifier, "The server's connection qualifier")
+      ->capture_default_str();
+  list("--cpus", options.cpus, "Pin to this CPU; with --local, CLIENT,SERVER")
+      ->check(CLI::Range(0, CPU_SETSIZE - 1));
+  list("-t,--test", tests, "latency, bandwidth, connect, register; by default the first two");
+  list("-o,--operation", operations,
+       "send, write, write-imm, read, fetch-add, cmp-swap; by default all");
+  list("-s,--size", sizes,
+       "Sizes such as 8, 64K or 1M, or a doubling sweep such as 8:1M; by default 8,1M");
+  app.add_option("-T,--seconds", options.seconds, "About how long each measurement runs")
+      ->check(CLI::Range(0.001, 3600.0))
+      ->capture_default_str();
+  app.add_option("-n,--iterations", options.iterations, "A fixed count, with no warm-up")
+      ->check(CLI::Range(std::uint64_t{1}, kMaxIterations));
+  app.add_flag("-w,--wait", waits, "Block in dat_evd_wait in place of polling");
+  app.add_option("-e,--endpoints", options.shape.endpoints, "Connections that take turns")
+      ->check(CLI::Range(std::uint64_t{1}, kMaxEndpoints));
+  app.add_option("-i,--idle", options.shape.idle_endpoints,
+                 "Further connections that stay idle; reports their cost")
+      ->check(CLI::Range(std::uint64_t{0}, kMaxEndpoints));
+  app.add_option("-d,--depth", options.shape.depth, "Requests in flight on each connection")
+      ->check(CLI::Range(std::uint64_t{1}, kMaxDepth))
+      ->capture_default_str();
+  app.add_option("-c,--signal-every", options.signal_every,
+                 "Ask for one completion in this many; by default 32")
+      ->check(CLI::Range(std::uint64_t{1}, kMaxDepth));
+  app.add_option("--csv", options.csv_path, "Also write the results to this file");
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::CallForHelp&) {
+    client::write_line(app.help());
+    return std::nullopt;
+  } catch (const CLI::ParseError& error) {
+    client::refuse("{}", error.what());
+  }
+
+  options.tests = named<Test>(tests, "test", kTestNames);
+  options.operations = named<Operation>(operations, "operation", kOperationNames);
+  options.sizes = parse_sizes(sizes);
+  options.shape.largest_size =
+      std::max<std::uint64_t>(std::ranges::max(options.sizes), sizeof(std::uint64_t));
+  options.shape.waits = waits ? 1 : 0;
+  if (options.signal_every > options.shape.depth)
+    client::refuse("--signal-every cannot exceed --depth");
+  if (options.signal_every == 0)
+    options.signal_every = std::min<std::uint64_t>(32, options.shape.depth);
+  if (!options.cpus.empty() && options.cpus.size() != (options.local ? 2 : 1)) {
+    client::refuse("--cpus takes one CPU, or two with --local");
+  }
+  return options;
+}
+
+}  // namespace datperf

@@ -1,0 +1,32 @@
+// Results as a table for people, and as CSV for programs.
+#pragma once
+
+#include <fstream>
+#include <string>
+
+#include "tools/datperf/job.hpp"
+
+namespace datperf {
+
+class Report {
+ public:
+  // With an empty `csv_path` there is only the table.
+  explicit Report(const std::string& csv_path);
+
+  void add(const Job& job, const Shape& shape, Result result);
+
+ private:
+  std::string csv_path_;
+  std::ofstream csv_;
+  bool has_heading_ = false;
+};
+
+// The process's resident memory and processor time, for what idle connections cost.
+struct Usage {
+  double resident_kib;
+  double cpu_seconds;
+
+  static Usage now();
+};
+
+}  // namespace datperf
