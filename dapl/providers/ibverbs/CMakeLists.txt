@@ -9,3 +9,5 @@ opendat_add_layer(dapl_ibverbs
   queue_pair.cpp
   shared_queue.cpp)
 target_link_libraries(dapl_ibverbs PUBLIC dapl_transport PkgConfig::VERBS)
+
+add_subdirectory(cm)

@@ -1,0 +1,181 @@
+#include "dapl/providers/ibverbs/cm/exchange.hpp"
+
+#include <algorithm>
+
+namespace dapl::ibverbs::cm {
+namespace {
+
+constexpr unsigned kMostDoublings = 12;
+
+bool is_reject(Operation operation) {
+  return operation == Operation::ConsumerReject || operation == Operation::ProviderReject;
+}
+
+}  // namespace
+
+class Exchange::Line final : public Channel {
+ public:
+  Line(Exchange& exchange, const ChannelEnds& ends) : exchange_(&exchange) { ends_ = ends; }
+  ~Line() override { close(); }
+
+  void send(Message message) override { exchange_->send(message); }
+  void close() override {
+    if (exchange_ != nullptr) std::exchange(exchange_, nullptr)->detach();
+  }
+  std::string_view stage() const override { return "waiting for the peer's IA to answer"; }
+
+  ChannelObserver& observer() const { return *observer_; }
+
+ private:
+  Exchange* exchange_;
+};
+
+Exchange::Exchange(const ExchangeContext& context, const ExchangeKey& key,
+                   const MailboxAddress& peer, std::uint32_t id)
+    : context_(context), key_(key), id_(id), timer_(context.loop, [this] { on_timer(); }) {
+  try {
+    route_ = context_.mailbox.route_to(peer);
+  } catch (const Error& error) {
+    route_fault_ = error.what();
+    timer_.start({});
+  }
+}
+
+void Exchange::note_request(const Message& request) {
+  phase_ = Phase::Offered;
+  peer_id_ = request.from.id;
+}
+
+std::unique_ptr<Channel> Exchange::attach(const ChannelEnds& ends) {
+  auto line = std::make_unique<Line>(*this, ends);
+  line_ = line.get();
+  return line;
+}
+
+void Exchange::send(const Message& message) {
+  if (!route_.path) return;
+  last_sent_ = message;
+  if (message.operation == Operation::Request) last_sent_.flags |= kUniqueId;
+  transmit(last_sent_);
+  switch (message.operation) {
+    case Operation::Request: return await_answer();
+    case Operation::Reply: phase_ = Phase::Replying; return await_answer();
+    case Operation::Disconnect: phase_ = Phase::Disconnecting; return await_answer();
+    case Operation::Ready: sent_ready_ = true; return;
+    default: return;  // the peer's own resends recover a lost reject
+  }
+}
+
+void Exchange::transmit(Message message) {
+  message.from = {.port = key_.local_port, .id = id_};
+  message.to = {.port = key_.remote_port, .id = peer_id_};
+  context_.mailbox.send(route_, message);
+}
+
+void Exchange::resend() {
+  context_.counters.count(phase_ == Phase::Requesting ? DCNT_IA_CM_ERR_REQ_RETRY
+                          : phase_ == Phase::Replying ? DCNT_IA_CM_ERR_REP_RETRY
+                                                      : DCNT_IA_CM_ERR_DREQ_RETRY);
+  ++last_sent_.resends;
+  transmit(last_sent_);
+}
+
+void Exchange::detach() {
+  line_ = nullptr;
+  if (phase_ != Phase::Disconnecting) enter_ended();
+}
+
+void Exchange::deliver(const Message& message) {
+  if (line_ != nullptr) line_->observer().on_message(message);
+}
+
+void Exchange::receive(const Message& message) {
+  if (!route_.path) return;
+  switch (message.operation) {
+    case Operation::Request: return on_request_again();
+    case Operation::Reply: return on_reply(message);
+    case Operation::Ready: return on_ready(message);
+    case Operation::Disconnect: return on_disconnect(message);
+    case Operation::ConsumerReject:
+    case Operation::ProviderReject:
+      // Later, it can only be the answer to a stray copy of the request.
+      if (phase_ < Phase::Open) deliver(message);
+      return;
+    case Operation::DisconnectReply:
+      if (phase_ != Phase::Disconnecting) return context_.counters.count(DCNT_IA_CM_ERR_DREP_DUP);
+      context_.counters.count(DCNT_IA_CM_DREP_RX);
+      return enter_ended();
+  }
+}
+
+void Exchange::on_request_again() {
+  context_.counters.count(DCNT_IA_CM_ERR_REQ_DUP);
+  if (phase_ == Phase::Replying || is_reject(last_sent_.operation)) {
+    transmit(last_sent_);
+  } else if (phase_ == Phase::Ended && last_sent_.operation == Operation::Reply) {
+    transmit({.operation = Operation::ProviderReject});
+  }
+}
+
+void Exchange::on_reply(const Message& reply) {
+  if (phase_ == Phase::Requesting) {
+    peer_id_ = reply.from.id;
+    enter_open();
+    return deliver(reply);
+  }
+  context_.counters.count(DCNT_IA_CM_ERR_REP_DUP);
+  transmit({.operation = sent_ready_ ? Operation::Ready : Operation::ProviderReject});
+}
+
+void Exchange::on_ready(const Message& ready) {
+  if (phase_ != Phase::Replying) return context_.counters.count(DCNT_IA_CM_ERR_RTU_DUP);
+  enter_open();
+  deliver(ready);
+}
+
+void Exchange::on_disconnect(const Message& message) {
+  context_.counters.count(DCNT_IA_CM_DREP_TX);
+  transmit({.operation = Operation::DisconnectReply});
+  if (phase_ == Phase::Ended) return context_.counters.count(DCNT_IA_CM_ERR_DREQ_DUP);
+  if (phase_ == Phase::Disconnecting) return enter_ended();
+  // A connecting end disconnects only once it has confirmed, so its confirmation is lost or late.
+  if (phase_ == Phase::Replying) on_ready({.operation = Operation::Ready});
+  deliver(message);
+}
+
+void Exchange::on_timer() {
+  if (phase_ == Phase::Ended) return context_.owner.forget(*this);
+  if (!route_.path) return line_->observer().on_lost(transport::Ending::Unreachable, route_fault_);
+  if (last_sent_.resends + 1U < rule().sends) {
+    resend();
+    return await_answer();
+  }
+  context_.counters.count(DCNT_IA_CM_ERR_TIMEOUT);
+  if (phase_ == Phase::Disconnecting) return enter_ended();
+  line_->observer().on_lost(
+      transport::Ending::Unreachable,
+      support::text("queue pair {:#x} did not answer {} messages (DAPL_UCM_RETRY)",
+                    key_.peer.number, rule().sends));
+}
+
+const ResendPolicy::Rule& Exchange::rule() const {
+  if (phase_ == Phase::Requesting) return context_.policy.request;
+  return phase_ == Phase::Replying ? context_.policy.reply : context_.policy.disconnect;
+}
+
+void Exchange::await_answer() {
+  timer_.start(rule().first_wait * (1U << std::min<unsigned>(last_sent_.resends, kMostDoublings)));
+}
+
+void Exchange::enter_open() {
+  phase_ = Phase::Open;
+  timer_.cancel();
+}
+
+void Exchange::enter_ended() {
+  phase_ = Phase::Ended;
+  timer_.start(context_.policy.memory);
+  context_.owner.remember(*this);
+}
+
+}  // namespace dapl::ibverbs::cm

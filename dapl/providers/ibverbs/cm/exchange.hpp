@@ -1,0 +1,95 @@
+// The datagrams of one ucm connection, made into a channel by resending and by ignoring repeats.
+// It outlives that channel, to finish a disconnect and to answer a peer that missed the last word.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "dapl/providers/ibverbs/cm/channel.hpp"
+#include "dapl/providers/ibverbs/cm/mailbox.hpp"
+
+namespace dapl::ibverbs::cm {
+
+struct ResendPolicy {
+  struct Rule {
+    std::chrono::milliseconds first_wait;  // it doubles after each send
+    unsigned sends;
+  };
+  Rule request, reply, disconnect;
+  std::chrono::milliseconds memory;
+};
+
+struct ExchangeKey {
+  std::uint32_t local_port;
+  std::uint32_t remote_port;
+  MailboxAddress peer;
+
+  auto operator<=>(const ExchangeKey&) const = default;
+};
+
+class Exchange;
+
+class ExchangeOwner {
+ public:
+  // It has ended, and the owner links it into a list.
+  virtual void remember(Exchange& exchange) = 0;
+  // Destroys a remembered one.
+  virtual void forget(Exchange& exchange) = 0;
+
+ protected:
+  ~ExchangeOwner() = default;
+};
+
+struct ExchangeContext {
+  support::EventLoop& loop;
+  transport::DeviceObserver& counters;
+  Mailbox& mailbox;
+  ExchangeOwner& owner;
+  ResendPolicy policy;
+};
+
+class Exchange : public support::ListHook {
+ public:
+  Exchange(const ExchangeContext& context, const ExchangeKey& key, const MailboxAddress& peer,
+           std::uint32_t id);
+
+  const ExchangeKey& key() const { return key_; }
+  // Makes it the passive side.
+  void note_request(const Message& request);
+  std::unique_ptr<Channel> attach(const ChannelEnds& ends);
+
+  void receive(const Message& message);
+  void resend();
+
+ private:
+  class Line;
+  enum class Phase : std::uint8_t { Requesting, Offered, Replying, Open, Disconnecting, Ended };
+
+  void send(const Message& message);
+  void transmit(Message message);
+  void detach();
+  void deliver(const Message& message);
+  void on_request_again();
+  void on_reply(const Message& reply);
+  void on_ready(const Message& ready);
+  void on_disconnect(const Message& message);
+  void on_timer();
+  const ResendPolicy::Rule& rule() const;
+  void await_answer();
+  void enter_open();
+  void enter_ended();
+
+  const ExchangeContext& context_;
+  ExchangeKey key_;
+  Mailbox::Route route_;
+  std::string route_fault_;
+  std::uint32_t id_;
+  std::uint32_t peer_id_ = 0;
+  Phase phase_ = Phase::Requesting;
+  bool sent_ready_ = false;
+  Message last_sent_;
+  Line* line_ = nullptr;
+  support::Timer timer_;
+};
+
+}  // namespace dapl::ibverbs::cm

@@ -1,0 +1,228 @@
+#include "dapl/providers/ibverbs/cm/handshake.hpp"
+
+#include <algorithm>
+#include <bit>
+
+namespace dapl::ibverbs::cm {
+namespace {
+
+using transport::Ending;
+
+// The messages have no field for it.
+constexpr std::uint32_t kFirstSequenceNumber = 1;
+
+struct OperationCounters {
+  DAT_IA_COUNTERS sent, received;
+};
+
+OperationCounters counters_of(Operation operation, PairType type) {
+  switch (operation) {
+    case Operation::Request:
+      if (type == PairType::Datagram) return {DCNT_IA_CM_AH_REQ_TX, DCNT_IA_CM_AH_REQ_RX};
+      return {DCNT_IA_CM_REQ_TX, DCNT_IA_CM_REQ_RX};
+    case Operation::Reply: return {DCNT_IA_CM_REP_TX, DCNT_IA_CM_REP_RX};
+    case Operation::ConsumerReject: return {DCNT_IA_CM_USER_REJ_TX, DCNT_IA_CM_USER_REJ_RX};
+    case Operation::ProviderReject: return {DCNT_IA_CM_ERR_REJ_TX, DCNT_IA_CM_ERR_REJ_RX};
+    case Operation::Ready: return {DCNT_IA_CM_RTU_TX, DCNT_IA_CM_RTU_RX};
+    case Operation::Disconnect: return {DCNT_IA_CM_DREQ_TX, DCNT_IA_CM_DREQ_RX};
+    case Operation::DisconnectReply: break;
+  }
+  return {DCNT_IA_CM_DREP_TX, DCNT_IA_CM_DREP_RX};
+}
+
+}  // namespace
+
+std::unique_ptr<transport::Connection> Handshake::start(Device& device,
+                                                        std::unique_ptr<Channel> channel,
+                                                        transport::QueuePair& pair, Bytes data,
+                                                        transport::ConnectionObserver& observer) {
+  auto self = std::make_unique<Handshake>(device, std::move(channel));
+  self->pair_ = &QueuePair::from(pair);
+  self->observer_ = &observer;
+  self->type_ = self->pair_->is_datagram() ? PairType::Datagram : PairType::Reliable;
+  Message request = self->compose(Operation::Request, data);
+  request.flags = kOffersGid;
+  self->send(request);
+  return self;
+}
+
+void Handshake::offer(Device& device, std::unique_ptr<Channel> channel, const Message& request,
+                      transport::ListenerObserver& listener) {
+  device.observer().count(counters_of(request.operation, request.source.type).received);
+  auto self = std::make_unique<Handshake>(device, std::move(channel));
+  self->state_ = State::Offered;
+  self->type_ = request.source.type;
+  self->learn_peer(request, (request.flags & kOffersGid) != 0);
+  transport::IncomingRequest incoming{.connection = std::move(self),
+                                      .data = request.data(),
+                                      .datagram = request.source.type == PairType::Datagram};
+  listener.on_request(incoming);
+}
+
+Handshake::Handshake(Device& device, std::unique_ptr<Channel> channel)
+    : device_(device), channel_(std::move(channel)) {
+  remote_.mtu = device_.fabric().mtu();
+  channel_->observe(*this);
+}
+
+Handshake::~Handshake() {
+  pair_ = nullptr;
+  disconnect(false);
+}
+
+std::string_view Handshake::stage() const {
+  return state_ == State::Requesting ? channel_->stage() : "waiting for the peer to confirm";
+}
+
+void Handshake::accept(transport::QueuePair& pair, Bytes reply,
+                       transport::ConnectionObserver& observer) {
+  pair_ = &QueuePair::from(pair);
+  observer_ = &observer;
+  if (state_ == State::Ended) return observer.on_ended(Ending::Refused, early_end_, {});
+  if (!connect_pair()) return;
+  Message message = compose(Operation::Reply, reply);
+  message.flags = remote_.from_first_gid ? 0 : kTookGid;
+  state_ = State::Replied;
+  send(message);
+}
+
+void Handshake::reject(Bytes reply) {
+  if (state_ == State::Offered) send(compose(Operation::ConsumerReject, reply));
+  close();
+}
+
+void Handshake::disconnect(bool failed) {
+  if (state_ == State::Requesting || state_ == State::Offered) {
+    send(compose(Operation::ProviderReject));
+  } else if (state_ != State::Ended) {
+    Message message = compose(Operation::Disconnect);
+    message.flags = failed ? kFailed : 0;
+    send(message);
+  }
+  close();
+}
+
+std::unique_ptr<transport::AddressHandle> Handshake::create_address_handle() {
+  return pair_->create_address_handle(remote_.lid, remote_.gid, remote_.number,
+                                      remote_.from_first_gid);
+}
+
+void Handshake::on_message(const Message& message) {
+  const Operation operation = message.operation;
+  device_.observer().count(counters_of(operation, type_).received);
+  if (state_ == State::Requesting && operation == Operation::Reply) {
+    on_reply(message);
+  } else if (state_ == State::Requesting && operation == Operation::ConsumerReject) {
+    end(Ending::PeerRejected, "the peer rejected the request", message.data());
+  } else if (state_ == State::Requesting && operation == Operation::ProviderReject) {
+    end(Ending::Refused, "nothing listens on that qualifier, or its backlog is full");
+  } else if (state_ == State::Replied && operation == Operation::Ready) {
+    establish(DCNT_IA_CM_PASSIVE_EST, {});
+  } else if (operation == Operation::Disconnect || operation == Operation::ProviderReject) {
+    on_disconnect(message);
+  } else {
+    device_.observer().count(DCNT_IA_CM_ERR_UNEXPECTED);
+    on_lost(Ending::Refused, "the peer sent a connection message out of turn");
+  }
+}
+
+void Handshake::on_lost(Ending ending, std::string_view cause) {
+  device_.observer().count(DCNT_IA_CM_ERR);
+  end(state_ == State::Established ? Ending::Broken : ending, cause);
+}
+
+void Handshake::on_reply(const Message& reply) {
+  if (reply.source.type != type_) {
+    send(compose(Operation::ProviderReject));
+    return end(Ending::Refused, "one endpoint is for datagrams and the other is not");
+  }
+  learn_peer(reply, (reply.flags & kTookGid) != 0);
+  if (!connect_pair()) return;
+  send(compose(Operation::Ready));
+  establish(DCNT_IA_CM_ACTIVE_EST, reply.data());
+}
+
+void Handshake::on_disconnect(const Message& message) {
+  if (state_ != State::Established) {
+    end(Ending::Refused, "the peer gave up before the connection was established");
+  } else if (message.operation != Operation::Disconnect || (message.flags & kFailed) != 0) {
+    end(Ending::Broken, "the peer's endpoint failed");
+  } else if (pair_->has_failed()) {
+    end(Ending::Broken, "the queue pair failed");
+  } else {
+    end(Ending::Disconnected, "the peer disconnected");
+  }
+}
+
+// OpenFabrics DAPL uses a port's first GID, and on RoCE only a GID of the same kind can talk to it.
+// So `source` holds ours, and the preferred GIDs serve when both ends have offered one.
+void Handshake::learn_peer(const Message& offer, bool offers_preferred_gid) {
+  version_ = std::min(offer.version, kVersion);
+  remote_ = {
+      .lid = offer.source.lid,
+      .gid = std::bit_cast<ibv_gid>(offers_preferred_gid ? offer.preferred_gid : offer.source.gid),
+      .number = offer.source.number,
+      .mtu = std::min(static_cast<ibv_mtu>(offer.mtu), remote_.mtu),
+      .reads_in = offer.reads_in,
+      .first_sequence_number = kFirstSequenceNumber,
+      .from_first_gid = !offers_preferred_gid};
+}
+
+bool Handshake::connect_pair() {
+  try {
+    if (type_ == PairType::Reliable) pair_->connect(remote_);
+    return true;
+  } catch (const Error& error) {
+    send(compose(Operation::ProviderReject));
+    end(Ending::Unreachable, error.what());
+    return false;
+  }
+}
+
+Message Handshake::compose(Operation operation, Bytes data) const {
+  const Fabric& fabric = device_.fabric();
+  Message message{.version = version_,
+                  .operation = operation,
+                  .reads_in = pair_ != nullptr ? pair_->reads_in() : std::uint8_t{0},
+                  .mtu = static_cast<std::uint8_t>(remote_.mtu),
+                  .source = {.lid = fabric.lid(),
+                             .number = pair_ != nullptr ? pair_->number() : 0,
+                             .gid = std::bit_cast<Gid>(fabric.first_gid()),
+                             .service_level = fabric.service_level(),
+                             .type = type_},
+                  .preferred_gid = std::bit_cast<Gid>(fabric.gid())};
+  message.set_data(data);
+  return message;
+}
+
+void Handshake::send(const Message& message) {
+  device_.observer().count(counters_of(message.operation, type_).sent);
+  channel_->send(message);
+}
+
+void Handshake::establish(DAT_IA_COUNTERS side, Bytes reply) {
+  if (type_ == PairType::Datagram) {
+    device_.observer().count(DCNT_IA_CM_AH_RESOLVED);
+    close();
+  } else {
+    device_.observer().count(side);
+    state_ = State::Established;
+  }
+  observer_->on_established(reply);
+}
+
+void Handshake::close() {
+  state_ = State::Ended;
+  channel_->close();
+}
+
+void Handshake::end(Ending ending, std::string_view cause, Bytes reply) {
+  close();
+  if (observer_ != nullptr) {
+    observer_->on_ended(ending, cause, reply);
+  } else {
+    early_end_ = cause;
+  }
+}
+
+}  // namespace dapl::ibverbs::cm

@@ -1,0 +1,204 @@
+#include "dapl/providers/ibverbs/cm/mailbox.hpp"
+
+#include <poll.h>
+#include <sys/epoll.h>
+
+#include <algorithm>
+#include <bit>
+
+namespace dapl::ibverbs::cm {
+namespace {
+
+constexpr int kMessagesPerTurn = 32;
+constexpr std::chrono::milliseconds kRestartDelay{50};
+// A datagram longer than its receive would stop the queue pair, so each receive ends in this.
+constexpr std::size_t kSpillSize = bytes_of(IBV_MTU_4096);
+
+Owned<ibv_cq> create_mailbox_queue(const Port& port, std::uint32_t depth,
+                                   ibv_comp_channel* channel) {
+  return Owned<ibv_cq>(
+      created(ibv_create_cq(port.context(), static_cast<int>(depth), nullptr, channel, 0),
+              "create the connection manager's completion queue"));
+}
+
+// Whether a packet with this route header came from `gid`. For IPv4 the last 20 bytes are the IP
+// header instead.
+bool came_from(Bytes route_header, const Gid& gid) {
+  constexpr std::size_t kAtSourceGid = offsetof(ibv_grh, sgid), kAtIpv4Source = 32, kIpv4Size = 4;
+  const Bytes claimed = std::as_bytes(std::span(gid));
+  return std::ranges::equal(route_header.subspan(kAtSourceGid, claimed.size()), claimed) ||
+         (is_ipv4(gid) && std::ranges::equal(route_header.subspan(kAtIpv4Source, kIpv4Size),
+                                             claimed.last(kIpv4Size)));
+}
+
+}  // namespace
+
+Mailbox::Mailbox(Device& device, std::uint32_t depth, Handler handler)
+    : device_(device),
+      depth_(depth),
+      handler_(std::move(handler)),
+      domain_(device.port(), device.info()),
+      slots_(2 * std::size_t{depth} + kSpillSize / sizeof(Slot) + 1),
+      region_(domain_.register_region(
+          {slots_.data(), slots_.size() * sizeof(Slot), transport::kLocalWrite, false})),
+      paths_in_flight_(depth),
+      channel_(
+          created(ibv_create_comp_channel(device.port().context()), "create a completion channel")),
+      send_queue_(create_mailbox_queue(device.port(), depth, nullptr)),
+      receive_queue_(create_mailbox_queue(device.port(), depth, channel_.get())),
+      restart_(device.loop(), [this] { start(); }),
+      backlog_(device.loop(), [this] { receive(); }),
+      watch_(device.loop(), channel_->fd, EPOLLIN, [this](std::uint32_t) { receive(); }) {
+  make_nonblocking(channel_->fd);
+  ibv_qp_init_attr wanted{};
+  wanted.send_cq = send_queue_.get();
+  wanted.recv_cq = receive_queue_.get();
+  wanted.cap.max_send_wr = wanted.cap.max_recv_wr = depth;
+  wanted.cap.max_send_sge = 1;
+  wanted.cap.max_recv_sge = 2;
+  wanted.qp_type = IBV_QPT_UD;
+  wanted.sq_sig_all = 1;
+  pair_.reset(created(ibv_create_qp(domain_.native(), &wanted),
+                      "create the connection manager's queue pair"));
+  start();
+}
+
+// Also after a failure. The pair keeps its number, which peers know.
+void Mailbox::start() {
+  ibv_qp_attr reset{};
+  reset.qp_state = IBV_QPS_RESET;
+  check(ibv_modify_qp(pair_.get(), &reset, IBV_QP_STATE), "reset a queue pair");
+  for (ibv_cq* queue : {send_queue_.get(), receive_queue_.get()}) {
+    for (ibv_wc stale{}; ibv_poll_cq(queue, 1, &stale) > 0;) continue;
+  }
+  sends_reaped_ = sends_posted_;
+  device_.fabric().initialise(*pair_);
+  for (std::uint32_t index = 0; index < depth_; ++index) post_receive(index);
+  check(ibv_req_notify_cq(receive_queue_.get(), 0), "arm a completion queue");
+}
+
+void Mailbox::restart_soon() {
+  if (restart_.running()) return;
+  device_.observer().count(DCNT_IA_CM_ERR_RESET);
+  restart_.start(kRestartDelay);
+}
+
+MailboxAddress Mailbox::address() const {
+  return {device_.fabric().lid(), std::bit_cast<Gid>(device_.fabric().gid()), pair_->qp_num};
+}
+
+Mailbox::Route Mailbox::route_to(const MailboxAddress& peer) {
+  const MailboxAddress port{peer.lid, peer.gid, 0};
+  if (const auto known = paths_.find(port); known != paths_.end() && !known->second.expired()) {
+    return {known->second.lock(), peer};
+  }
+  ibv_ah_attr attributes = device_.fabric().path_to(peer.lid, std::bit_cast<ibv_gid>(peer.gid));
+  Route route{Owned<ibv_ah>(created(ibv_create_ah(domain_.native(), &attributes),
+                                    "find a path to the peer's port")),
+              peer};
+  paths_[port] = route.path;
+  return route;
+}
+
+ibv_sge Mailbox::segment(std::size_t first_slot, std::size_t length) {
+  return {.addr = reinterpret_cast<std::uintptr_t>(&slots_[first_slot]),
+          .length = static_cast<std::uint32_t>(length),
+          .lkey = region_->local_key()};
+}
+
+void Mailbox::send(const Route& route, Message message) {
+  reap_sends();
+  if (sends_posted_ - sends_reaped_ == depth_) {
+    return device_.observer().count(DCNT_IA_CM_ERR_REQ_FULLQ);
+  }
+  const MailboxAddress own = address();
+  message.from.mailbox = own.number;
+  message.to.mailbox = route.address.number;
+  message.source.lid = own.lid;
+  // Without a LID, answers come back by this GID. With one, it is the data path's alone.
+  if (own.lid == 0) message.source.gid = own.gid;
+  message.destination = encode_address({.family = AF_INET6,
+                                        .lid = route.address.lid,
+                                        .gid = route.address.gid,
+                                        .type = PairType::Datagram});
+
+  const std::size_t index = sends_posted_ % depth_;
+  const auto buffer = std::span(slots_[depth_ + index]).first<kMaxMessageSize>();
+  ibv_sge bytes = segment(depth_ + index, encode(message, buffer));
+  ibv_send_wr work{};
+  work.sg_list = &bytes;
+  work.num_sge = 1;
+  work.opcode = IBV_WR_SEND;
+  work.wr.ud = {route.path.get(), route.address.number, kDatagramKey};
+  ibv_send_wr* refused = nullptr;
+  if (ibv_post_send(pair_.get(), &work, &refused) != 0) return restart_soon();
+  paths_in_flight_[index] = route.path;
+  ++sends_posted_;
+}
+
+void Mailbox::reap_sends() {
+  ibv_wc completion{};
+  while (sends_reaped_ != sends_posted_ && ibv_poll_cq(send_queue_.get(), 1, &completion) > 0) {
+    if (completion.status != IBV_WC_SUCCESS) restart_soon();
+    paths_in_flight_[sends_reaped_++ % depth_].reset();
+  }
+}
+
+void Mailbox::post_receive(std::uint32_t index) {
+  std::array segments{segment(index, sizeof(Slot)), segment(2 * std::size_t{depth_}, kSpillSize)};
+  ibv_recv_wr work{.wr_id = index, .next = nullptr, .sg_list = segments.data(), .num_sge = 2};
+  ibv_recv_wr* refused = nullptr;
+  if (ibv_post_recv(pair_.get(), &work, &refused) != 0) restart_soon();
+}
+
+void Mailbox::receive() {
+  ibv_cq* queue = nullptr;
+  void* unused = nullptr;
+  if (ibv_get_cq_event(channel_.get(), &queue, &unused) == 0) {
+    ibv_ack_cq_events(queue, 1);
+    if (ibv_req_notify_cq(queue, 0) != 0) restart_soon();
+  }
+  // Scheduled first, so that a handler's exception strands no message.
+  backlog_.schedule();
+  for (int i = 0; i < kMessagesPerTurn; ++i) {
+    ibv_wc completion{};
+    if (ibv_poll_cq(receive_queue_.get(), 1, &completion) <= 0) return backlog_.cancel();
+    completion.status == IBV_WC_SUCCESS ? deliver(completion) : restart_soon();
+  }
+}
+
+void Mailbox::deliver(const ibv_wc& completion) {
+  const Slot slot = slots_[completion.wr_id];
+  post_receive(static_cast<std::uint32_t>(completion.wr_id));
+
+  std::string_view fault = "an oversized datagram";
+  if (completion.byte_len >= kRouteHeaderSize && completion.byte_len <= slot.size()) {
+    const Decoded decoded =
+        decode_datagram(Bytes(slot).first(completion.byte_len).subspan(kRouteHeaderSize));
+    fault = decoded.fault;
+    if (const std::optional<Message>& message = decoded.message) {
+      const bool ethernet = device_.port().is_ethernet();
+      const MailboxAddress sender{ethernet ? std::uint16_t{0} : message->source.lid,
+                                  message->source.gid, completion.src_qp};
+      // Answering an address where nobody is would hold the thread while the kernel looks for it.
+      if (!ethernet || came_from(slot, sender.gid)) return handler_(*message, sender);
+      fault = "a message that names another sender";
+    }
+  }
+  device_.observer().count(DCNT_IA_CM_ERR_UNEXPECTED);
+  support::log_trace("queue pair {:#x} sent {}", completion.src_qp, fault);
+}
+
+void Mailbox::serve_until(support::Clock::time_point deadline, const std::function<bool()>& done) {
+  // Sends complete without a wake-up, and receive() may leave some for its next turn.
+  constexpr int kNapMilliseconds = 1;
+  while (support::Clock::now() < deadline) {
+    receive();
+    reap_sends();
+    if (done() && sends_reaped_ == sends_posted_) return;
+    pollfd readable{.fd = channel_->fd, .events = POLLIN, .revents = 0};
+    poll(&readable, 1, kNapMilliseconds);
+  }
+}
+
+}  // namespace dapl::ibverbs::cm

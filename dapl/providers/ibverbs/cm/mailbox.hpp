@@ -1,0 +1,71 @@
+// ucm's one datagram queue pair, which carries the connection messages of a whole IA.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "dapl/providers/ibverbs/cm/mailbox_address.hpp"
+#include "dapl/providers/ibverbs/device.hpp"
+#include "dapl/providers/ibverbs/memory.hpp"
+
+namespace dapl::ibverbs::cm {
+
+// Messages may be lost, repeated or overtaken.
+class Mailbox {
+ public:
+  using Handler = std::function<void(const Message& message, const MailboxAddress& sender)>;
+
+  // The way to another mailbox.
+  struct Route {
+    std::shared_ptr<ibv_ah> path;
+    MailboxAddress address;
+  };
+
+  // Has room for `depth` messages each way. The service thread calls `handler`.
+  Mailbox(Device& device, std::uint32_t depth, Handler handler);
+
+  MailboxAddress address() const;
+  // On RoCE the kernel first resolves the peer's Ethernet address. Throws Error.
+  Route route_to(const MailboxAddress& peer);
+  // Fills in where the message is from and where it goes.
+  void send(const Route& route, Message message);
+
+  // For when the service thread no longer runs: handles messages until `done` holds and all that
+  // was sent has left, or until `deadline`.
+  void serve_until(support::Clock::time_point deadline, const std::function<bool()>& done);
+
+ private:
+  static constexpr std::size_t kRouteHeaderSize = sizeof(ibv_grh);
+  using Slot = std::array<std::byte, kRouteHeaderSize + kMaxMessageSize>;
+
+  void start();
+  void restart_soon();
+  void post_receive(std::uint32_t index);
+  void receive();
+  void deliver(const ibv_wc& completion);
+  void reap_sends();
+  ibv_sge segment(std::size_t first_slot, std::size_t length);
+
+  Device& device_;
+  std::uint32_t depth_;
+  Handler handler_;
+  Domain domain_;
+  // The receives, the sends, and a spill area that all receives share.
+  std::vector<Slot> slots_;
+  std::unique_ptr<transport::Region> region_;
+  std::map<MailboxAddress, std::weak_ptr<ibv_ah>> paths_;  // by port: `number` is 0
+  std::vector<std::shared_ptr<ibv_ah>> paths_in_flight_;   // by send slot
+  std::uint64_t sends_posted_ = 0;
+  std::uint64_t sends_reaped_ = 0;
+  Owned<ibv_comp_channel> channel_;
+  Owned<ibv_cq> send_queue_;
+  Owned<ibv_cq> receive_queue_;
+  Owned<ibv_qp> pair_;
+  support::Timer restart_;
+  support::Task backlog_;
+  support::Watch watch_;
+};
+
+}  // namespace dapl::ibverbs::cm

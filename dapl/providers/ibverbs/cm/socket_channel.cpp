@@ -1,0 +1,205 @@
+#include "dapl/providers/ibverbs/cm/socket_channel.hpp"
+
+#include <netinet/tcp.h>
+#include <sys/epoll.h>
+
+#include <algorithm>
+#include <cstring>
+#include <system_error>
+
+namespace dapl::ibverbs::cm {
+namespace {
+
+using namespace std::chrono_literals;
+using transport::Ending;
+
+constexpr unsigned kPortOffset = 1000;
+constexpr unsigned kFirstUnprivilegedPort = 1024;
+// Programs tell their peers to connect just before they listen, so a refusal is not final.
+constexpr std::array kRedialDelays{1ms, 4ms, 16ms, 64ms};
+
+// What a request says of its sender's IA, where that is an IP address.
+std::optional<support::SocketAddress> announced_address(const Message& message) {
+  sockaddr_in6 field{};
+  std::memcpy(&field, message.destination.data(), sizeof field);
+  const support::SocketAddress address(reinterpret_cast<const sockaddr&>(field));
+  if (address.family() == AF_UNSPEC) return std::nullopt;
+  return address.with_port(0);
+}
+
+}  // namespace
+
+QualifierPorts ports_of(DAT_CONN_QUAL qualifier) {
+  const auto port = static_cast<std::uint16_t>(qualifier + kPortOffset);
+  // Wraps to the last 1,024 ports, which are above those that the kernel hands out.
+  const auto moved = static_cast<std::uint16_t>(port - kFirstUnprivilegedPort);
+  return {.own = port < kFirstUnprivilegedPort ? moved : port,
+          .traditional = port == 0 ? moved : port};
+}
+
+support::Descriptor open_stream_socket(sa_family_t family) {
+  support::Descriptor opened(
+      support::checked(socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0), "socket"));
+  const int on = 1;
+  support::checked(setsockopt(opened.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on),
+                   "SO_REUSEADDR");
+  support::checked(setsockopt(opened.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on),
+                   "TCP_NODELAY");
+  return opened;
+}
+
+SocketChannel::SocketChannel(const SocketContext& context, const support::SocketAddress& remote,
+                             DAT_CONN_QUAL qualifier)
+    : context_(context),
+      socket_(open_stream_socket(remote.family())),
+      timer_(context.loop, [this] { on_timer(); }) {
+  ends_ = {.remote = remote.with_port(0), .remote_port = qualifier};
+}
+
+SocketChannel::SocketChannel(const SocketContext& context, support::Descriptor socket,
+                             const ChannelEnds& ends)
+    : context_(context), socket_(std::move(socket)), timer_(context.loop, [this] { on_timer(); }) {
+  ends_ = ends;
+  awaits_request_ = true;
+  watch(EPOLLIN);
+  timer_.start(context_.patience);
+}
+
+void SocketChannel::send(Message message) {
+  std::memcpy(message.destination.data(), context_.address.get(), context_.address.size());
+  if (message.operation == Operation::Request) {
+    request_ = message;
+    return dial();
+  }
+  // A socket that closes without a word tells the peer of a failure.
+  if (request_ || (message.flags & kFailed) != 0) return;
+  // Three short messages never fill a socket, so a write fails only where a read will too.
+  write(message);
+  if (message.operation == Operation::Reply) timer_.start(context_.patience);
+}
+
+void SocketChannel::close() {
+  timer_.cancel();
+  watch_.reset();
+  // A forked child may hold the socket too.
+  if (socket_) shutdown(socket_.get(), SHUT_WR);
+  socket_.reset();
+}
+
+std::string_view SocketChannel::stage() const {
+  return request_ ? "opening the TCP connection" : Channel::stage();
+}
+
+void SocketChannel::dial() {
+  const QualifierPorts ports = ports_of(ends_.remote_port);
+  dialled_port_ = dials_++ % 2 == 0 ? ports.own : ports.traditional;
+  if (!socket_) socket_ = open_stream_socket(ends_.remote.family());
+  const support::SocketAddress target = ends_.remote.with_port(dialled_port_);
+  if (connect(socket_.get(), target.get(), target.size()) != 0 && errno != EINPROGRESS) {
+    return on_dial_failed(errno);
+  }
+  support::SocketAddress local;
+  socklen_t size = sizeof(sockaddr_in6);
+  getsockname(socket_.get(), local.get(), &size);
+  ends_.local_port = local.port();
+  send_request();
+}
+
+// Writing is also how to learn whether the socket has connected.
+void SocketChannel::send_request() {
+  const int error = write(*request_);
+  if (error == EAGAIN) return watch(EPOLLOUT);
+  if (error != 0) return on_dial_failed(error);
+  request_.reset();
+  watch(EPOLLIN);
+}
+
+void SocketChannel::on_dial_failed(int error) {
+  close();
+  const bool again = error == ECONNREFUSED && dials_ <= kRedialDelays.size();
+  dial_error_ = again ? 0 : error;
+  timer_.start(again ? kRedialDelays[dials_ - 1] : 0ms);
+}
+
+void SocketChannel::on_timer() {
+  if (!request_) {
+    context_.counters.count(DCNT_IA_CM_ERR_TIMEOUT);
+    return lose(Ending::Refused, support::text("the peer was silent for {} ms "
+                                               "(DAPL_SCM_HANDSHAKE_TIME)",
+                                               context_.patience.count()));
+  }
+  if (dial_error_ == 0) {
+    context_.counters.count(DCNT_IA_CM_ERR_REQ_RETRY);
+    try {
+      return dial();
+    } catch (const std::system_error& error) {
+      return lose(Ending::Refused, error.what());
+    }
+  }
+  if (dial_error_ == ECONNREFUSED) context_.counters.count(DCNT_IA_CM_ERR_REFUSED);
+  const bool unreachable = dial_error_ == EHOSTUNREACH || dial_error_ == ENETUNREACH ||
+                           dial_error_ == EHOSTDOWN || dial_error_ == ETIMEDOUT;
+  lose(unreachable ? Ending::Unreachable : Ending::Refused,
+       support::text("opening TCP port {}: {}", dialled_port_, support::errno_text(dial_error_)));
+}
+
+// Returns an errno value. OpenFabrics DAPL needs a whole message in one write.
+int SocketChannel::write(const Message& message) {
+  std::array<std::byte, kMaxMessageSize> buffer{};
+  Bytes wire = Bytes(buffer).first(encode(message, buffer));
+  if (message.operation == Operation::Ready) wire = wire.first(kPrefixSize);
+  if (message.operation == Operation::Disconnect) wire = kDisconnectWord;
+  const ssize_t written = ::send(socket_.get(), wire.data(), wire.size(), MSG_NOSIGNAL);
+  if (written < 0) return errno;
+  return static_cast<std::size_t>(written) == wire.size() ? 0 : ENOBUFS;
+}
+
+void SocketChannel::watch(std::uint32_t events) {
+  if (watch_) return watch_->modify(events);
+  watch_.emplace(context_.loop, socket_.get(), events,
+                 [this](std::uint32_t) { request_ ? send_request() : receive(); });
+}
+
+void SocketChannel::receive() {
+  const ssize_t got = recv(socket_.get(), &input_[input_size_], input_.size() - input_size_, 0);
+  if (got > 0) {
+    input_size_ += static_cast<std::size_t>(got);
+    deliver();
+  } else if (got == 0) {
+    lose(Ending::Refused, "the peer closed its socket without disconnecting: it failed or exited");
+  } else if (const int error = errno; error != EAGAIN) {
+    context_.counters.count(DCNT_IA_CM_ERR_RESET);
+    lose(Ending::Refused, "the socket to the peer failed: " + support::errno_text(error));
+  }
+}
+
+void SocketChannel::deliver() {
+  while (socket_) {
+    const Decoded decoded = decode_stream(Bytes(input_).first(input_size_));
+    if (!decoded.fault.empty()) {
+      return lose(Ending::Refused, support::text("the peer sent {}", decoded.fault));
+    }
+    if (!decoded.message) return;
+    std::shift_left(input_.begin(), input_.begin() + input_size_,
+                    static_cast<std::ptrdiff_t>(decoded.size));
+    input_size_ -= decoded.size;
+    timer_.cancel();
+    if (std::exchange(awaits_request_, false)) return deliver_request(*decoded.message);
+    observer_->on_message(*decoded.message);
+  }
+}
+
+void SocketChannel::deliver_request(const Message& request) {
+  if (request.operation != Operation::Request || input_size_ != 0) {
+    return lose(Ending::Refused, "the peer did not start with a request alone");
+  }
+  ends_.remote = announced_address(request).value_or(ends_.remote);
+  observer_->on_message(request);
+}
+
+void SocketChannel::lose(Ending ending, std::string_view cause) {
+  close();
+  observer_->on_lost(ending, cause);
+}
+
+}  // namespace dapl::ibverbs::cm

@@ -1,0 +1,74 @@
+// scm's carrier: one TCP connection, kept open for as long as the queue pairs are connected.
+#pragma once
+
+#include <optional>
+
+#include "dapl/providers/ibverbs/cm/channel.hpp"
+#include "support/descriptor.hpp"
+#include "support/event_loop.hpp"
+
+namespace dapl::ibverbs::cm {
+
+// What the sockets of one IA share. It outlives them.
+struct SocketContext {
+  support::EventLoop& loop;
+  transport::DeviceObserver& counters;
+  support::SocketAddress address;
+  // For a message that the peer sends without waiting for its program.
+  std::chrono::milliseconds patience;
+};
+
+// The TCP port on which we listen for a qualifier, and the one on which OpenFabrics DAPL would.
+// They differ where that one is 0 or needs privileges.
+struct QualifierPorts {
+  std::uint16_t own;
+  std::uint16_t traditional;
+};
+QualifierPorts ports_of(DAT_CONN_QUAL qualifier);
+
+// Nonblocking, without delay, and no obstacle to a later listener on its port.
+support::Descriptor open_stream_socket(sa_family_t family);
+
+class SocketChannel final : public Channel {
+ public:
+  // Connects when the first message is sent.
+  SocketChannel(const SocketContext& context, const support::SocketAddress& remote,
+                DAT_CONN_QUAL qualifier);
+  // An accepted socket, on which a request is due.
+  SocketChannel(const SocketContext& context, support::Descriptor socket, const ChannelEnds& ends);
+  ~SocketChannel() override { close(); }
+
+  void send(Message message) override;
+  void close() override;
+  std::string_view stage() const override;
+
+  // Delivers what has arrived. An accepted channel's first call to its observer, with a
+  // request or a loss, may destroy it.
+  void receive();
+
+ private:
+  void dial();
+  void send_request();
+  void on_dial_failed(int error);
+  void on_timer();
+  int write(const Message& message);
+  void watch(std::uint32_t events);
+  void deliver();
+  void deliver_request(const Message& request);
+  void lose(transport::Ending ending, std::string_view cause);
+
+  const SocketContext& context_;
+  support::Descriptor socket_;
+  std::optional<support::Watch> watch_;
+  support::Timer timer_;
+  // Until it has been written: the request, the tries at connecting, and how the last one failed.
+  std::optional<Message> request_;
+  unsigned dials_ = 0;
+  int dial_error_ = 0;
+  std::uint16_t dialled_port_ = 0;
+  bool awaits_request_ = false;
+  std::array<std::byte, kMaxMessageSize> input_{};
+  std::size_t input_size_ = 0;
+};
+
+}  // namespace dapl::ibverbs::cm

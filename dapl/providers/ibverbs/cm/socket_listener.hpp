@@ -1,0 +1,18 @@
+// scm's service point: accepts TCP connections, and holds each until its request has arrived.
+#pragma once
+
+#include <memory>
+
+#include "dapl/providers/ibverbs/cm/socket_channel.hpp"
+
+namespace dapl::ibverbs::cm {
+
+// Sockets that have sent part of a request. Past this many, the oldest is closed.
+inline constexpr std::size_t kMaxHalfOpen = 256;
+
+// Returns null if the qualifier's port is in use.
+std::unique_ptr<transport::Listener> listen_on_socket(const SocketContext& context,
+                                                      DAT_CONN_QUAL qualifier,
+                                                      RequestHandler handler);
+
+}  // namespace dapl::ibverbs::cm

@@ -1,0 +1,45 @@
+// ucm's carrier: many channels over one mailbox.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <unordered_map>
+
+#include "dapl/providers/ibverbs/cm/exchange.hpp"
+
+namespace dapl::ibverbs::cm {
+
+// Ended connections that still answer duplicates. Past this many, the oldest is forgotten early.
+inline constexpr std::size_t kMaxRemembered = 65536;
+
+class Switchboard final : private ExchangeOwner {
+ public:
+  Switchboard(Device& device, std::uint32_t depth, const ResendPolicy& policy);
+  // Waits briefly for peers to confirm the last disconnects.
+  ~Switchboard();
+
+  MailboxAddress address() const { return mailbox_.address(); }
+  // Returns null if a qualifier with the same low 16 bits has a listener.
+  std::unique_ptr<transport::Listener> listen(DAT_CONN_QUAL qualifier, RequestHandler handler);
+  std::unique_ptr<Channel> open(const MailboxAddress& peer, DAT_CONN_QUAL qualifier);
+
+ private:
+  struct Service;
+
+  void dispatch(const Message& message, const MailboxAddress& sender);
+  void meet_stranger(const Message& message, const ExchangeKey& key, const MailboxAddress& sender);
+  Exchange& add(const ExchangeKey& key, const MailboxAddress& peer, std::uint32_t id);
+  std::uint32_t next_id();
+  void remember(Exchange& exchange) override;
+  void forget(Exchange& exchange) override;
+
+  Mailbox mailbox_;
+  ExchangeContext context_;
+  std::unordered_map<std::uint32_t, Service*> services_;  // by port
+  std::map<ExchangeKey, Exchange> exchanges_;
+  support::List<Exchange> remembered_;  // oldest first
+  std::size_t remembered_count_ = 0;
+  std::uint32_t last_id_;
+};
+
+}  // namespace dapl::ibverbs::cm

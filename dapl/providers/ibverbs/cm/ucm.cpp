@@ -1,0 +1,85 @@
+// libdaploucm: queue pairs connected by a handshake over one datagram queue pair.
+#include <algorithm>
+
+#include "dapl/providers/ibverbs/cm/handshaking_device.hpp"
+#include "dapl/providers/ibverbs/cm/switchboard.hpp"
+
+namespace dapl::ibverbs::cm {
+namespace {
+
+// In a large job a process gets many requests at once, and is slow to answer each.
+constexpr std::int64_t kLargeJobWaitFactor = 20, kLargeJobDepthFactor = 10;
+
+bool is_large_job(const support::Settings& settings) {
+  const std::int64_t processes =
+      settings.is_set("DAPL_NETWORK_PROCESS_NUM")
+          ? settings.number("DAPL_NETWORK_PROCESS_NUM")
+          : settings.number("DAPL_NETWORK_NODES") * settings.number("DAPL_NETWORK_PPN");
+  return processes > settings.number("DAPL_NETWORK_TRESHOLD");
+}
+
+// A value that the user gave is taken as it is.
+std::int64_t scaled(const support::Settings& settings, support::SettingName name,
+                    std::int64_t factor) {
+  return settings.number(name) * (is_large_job(settings) && !settings.is_set(name) ? factor : 1);
+}
+
+ResendPolicy resend_policy(const support::Settings& settings) {
+  using std::chrono::milliseconds;
+  const auto sends = static_cast<unsigned>(settings.number("DAPL_UCM_RETRY"));
+  return {
+      .request = {milliseconds(scaled(settings, "DAPL_UCM_REP_TIME", kLargeJobWaitFactor)), sends},
+      .reply = {milliseconds(scaled(settings, "DAPL_UCM_RTU_TIME", kLargeJobWaitFactor)), sends},
+      .disconnect = {milliseconds(settings.number("DAPL_UCM_DREP_TIME")),
+                     static_cast<unsigned>(settings.number("DAPL_UCM_DREQ_RETRY")) + 1},
+      .memory = milliseconds(settings.number("DAPL_UCM_WAIT_TIME"))};
+}
+
+std::uint32_t mailbox_depth(const support::Settings& settings, const Port& port) {
+  const std::int64_t most = std::min(port.limits().max_qp_wr, port.limits().max_cqe);
+  const std::int64_t wanted = scaled(settings, "DAPL_UCM_QP_SIZE", kLargeJobDepthFactor);
+  if (wanted > most && settings.is_set("DAPL_UCM_QP_SIZE")) {
+    throw Error(failure(DAT_INVALID_PARAMETER), "DAPL_UCM_QP_SIZE is {}, but {} allows at most {}",
+                wanted, port.name(), most);
+  }
+  return static_cast<std::uint32_t>(std::min(wanted, most));
+}
+
+class UcmDevice final : public HandshakingDevice {
+ public:
+  explicit UcmDevice(const transport::DeviceContext& context)
+      : HandshakingDevice(context),
+        switchboard_(*this, mailbox_depth(context.settings, port()),
+                     resend_policy(context.settings)) {
+    info_.address = to_ia_address(switchboard_.address());
+  }
+
+ private:
+  std::unique_ptr<transport::Listener> open_listener(DAT_CONN_QUAL qualifier,
+                                                     RequestHandler handler) override {
+    return switchboard_.listen(qualifier, std::move(handler));
+  }
+
+  std::unique_ptr<Channel> open_channel(const transport::ConnectSpec& spec) override {
+    const std::optional<MailboxAddress> peer = from_ia_address(spec.remote);
+    if (!peer || (peer->lid == 0) != port().is_ethernet()) {
+      throw Error(failure(DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_MALFORMED),
+                  "{} is not the address of a ucm IA on this fabric: pass on the whole address "
+                  "that dat_ia_query gives the peer, or use scm, which takes IP addresses",
+                  spec.remote.host());
+    }
+    return switchboard_.open(*peer, spec.qualifier);
+  }
+
+  Switchboard switchboard_;
+};
+
+std::unique_ptr<transport::Device> open_ucm(const transport::DeviceContext& context) {
+  return std::make_unique<UcmDevice>(context);
+}
+
+}  // namespace
+}  // namespace dapl::ibverbs::cm
+
+const dapl::transport::ProviderDescription dapl::transport::kProvider{"UCM", support::Scope::Ucm,
+                                                                      ibverbs::cm::open_ucm};
