@@ -37,3 +37,22 @@ example_block() {
   kill "${running[server]}"
   ends server 143
 }
+
+# Builds a copy of the examples against an install, both ways, and runs the install's own programs.
+installed() {
+  local prefix=$logs/prefix flags source libdir
+  cmake --install "$build" --prefix "$prefix" >/dev/null
+  cp -r "${BASH_SOURCE%/*}/../../examples" "$logs/examples"
+  cmake -S "$logs/examples" -B "$logs/by-cmake" -DCMAKE_PREFIX_PATH="$prefix" >/dev/null
+  cmake --build "$logs/by-cmake" >/dev/null
+  PATH=$logs/by-cmake:$PATH example_block
+
+  libdir=$(find "$prefix" -name libdat2.so.2 -printf %h)
+  read -ra flags < <(PKG_CONFIG_PATH=$libdir/pkgconfig pkg-config --cflags --libs dat2)
+  mkdir "$logs/by-pkg-config"
+  for source in pingpong exchange; do
+    "$CC" -o "$logs/by-pkg-config/$source" "$logs/examples/$source.c" "${flags[@]}"
+    PATH=$logs/by-pkg-config:$PATH LD_LIBRARY_PATH=$libdir "example_$source"
+  done
+  PATH=$prefix/bin:$PATH classic_briefly
+}
