@@ -5,7 +5,15 @@ opendat_add_layer(dapl_soft
   memory.cpp
   progress.cpp
   queue_pair.cpp
+  shared_pages.cpp
   shared_queue.cpp
   socket_set.cpp)
 target_link_libraries(dapl_soft PUBLIC dapl_transport)
+# The fences order memory between processes, which ThreadSanitizer does not follow anyway.
+target_compile_options(dapl_soft PUBLIC $<$<CXX_COMPILER_ID:GNU>:-Wno-tsan>)
+
 add_subdirectory(iwarp)
+add_subdirectory(shm)
+
+opendat_add_provider(daplosoft DAPL_SOFT_2.0 connector.cpp device.cpp)
+target_link_libraries(daplosoft PRIVATE dapl_soft_iwarp dapl_soft_shm)

@@ -1,6 +1,7 @@
 // What each key of a device grants. Peers on the same host map the table and read it.
 #pragma once
 
+#include <linux/futex.h>
 #include <pthread.h>
 
 #include <array>
@@ -11,6 +12,7 @@
 
 #include "dapl/core/work.hpp"
 #include "dapl/providers/soft/mapping.hpp"
+#include "dapl/providers/soft/placement.hpp"
 
 namespace dapl::soft {
 
@@ -27,6 +29,7 @@ enum class GrantKind : std::uint8_t {
 struct Grant {
   std::uint64_t address = 0;
   std::uint64_t length = 0;
+  std::uint64_t shared_offset = 0;  // Region: if not 0, where SharedPages has its whole pages
   std::uint32_t domain = 0;
   std::uint32_t pair = 0;  // EndpointWindow: the number of the queue pair that bound it
   GrantKind kind = GrantKind::Reserved;
@@ -61,6 +64,13 @@ inline Reach check_access(const Grant& grant, const RemoteRange& range, transpor
   return {reinterpret_cast<std::byte*>(grant.address + offset), Refusal::None};
 }
 
+// Whether a region holds a piece of a local buffer.
+inline bool covers(const Grant& grant, const Piece& piece) {
+  const std::uint64_t offset = reinterpret_cast<std::uintptr_t>(piece.memory) - grant.address;
+  return grant.kind == GrantKind::Region && offset <= grant.length &&
+         piece.size <= grant.length - offset;
+}
+
 // A key is 32 random bits, drawn until its low bits name a free entry. So a lookup is one compare,
 // and a doubling of the table moves entries without collisions.
 struct PublishedKeys {
@@ -70,6 +80,10 @@ struct PublishedKeys {
     std::atomic<std::uint32_t> key;  // 0 if free; stored after `grant`
     Grant grant;
   };
+
+  bool owner_lives() const {
+    return (__atomic_load_n(&life.__data.__lock, __ATOMIC_RELAXED) & FUTEX_TID_MASK) != 0;
+  }
 
   // The owner's service thread holds this robust mutex. The kernel marks it when the process exits
   // or execs, which is before its id can name another process.

@@ -9,8 +9,14 @@
 
 namespace dapl::soft {
 
+// The size for a sparse file that should never run out.
+std::uint64_t largest_file();
+
 // A zeroed memfd whose size is sealed, so that no holder can make another's access fault.
 support::Descriptor create_sealed_memory(const char* name, std::size_t size);
+
+// Gives the pages of a range back to the system. They read as zeros afterwards.
+void discard_pages(int memory, std::uint64_t offset, std::uint64_t size);
 
 // A shared mapping, which a forked child does not inherit and a core dump leaves out.
 class Mapping {

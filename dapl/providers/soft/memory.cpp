@@ -1,5 +1,9 @@
 #include "dapl/providers/soft/memory.hpp"
 
+#include <sys/mman.h>
+
+#include <cerrno>
+
 namespace dapl::soft {
 namespace {
 
@@ -12,24 +16,58 @@ std::uint32_t insert_or_throw(KeyTable& keys, const Grant& grant) {
   return key;
 }
 
+// An adapter refuses these when it pins the pages. Here they would crash the process later.
+void require_usable(const transport::RegionSpec& spec) {
+  const auto start = reinterpret_cast<std::uintptr_t>(spec.address);
+  const std::uint64_t lead = start % kPageSize;
+  void* const page = reinterpret_cast<void*>(start - lead);
+  if (spec.length > UINT64_MAX - kPageSize - start ||
+      (madvise(page, lead + spec.length, MADV_WILLNEED) != 0 && errno == ENOMEM)) {
+    throw Error(failure(DAT_INVALID_PARAMETER, DAT_INVALID_ARG3),
+                "the {} bytes at {} are not all mapped", spec.length, spec.address);
+  }
+  // Kernels before 5.14 know neither advice, and device memory takes neither.
+  if ((spec.access & transport::kLocalWrite) != 0 && madvise(page, 1, MADV_POPULATE_WRITE) != 0 &&
+      errno == EINVAL && madvise(page, 1, MADV_POPULATE_READ) == 0) {
+    throw Error(failure(DAT_INVALID_PARAMETER, DAT_INVALID_ARG3),
+                "the memory at {} is read-only: register it without write rights", spec.address);
+  }
+}
+
 class Region final : public transport::Region {
  public:
-  Region(Memory& memory, const Grant& grant) : memory_(memory) {
+  Region(Memory& memory, const Grant& grant) : memory_(memory), grant_(grant) {
     const std::lock_guard held(memory_.lock);
-    key_ = insert_or_throw(memory_.keys, grant);
+    if (memory_.shared_pages) {
+      const bool remote = (grant.access & ~transport::kLocalWrite) != 0;
+      grant_.shared_offset = memory_.shared_pages->add(grant.address, grant.length, remote);
+    }
+    try {
+      key_ = insert_or_throw(memory_.keys, grant_);
+    } catch (const std::exception&) {
+      release_pages(true);
+      throw;
+    }
   }
 
   ~Region() override {
     const std::lock_guard held(memory_.lock);
     memory_.keys.erase(key_);
-    if (memory_.direct_access != nullptr) memory_.direct_access->revoke(key_);
+    release_pages(memory_.direct_access == nullptr || memory_.direct_access->revoke(key_));
   }
 
   std::uint32_t local_key() const override { return key_; }
   std::uint32_t remote_key() const override { return key_; }
 
  private:
+  void release_pages(bool peers_done) {
+    if (!memory_.shared_pages) return;
+    memory_.shared_pages->remove(grant_.address, grant_.length,
+                                 grant_.shared_offset != 0 && !peers_done);
+  }
+
   Memory& memory_;
+  Grant grant_;
   std::uint32_t key_ = 0;
 };
 
@@ -64,6 +102,7 @@ class Window final : public transport::Window {
 }  // namespace
 
 std::unique_ptr<transport::Region> Domain::register_region(const transport::RegionSpec& spec) {
+  require_usable(spec);
   return std::make_unique<Region>(memory_,
                                   Grant{.address = reinterpret_cast<std::uintptr_t>(spec.address),
                                         .length = spec.length,

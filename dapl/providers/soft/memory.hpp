@@ -1,16 +1,20 @@
 // Protection domains, regions and windows: entries of the key table.
 #pragma once
 
+#include <optional>
+
 #include "dapl/core/transport.hpp"
 #include "dapl/providers/soft/key_table.hpp"
+#include "dapl/providers/soft/shared_pages.hpp"
 
 namespace dapl::soft {
 
 // Peers that copy to and from regions by themselves.
 class DirectAccess {
  public:
-  // `key` has left the table. Returns when no copy that used it can touch memory any more.
-  virtual void revoke(std::uint32_t key) = 0;
+  // `key` has left the table. Returns when no copy that used it can touch memory any more, or with
+  // false if a stopped peer may still store to the region's shared pages.
+  virtual bool revoke(std::uint32_t key) = 0;
 
  protected:
   ~DirectAccess() = default;
@@ -22,6 +26,7 @@ struct Memory {
 
   support::Lock& lock;
   KeyTable keys;
+  std::optional<SharedPages> shared_pages;
   DirectAccess* direct_access = nullptr;
   std::uint32_t last_domain = 0;
 };

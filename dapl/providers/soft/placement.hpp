@@ -106,6 +106,10 @@ struct Buffers {
   }
 };
 
+inline bool is_word_aligned(const std::byte* memory) {
+  return reinterpret_cast<std::uintptr_t>(memory) % sizeof(std::uint64_t) == 0;
+}
+
 // Applies a FetchAdd or CompareSwap to an aligned word, and returns the old value.
 inline std::uint64_t apply_atomic(std::byte* memory, transport::Opcode opcode,
                                   std::uint64_t operand, std::uint64_t swap) {

@@ -112,6 +112,10 @@ class QueuePair final : public transport::QueuePair {
   bool intact(const Buffers& buffers) const {
     return keys_.intact(buffers.segments, buffers.count);
   }
+  bool owns(const Piece& piece) const {
+    const Grant* grant = keys_.find(piece.key);
+    return grant != nullptr && grant->domain == domain() && covers(*grant, piece);
+  }
   // Checks an access by the peer. One of no bytes needs no check.
   Reach reach(const RemoteRange& range, transport::Access access) const {
     const Grant* grant = keys_.find(range.key);

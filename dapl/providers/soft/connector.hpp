@@ -1,0 +1,27 @@
+// Turns qualifiers into ports, and gives each connection shared memory if it can and TCP otherwise.
+#pragma once
+
+#include "dapl/providers/soft/link.hpp"
+#include "dapl/providers/soft/memory.hpp"
+
+namespace dapl::soft {
+
+class Connector final : public transport::Connector {
+ public:
+  Connector(const FabricContext& context, Memory& memory);
+
+  std::unique_ptr<transport::Listener> listen(DAT_CONN_QUAL qualifier,
+                                              transport::ListenerObserver& observer) override;
+  std::unique_ptr<transport::Connection> connect(transport::QueuePair& pair,
+                                                 const transport::ConnectSpec& spec,
+                                                 transport::ConnectionObserver& observer) override;
+
+ private:
+  support::SocketAddress destination(const support::SocketAddress& remote) const;
+
+  support::SocketAddress address_;
+  std::unique_ptr<Fabric> network_;
+  std::unique_ptr<Fabric> local_;  // null with DAPL_SOFT_TRANSPORT=tcp
+};
+
+}  // namespace dapl::soft

@@ -1,0 +1,125 @@
+// The software device: what libdaplosoft.so.2 gives the core.
+#include "dapl/providers/soft/connector.hpp"
+#include "dapl/providers/soft/queue_pair.hpp"
+
+namespace dapl::soft {
+namespace {
+
+constexpr std::uint32_t kMaxQueuePairs = 65536;
+
+// The first word names the interface or address. A port number after it means nothing here.
+support::SocketAddress find_address(std::string_view parameters) {
+  const std::string name(parameters.substr(0, parameters.find(' ')));
+  const std::optional<support::SocketAddress> address = support::SocketAddress::resolve(name);
+  if (!address || address->is_wildcard()) {
+    throw Error(failure(DAT_INVALID_ADDRESS),
+                "\"{}\" is neither an interface that has an IP address nor a host's address: see "
+                "`ip address`, and correct the entry in dat.conf",
+                name);
+  }
+  const support::Descriptor probe(
+      support::checked(socket(address->family(), SOCK_DGRAM | SOCK_CLOEXEC, 0), "socket"));
+  const support::SocketAddress portless = address->with_port(0);
+  if (bind(probe.get(), portless.get(), portless.size()) != 0) {
+    throw Error(failure(DAT_INVALID_ADDRESS),
+                "{} is not an address of this host: see `ip address`, and correct the entry in "
+                "dat.conf",
+                address->host());
+  }
+  return portless;
+}
+
+// As RoCE makes a GID of an IP address.
+std::string gid_of(const support::SocketAddress& address) {
+  std::array<std::uint16_t, 8> groups{0, 0, 0, 0, 0, 0xffff};
+  if (address.family() == AF_INET) {
+    std::memcpy(&groups[6], &address.v4().sin_addr, sizeof(in_addr));
+  } else {
+    std::memcpy(groups.data(), &address.v6().sin6_addr, sizeof(in6_addr));
+  }
+  std::string gid;
+  for (const std::uint16_t group : groups) gid += support::text(":{:04x}", ntohs(group));
+  return gid.substr(1);
+}
+
+transport::DeviceInfo describe_device(const support::SocketAddress& address) {
+  transport::DeviceInfo info;
+  info.name = "soft";
+  info.vendor = "opendat";
+  info.address = address;
+  const std::string gid = gid_of(address);
+  info.port_attributes = {{"DAT_IB_NODE_GUID", gid.substr(gid.size() / 2 + 1)},
+                          {"DAT_IB_GID", gid},
+                          {"DAT_IB_TRANSPORT_MTU", "4096"},
+                          {"DAT_IB_PORT_STATUS", "ACTIVE"},
+                          {"DAT_IB_PORT_NUMBER", "1"}};
+  info.max_domains = 65536;
+  // A window takes two keys, and a third while a bind is posted.
+  info.max_regions = KeyTable::kMaxKeys / 2;
+  info.max_windows = KeyTable::kMaxKeys / 8;
+  info.max_region_length = std::uint64_t{1} << 47;
+  info.max_completion_queues = 2 * kMaxQueuePairs;
+  info.max_queue_pairs = kMaxQueuePairs;
+  info.max_queue_depth = 65536;
+  info.max_segments = info.max_read_segments = transport::kMaxSegments;
+  info.max_reads_in = info.max_reads_out = 128;
+  info.max_message_length = 1U << 31;
+  info.max_shared_queues = 65536;
+  info.max_shared_queue_depth = 1U << 20;
+  info.max_shared_queue_segments = transport::kMaxSegments;
+  info.max_connect_data = info.max_accept_data = info.max_reject_data = kPrivateDataLimit;
+  info.atomics = info.immediate_data = true;
+  info.domain_windows = info.endpoint_windows = info.zero_based = true;
+  return info;
+}
+
+class Device final : public transport::Device {
+ public:
+  explicit Device(const transport::DeviceContext& context)
+      : info_(describe_device(find_address(context.parameters))),
+        observer_(context.observer),
+        memory_(context.loop.lock()),
+        progress_(context.loop),
+        sockets_(context.loop, progress_),
+        connector_({context.loop, context.settings, observer_, progress_, sockets_, info_.address},
+                   memory_) {
+    if (context.settings.number("DAPL_SOFT_SHARE_PAGES") != 0) memory_.shared_pages.emplace();
+  }
+
+  const transport::DeviceInfo& info() const override { return info_; }
+  transport::Connector& connector() override { return connector_; }
+
+  std::unique_ptr<transport::ProtectionDomain> create_domain() override {
+    return std::make_unique<Domain>(memory_);
+  }
+  std::unique_ptr<transport::CompletionQueue> create_completion_queue() override {
+    return std::make_unique<CompletionQueue>(progress_);
+  }
+  std::unique_ptr<transport::SharedReceiveQueue> create_shared_queue(
+      const transport::SharedQueueSpec& spec) override {
+    return std::make_unique<SharedQueue>(spec, observer_);
+  }
+  std::unique_ptr<transport::QueuePair> create_queue_pair(
+      const transport::QueuePairSpec& spec) override {
+    return std::make_unique<QueuePair>(spec, ++last_pair_);
+  }
+
+ private:
+  transport::DeviceInfo info_;
+  transport::DeviceObserver& observer_;
+  Memory memory_;
+  Progress progress_;
+  SocketSet sockets_;
+  Connector connector_;
+  std::uint32_t last_pair_ = 0;
+};
+
+std::unique_ptr<transport::Device> open_device(const transport::DeviceContext& context) {
+  return std::make_unique<Device>(context);
+}
+
+}  // namespace
+}  // namespace dapl::soft
+
+const dapl::transport::ProviderDescription dapl::transport::kProvider{"SOFT", support::Scope::Soft,
+                                                                      dapl::soft::open_device};

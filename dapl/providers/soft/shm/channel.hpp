@@ -1,0 +1,88 @@
+// One connection through shared memory, from its request to its end. The handshake and the ending
+// are words in that memory, so neither can block.
+#pragma once
+
+#include <memory>
+
+#include "dapl/providers/soft/shm/requester.hpp"
+#include "dapl/providers/soft/shm/responder.hpp"
+#include "dapl/providers/soft/shm/session.hpp"
+
+namespace dapl::soft::shm {
+
+class Channel final : public transport::Connection,
+                      public Link,
+                      public Source,
+                      public WireOwner,
+                      public TaggedHook<UntrimmedTag> {
+ public:
+  Channel(std::shared_ptr<Session> session, std::uint64_t serial);
+  ~Channel() override;
+
+  // The client's first step.
+  void request(QueuePair& pair, transport::PrivateData data,
+               transport::ConnectionObserver& observer);
+  // Learns who the peer is, and copies its private data to `room`.
+  transport::PrivateData read_greeting(std::array<std::byte, kPrivateDataLimit>& room);
+  bool abandoned() const { return wire_.peer_closed(); }
+  // For a server that cannot map a requested channel. Returns the client's number for it.
+  static std::uint32_t refuse_unmapped(int file, std::uint64_t serial);
+
+  void on_session_ended(std::string_view cause);
+  // Gives back the pages of the streams if they were idle since the last call.
+  bool trim();
+
+  support::SocketAddress remote_address() const override;
+  DAT_PORT_QUAL local_port() const override { return port_of(session_->role()); }
+  DAT_PORT_QUAL remote_port() const override { return port_of(opposite(session_->role())); }
+  std::string_view stage() const override { return "waiting for the peer to accept"; }
+  void accept(transport::QueuePair& pair, transport::PrivateData reply,
+              transport::ConnectionObserver& observer) override;
+  void reject(transport::PrivateData reply) override;
+  void disconnect(bool failed) override;
+
+  bool complete_at_once(const transport::Request& request) override {
+    return phase_ == Phase::Open && requester_.complete_at_once(request);
+  }
+  void on_request_posted() override {
+    if (phase_ == Phase::Open) requester_.transmit();
+  }
+  void on_receive_posted() override;
+  void on_failure(std::string_view cause) override;
+  void on_stop() override;
+
+  bool poll() override;
+  void arm() override;
+  void disarm() override { wire_.own.armed.store(0, std::memory_order_relaxed); }
+
+  void ring_peer() override { session_->notify(wire_.gate.channel); }
+  void poll_again() override { session_->host().context.progress.wake(*this); }
+  void on_streams_used() override;
+
+ private:
+  enum class Phase : std::uint8_t { Undecided, Requesting, Open, Closed };
+
+  DAT_PORT_QUAL port_of(Role role) const;
+  void open(QueuePair& pair, transport::PrivateData data, transport::ConnectionObserver& observer);
+  void write_greeting(transport::PrivateData data);
+  bool take_answer();
+  void finish(std::uint32_t peer_state, std::string_view cause);
+  void close();
+  void publish_end(std::uint32_t bits);
+  void report(transport::Ending ending, std::string_view cause, transport::PrivateData reply = {});
+
+  std::shared_ptr<Session> session_;
+  Mapping memory_;
+  Phase phase_ = Phase::Undecided;
+  Wire wire_;
+  Requester requester_;
+  Responder responder_;
+  transport::ConnectionObserver* observer_ = nullptr;
+  std::uint64_t serial_;
+  std::uint32_t number_;
+  std::uint32_t state_ = 0;  // as published
+  bool streams_used_ = false;
+  bool session_ended_ = false;
+};
+
+}  // namespace dapl::soft::shm

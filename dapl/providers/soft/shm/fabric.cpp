@@ -1,0 +1,149 @@
+#include "dapl/providers/soft/shm/fabric.hpp"
+
+#include <sys/epoll.h>
+
+#include <cerrno>
+#include <system_error>
+
+#include "dapl/providers/soft/shm/channel.hpp"
+#include "dapl/providers/soft/shm/local_socket.hpp"
+#include "dapl/providers/soft/shm/revocation.hpp"
+
+namespace dapl::soft::shm {
+namespace {
+
+constexpr std::chrono::milliseconds kAcceptPause{100};
+
+// `action` may destroy the session that it is given.
+template <typename Action>
+void for_each_session(Host& host, Action action) {
+  for (auto next = host.sessions.begin(); next != host.sessions.end();) action(*next++);
+}
+
+class LocalListener final : public transport::Listener {
+ public:
+  LocalListener(Host& host, support::Descriptor socket, const support::SocketAddress& address,
+                transport::ListenerObserver& observer)
+      : host_(host),
+        address_(address),
+        observer_(observer),
+        socket_(std::move(socket)),
+        watch_(host.context.loop, socket_.get(), EPOLLIN, [this](std::uint32_t) { accept_one(); }),
+        pause_(host.context.loop, [this] { watch_.modify(EPOLLIN); }) {}
+
+  ~LocalListener() override {
+    for_each_session(host_, [this](Session& session) { session.stop_listening(address_.port()); });
+    // A forked child may keep the socket, and would leave clients waiting in it.
+    shutdown(socket_.get(), SHUT_RDWR);
+    while (accept_socket()) {
+    }
+  }
+
+ private:
+  support::Descriptor accept_socket() const {
+    return support::Descriptor(
+        accept4(socket_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
+  }
+
+  void accept_one() {
+    support::Descriptor socket = accept_socket();
+    if (!socket) return errno == EAGAIN || errno == ECONNABORTED ? void() : pause(errno);
+    paused_before_ = false;
+    const std::optional<pid_t> peer = peer_of_same_user(socket.get());
+    if (!peer) return;
+    try {
+      std::make_shared<Session>(host_, std::move(socket), *peer, address_, &observer_)
+          ->keep_until_ended();
+    } catch (const std::system_error& error) {
+      if (error.code() != std::errc::no_such_process) throw;
+    }
+  }
+
+  void pause(int error) {
+    if (!std::exchange(paused_before_, true)) {
+      support::log_warning("requests for port {} must wait: {}", address_.port(),
+                           support::errno_text(error));
+    }
+    watch_.modify(0);
+    pause_.start(kAcceptPause);
+  }
+
+  Host& host_;
+  support::SocketAddress address_;
+  transport::ListenerObserver& observer_;
+  support::Descriptor socket_;
+  support::Watch watch_;
+  support::Timer pause_;
+  bool paused_before_ = false;
+};
+
+class LocalFabric final : public Fabric, public DirectAccess {
+ public:
+  LocalFabric(const FabricContext& context, Memory& memory)
+      : host_(context, memory),
+        vouch_(context.loop, [&memory] { vouch_for_process(memory.keys.descriptor()); }) {
+    vouch_.schedule();
+    memory.direct_access = this;
+  }
+
+  ~LocalFabric() override {
+    host_.memory.direct_access = nullptr;
+    for_each_session(host_, [](Session& session) { session.end({}); });
+  }
+
+  std::unique_ptr<transport::Listener> listen(std::uint16_t port,
+                                              transport::ListenerObserver& observer) override {
+    const support::SocketAddress address = host_.context.address.with_port(port);
+    support::Descriptor socket = listen_locally(socket_name(address));
+    if (!socket) return nullptr;
+    return std::make_unique<LocalListener>(host_, std::move(socket), address, observer);
+  }
+
+  std::unique_ptr<transport::Connection> connect(QueuePair& pair,
+                                                 const support::SocketAddress& remote,
+                                                 transport::PrivateData data,
+                                                 transport::ConnectionObserver& observer) override {
+    const std::shared_ptr<Session> session = session_to(remote);
+    if (!session) return nullptr;
+    auto channel = std::make_unique<Channel>(session, session->next_serial());
+    channel->request(pair, data, observer);
+    return channel;
+  }
+
+  bool revoke(std::uint32_t key) override {
+    bool done = true;
+    for (Session& session : host_.sessions) done &= session.revoke(kKeyBits, key);
+    return done;
+  }
+
+ private:
+  std::shared_ptr<Session> session_to(const support::SocketAddress& remote) {
+    for (Session& session : host_.sessions) {
+      if (session.leads_to(remote)) return session.shared_from_this();
+    }
+    support::Descriptor socket = connect_locally(socket_name(remote));
+    const std::optional<pid_t> peer = socket ? peer_of_same_user(socket.get()) : std::nullopt;
+    if (!peer) return nullptr;
+    try {
+      return std::make_shared<Session>(host_, std::move(socket), *peer, remote, nullptr);
+    } catch (const std::system_error& error) {
+      // The server went just now, or left the socket to a child.
+      if (error.code() == std::errc::no_such_process || error.code() == std::errc::broken_pipe ||
+          error.code() == std::errc::connection_reset) {
+        return nullptr;
+      }
+      throw;
+    }
+  }
+
+  Host host_;
+  support::Task vouch_;
+};
+
+}  // namespace
+
+std::unique_ptr<Fabric> open_fabric(const FabricContext& context, Memory& memory) {
+  return std::make_unique<LocalFabric>(context, memory);
+}
+
+}  // namespace dapl::soft::shm

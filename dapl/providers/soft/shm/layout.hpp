@@ -1,0 +1,176 @@
+// What two devices on one host share. All of it starts zeroed, and whatever the peer writes is
+// checked before use: a crashed peer may have left any state.
+#pragma once
+
+#include <sys/uio.h>
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+
+#include "dapl/providers/soft/link.hpp"
+
+namespace dapl::soft::shm {
+
+// Part of the socket's name, so devices that differ in it meet over TCP.
+inline constexpr unsigned kLayoutVersion = 1;
+
+using Counter = std::atomic<std::uint32_t>;
+
+// Words with different writers lie this far apart, because CPUs fetch cache lines in pairs.
+inline constexpr std::size_t kApart = 128;
+inline constexpr std::size_t kLargestPage = 65536;
+
+enum Role : std::uint8_t { kClient, kServer };
+inline Role opposite(Role role) { return role == kClient ? kServer : kClient; }
+
+// One connection
+
+enum class SlotKind : std::uint8_t {
+  Nothing,  // only asks for a notification
+  Send,
+  SendWithInvalidate,
+  Pull,  // a part of a send, to be copied from the sender's memory
+  Write,
+  WriteWithImmediate,
+  Read,
+  FetchAdd,
+  CompareSwap,
+};
+
+// Bits of Slot::type, above the kind.
+inline constexpr std::uint8_t kKindMask = 0x0f;
+inline constexpr std::uint8_t kNotify = 0x10;    // the requester waits for this to be consumed
+inline constexpr std::uint8_t kCredited = 0x20;  // the send is complete already
+inline constexpr std::uint8_t kWakes = 0x40;     // solicited
+
+inline constexpr std::uint32_t kSlots = 128;
+inline constexpr std::uint32_t kInlineSize = 32;
+inline constexpr std::uint32_t kStreamSize = 256 * 1024;
+inline constexpr std::uint32_t kFragmentSize = 16 * 1024;
+
+// A request, or one fragment of it.
+struct alignas(64) Slot {
+  std::uint8_t stamp;  // stamp_of(position); stored last
+  std::uint8_t type;
+  std::uint16_t size;     // bytes in `data` or, above kInlineSize, next in the payload stream
+  std::uint32_t credits;  // as Side::credits, for the other direction
+  std::uint32_t length;   // of the whole request
+  std::uint32_t offset;   // of this fragment in it
+  std::uint32_t key;
+  std::uint32_t immediate;                  // Pull: the size of the part
+  std::uint64_t address;                    // of the whole request; Pull: of the part
+  std::array<std::byte, kInlineSize> data;  // atomics: the operand, then the swap value
+};
+static_assert(sizeof(Slot) == 64);
+
+inline std::uint8_t stamp_of(std::uint32_t position) {
+  return static_cast<std::uint8_t>(position / kSlots + 1);
+}
+
+// Payloads start on cache lines, and never wrap.
+inline std::uint32_t padded(std::uint32_t size) { return (size + 63) & ~63U; }
+
+enum class ErrandState : std::uint32_t { None, Offered, Taken, Done, Declined };
+
+// A part of a pulled send that the receiver asks the sender to copy.
+struct Errand {
+  std::atomic<ErrandState> state;
+  std::uint32_t size;
+  std::uint32_t source_key;
+  std::uint32_t sink_key;  // 0 for Streams::detour
+  std::uint64_t source;
+  std::uint64_t sink;
+};
+
+// Bits of Side::state, which are only ever set. Bits 8 to 15 come with kFailed: if not 0, they are
+// the status of the request at Side::consumed.
+inline constexpr std::uint32_t kOpen = 0x01;  // requested or accepted; the greeting is valid
+inline constexpr std::uint32_t kRejected = 0x02;
+inline constexpr std::uint32_t kClosed = 0x04;  // takes no new requests, and no direct copies
+inline constexpr std::uint32_t kEnded = 0x08;   // the counters are final
+inline constexpr std::uint32_t kFailed = 0x10;
+inline constexpr unsigned kStatusShift = 8;
+
+struct Greeting {
+  std::uint32_t channel;  // its bit in SessionSide::ready
+  std::uint32_t domain;
+  std::uint32_t size;
+  std::array<std::byte, kPrivateDataLimit> data;
+};
+
+// Written by one side, except that the other clears `armed` and answers `errand`.
+struct Side {
+  alignas(kApart) Counter armed;
+  Counter state;
+
+  // As responder. Consuming a request's last slot acknowledges it.
+  alignas(kApart) Counter consumed;
+  Counter payload_consumed;
+  Counter credits;  // receives ever posted that only this connection can use
+  Counter responses_written;
+  alignas(kApart) Errand errand;
+
+  alignas(kApart) Counter responses_read;
+  alignas(kApart) Greeting greeting;
+};
+
+// The bytes that one side writes. Their pages are given back when the connection idles.
+struct alignas(kLargestPage) Streams {
+  std::array<std::byte, kStreamSize> payload;
+  std::array<std::byte, kLargestPage> detour;  // for a part that the receiver could not pull
+  std::array<std::byte, kStreamSize> responses;
+};
+
+struct ChannelMemory {
+  std::array<Side, 2> sides;
+  Counter departures;  // the second to leave frees the pages
+  alignas(kApart) std::array<std::array<Slot, kSlots>, 2> slots;
+  std::array<Streams, 2> streams;
+};
+
+// One pair of devices
+
+inline constexpr std::uint32_t kMaxChannels = 65536;
+inline constexpr std::uint32_t kWordsPerGroup = kMaxChannels / 64 / 64;
+
+// The copy that one side is making to or from the other's memory.
+struct Copier {
+  std::atomic<std::uint64_t> target;  // channel << 32 | key; 0 when idle
+  std::atomic<std::int32_t> thread;
+  iovec remote;  // the kernel reads it from here, so the other side can cancel the copy
+};
+
+struct SessionSide {
+  // Set before the first message on the socket.
+  std::int32_t process;
+  std::int32_t peer_process;  // as this side sees it
+  std::uint64_t mapped_at;
+  std::uint32_t observes;       // it can watch the other's threads, and so revoke their copies
+  std::uint32_t copies_across;  // DAPL_SOFT_CMA
+  std::array<std::byte, sizeof(sockaddr_in6)> address;  // the IA's
+
+  Counter pulls;  // it can read the other's memory
+  Counter stopped_listening;
+  std::atomic<std::uint64_t> requests;  // channels that the client has opened
+  std::uint64_t probe;
+
+  alignas(kApart) Copier copier;
+
+  // The other side sets a channel's bit and its group's, and rings if it then finds `armed`.
+  alignas(kApart) Counter armed;
+  std::atomic<std::uint64_t> ready_groups;
+  alignas(kApart) std::array<std::atomic<std::uint64_t>, kMaxChannels / 64> ready;
+};
+
+struct alignas(kLargestPage) SessionMemory {
+  std::array<SessionSide, 2> sides;
+};
+
+// A session's file is sparse. Its channels follow the SessionMemory, and no place is used twice.
+inline std::uint64_t channel_offset(std::uint64_t serial) {
+  return sizeof(SessionMemory) + serial * sizeof(ChannelMemory);
+}
+
+}  // namespace dapl::soft::shm

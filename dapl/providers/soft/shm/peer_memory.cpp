@@ -1,0 +1,128 @@
+#include "dapl/providers/soft/shm/peer_memory.hpp"
+
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <cerrno>
+
+namespace dapl::soft::shm {
+namespace {
+
+// Each costs one of the process's mappings. Further regions are reached by the other paths.
+constexpr std::size_t kMostMappedRegions = 4096;
+
+class Voucher {
+ public:
+  explicit Voucher(int key_table)
+      : mapping_(key_table, sizeof(pthread_mutex_t), PROT_READ | PROT_WRITE),
+        life_(mapping_.as<PublishedKeys>()->life) {
+    pthread_mutexattr_t attributes;
+    pthread_mutexattr_init(&attributes);
+    pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
+    pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
+    pthread_mutex_init(&life_, &attributes);
+    pthread_mutex_lock(&life_);
+  }
+  ~Voucher() { pthread_mutex_unlock(&life_); }
+  Voucher(const Voucher&) = delete;
+  Voucher& operator=(const Voucher&) = delete;
+
+ private:
+  Mapping mapping_;
+  pthread_mutex_t& life_;
+};
+
+}  // namespace
+
+void vouch_for_process(int key_table) { thread_local const Voucher voucher(key_table); }
+
+void PeerMemory::open(const PublishedKeys& keys, SessionMemory& session, Role role, pid_t process) {
+  keys_ = &keys;
+  own_ = &session.sides[role];
+  peer_ = &session.sides[opposite(role)];
+  role_ = role;
+  process_ = process;
+  own_process_ = getpid();
+}
+
+void PeerMemory::probe() {
+  std::uint64_t word = 0;
+  const iovec local{&word, sizeof word};
+  const std::size_t offset = role_ * sizeof(SessionSide) + offsetof(SessionSide, probe);
+  const iovec remote{reinterpret_cast<void*>(peer_->mapped_at + offset), sizeof word};
+  // Reading back our own word shows that the id and the address name the peer's mapping.
+  own_->probe = static_cast<std::uint64_t>(support::Clock::now().time_since_epoch().count());
+  const bool reads =
+      transfer(Direction::FromPeer, {&local, 1}, remote) == sizeof word && word == own_->probe;
+  const bool writes = reads && transfer(Direction::ToPeer, {&local, 1}, remote) == sizeof word;
+  if (!writes) {
+    support::log_trace("no cross-memory copies with process {} ({}): using the rings", process_,
+                       support::errno_text(errno));
+  }
+  set_allowed(Direction::FromPeer, reads);
+  set_allowed(Direction::ToPeer, writes);
+}
+
+void PeerMemory::set_allowed(Direction direction, bool allowed) {
+  allowed_[static_cast<std::size_t>(direction)] = allowed;
+  own_->pulls.store(allows(Direction::FromPeer) ? 1 : 0, std::memory_order_relaxed);
+}
+
+pid_t PeerMemory::calling_thread() const {
+  // A forked child inherits this from its parent's thread.
+  thread_local struct { pid_t process, thread; } known{};
+  if (known.process != own_process_) [[unlikely]] {
+    known = {own_process_, static_cast<pid_t>(syscall(SYS_gettid))};
+  }
+  return known.thread;
+}
+
+long PeerMemory::transfer(Direction direction, std::span<const iovec> local,
+                          const iovec& remote) const {
+  return syscall(direction == Direction::ToPeer ? SYS_process_vm_writev : SYS_process_vm_readv,
+                 process_, local.data(), local.size(), &remote, 1UL, 0UL);
+}
+
+Copy PeerMemory::copy(Direction direction, const Gate& gate, const Piece& remote,
+                      std::span<const iovec> local) {
+  if (!allows(direction)) return Copy::Declined;
+  iovec& published = own_->copier.remote;
+  const std::atomic_ref published_size(published.iov_len);
+  published.iov_base = remote.memory;
+  published_size.store(remote.size, std::memory_order_relaxed);
+  const Hold hold(*this, gate, remote.key);
+  if (!hold) return Copy::Declined;
+
+  const long copied = transfer(direction, local, published);
+  if (copied == static_cast<long>(remote.size)) [[likely]] {
+    return Copy::Done;
+  }
+  if (published_size.load() != remote.size || !alive()) return Copy::Declined;
+  if (copied >= 0 || errno == EFAULT) return Copy::Fault;
+  // A seccomp filter or a change of credentials can come at any time.
+  if (errno != ENOMEM) set_allowed(direction, false);
+  return Copy::Declined;
+}
+
+std::byte* PeerMemory::map_pages(std::uint32_t key, std::uint64_t offset, std::uint64_t size) {
+  latest_ = nullptr;
+  auto found = mapped_.find(key);
+  if (found == mapped_.end() || found->second.offset != offset || found->second.size != size) {
+    if (mapped_.size() >= sweep_at_ || ++misses_ % kMostMappedRegions == 0) {
+      std::erase_if(mapped_, [this](const auto& entry) { return find(entry.first) == nullptr; });
+      sweep_at_ = 2 * mapped_.size() + 8;
+    }
+    if (mapped_.size() >= kMostMappedRegions) return nullptr;
+    try {
+      MappedPages pages{Mapping(pages_.get(), size, PROT_READ | PROT_WRITE, offset), offset, size};
+      found = mapped_.insert_or_assign(key, std::move(pages)).first;
+    } catch (const std::exception&) {
+      return nullptr;
+    }
+  }
+  latest_ = &found->second;
+  return latest_->mapping.as<std::byte>();
+}
+
+}  // namespace dapl::soft::shm

@@ -1,0 +1,123 @@
+// Copying to and from another process by ourselves, in a way that it can revoke.
+#pragma once
+
+#include <sys/types.h>
+
+#include <span>
+#include <unordered_map>
+
+#include "dapl/providers/soft/key_table.hpp"
+#include "dapl/providers/soft/placement.hpp"
+#include "dapl/providers/soft/shm/layout.hpp"
+
+namespace dapl::soft::shm {
+
+enum class Direction : std::uint8_t { ToPeer, FromPeer };
+
+enum class Copy : std::uint8_t {
+  Done,
+  Declined,  // forbidden or revoked: the rings will tell
+  Fault,     // registered memory is not mapped
+};
+
+// The peer's end of the connection that a copy belongs to.
+struct Gate {
+  const Counter* state;
+  std::uint32_t channel;
+};
+
+class PeerMemory {
+ public:
+  // Until open(), it finds no key and so copies nothing.
+  void open(const PublishedKeys& keys, SessionMemory& session, Role role, pid_t process);
+  // Tries a real copy each way, and tells the peer whether long sends can be pulled.
+  void probe();
+  // Lets share() map the pages that the peer keeps in this file.
+  void open_shared_pages(support::Descriptor pages) { pages_ = std::move(pages); }
+
+  bool allows(Direction direction) const { return allowed_[static_cast<std::size_t>(direction)]; }
+  bool shares_pages() const { return static_cast<bool>(pages_); }
+  bool peer_pulls() const {
+    return peer_ != nullptr && peer_->pulls.load(std::memory_order_relaxed) != 0;
+  }
+
+  // A snapshot, which copy() and Hold confirm. Windows are left to their owner.
+  bool find_region(std::uint32_t key, Grant& grant) const {
+    const PublishedKeys::Entry* entry = find(key);
+    if (entry == nullptr) return false;
+    grant = entry->grant;
+    std::atomic_thread_fence(std::memory_order_acquire);
+    return grant.kind == GrantKind::Region;
+  }
+
+  // `remote` lies in the peer's address space, and `local` has the same size in all.
+  Copy copy(Direction direction, const Gate& gate, const Piece& remote,
+            std::span<const iovec> local);
+
+  // Where the shared pages of a region are mapped here, or null.
+  std::byte* share(std::uint32_t key, std::uint64_t offset, std::uint64_t size) {
+    const bool known = latest_ != nullptr && latest_->offset == offset && latest_->size == size;
+    return known ? latest_->mapping.as<std::byte>() : map_pages(key, offset, size);
+  }
+
+  // Announces an access, so that revoking its key or closing its gate waits for it.
+  class Hold {
+   public:
+    Hold(PeerMemory& peer, const Gate& gate, std::uint32_t key) : copier_(peer.own_->copier) {
+      copier_.thread.store(peer.calling_thread(), std::memory_order_relaxed);
+      copier_.target.store(std::uint64_t{gate.channel} << 32 | key, std::memory_order_release);
+      // Either we see the revocation, or the peer sees the target.
+      std::atomic_thread_fence(std::memory_order_seq_cst);
+      valid_ = peer.find(key) != nullptr &&
+               (gate.state->load(std::memory_order_relaxed) & kClosed) == 0 && peer.alive();
+    }
+    ~Hold() { copier_.target.store(0, std::memory_order_release); }
+    Hold(const Hold&) = delete;
+    Hold& operator=(const Hold&) = delete;
+
+    explicit operator bool() const { return valid_; }
+
+   private:
+    Copier& copier_;
+    bool valid_;
+  };
+
+ private:
+  struct MappedPages {
+    Mapping mapping;
+    std::uint64_t offset = 0;
+    std::uint64_t size = 0;
+  };
+
+  const PublishedKeys::Entry* find(std::uint32_t key) const {
+    if (keys_ == nullptr || key == 0) return nullptr;
+    const std::uint32_t mask = keys_->mask.load(std::memory_order_relaxed);
+    const PublishedKeys::Entry& entry = keys_->entries[key & mask & (PublishedKeys::kCapacity - 1)];
+    return entry.key.load(std::memory_order_acquire) == key ? &entry : nullptr;
+  }
+
+  bool alive() const { return keys_->owner_lives(); }
+  pid_t calling_thread() const;
+  long transfer(Direction direction, std::span<const iovec> local, const iovec& remote) const;
+  void set_allowed(Direction direction, bool allowed);
+  std::byte* map_pages(std::uint32_t key, std::uint64_t offset, std::uint64_t size);
+
+  const PublishedKeys* keys_ = nullptr;
+  SessionSide* own_ = nullptr;
+  SessionSide* peer_ = nullptr;
+  pid_t process_ = 0;
+  pid_t own_process_ = 0;
+  Role role_ = kClient;
+  std::array<bool, 2> allowed_{};
+
+  support::Descriptor pages_;
+  const MappedPages* latest_ = nullptr;
+  std::unordered_map<std::uint32_t, MappedPages> mapped_;
+  std::size_t sweep_at_ = 0;  // the count at which mappings of freed regions are dropped
+  std::size_t misses_ = 0;
+};
+
+// The calling thread shows peers that this process lives, until the thread ends.
+void vouch_for_process(int key_table);
+
+}  // namespace dapl::soft::shm

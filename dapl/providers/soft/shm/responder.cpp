@@ -1,0 +1,319 @@
+#include "dapl/providers/soft/shm/responder.hpp"
+
+#include "dapl/providers/soft/shm/direct.hpp"
+
+namespace dapl::soft::shm {
+namespace {
+
+// A turn ends after this much, so that the program can use what has come while more arrives.
+constexpr std::uint32_t kSlotsPerTurn = 32;
+constexpr std::uint32_t kBytesPerTurn = kStreamSize;
+// From this size the sender is offered half of the copying.
+constexpr std::uint32_t kShortestSplit = 60 * 1024;
+
+SlotKind kind_of(const Slot& slot) { return static_cast<SlotKind>(slot.type & kKindMask); }
+
+bool is_last(const Slot& slot) { return slot.offset + slot.size == slot.length; }
+
+}  // namespace
+
+void Responder::publish() {
+  Side& own = wire_.own;
+  own.credits.store(wire_.own_credits(), std::memory_order_relaxed);
+  own.payload_consumed.store(payload_tail_, std::memory_order_release);
+  own.consumed.store(tail_, std::memory_order_release);
+  own.responses_written.store(responses_written_, std::memory_order_release);
+}
+
+bool Responder::consume() {
+  bool worked = false;
+  std::uint8_t flags = 0;
+  std::uint32_t slots_left = kSlotsPerTurn;
+  burst_ = 0;
+  do {
+    // The checks must hold for what is used, so the peer's memory is read once.
+    const Slot slot = wire_.peer_slots[tail_ % kSlots];
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    const std::byte* payload = slot.data.data();
+    std::uint32_t stream_bytes = 0;
+    if (slot.size > kInlineSize) {
+      const std::uint32_t start = payload_tail_ % kStreamSize;
+      payload = wire_.peer_streams.payload.data() + start;
+      stream_bytes = padded(slot.size);
+      if (stream_bytes > kStreamSize - start) wire_.pair->fail(kCorrupt);
+    }
+    if (wire_.pair->ended()) return false;
+    const Step step = execute(slot, payload);
+    blocked_ = step == Step::Blocked;
+    if (blocked_) break;
+    worked = true;
+    if (step == Step::Advanced) continue;
+    wire_.note_credits(slot.credits);
+    flags |= slot.type;
+    ++tail_;
+    if (stream_bytes != 0) {
+      payload_tail_ += stream_bytes;
+      burst_ += stream_bytes;
+      if (slot.size == kFragmentSize) publish();  // the peer refills the stream meanwhile
+    }
+  } while (--slots_left != 0 && burst_ < kBytesPerTurn && has_slot());
+
+  if (!worked || wire_.pair->ended()) return worked;
+  publish();
+  if ((flags & kNotify) != 0) wire_.notify();
+  return true;
+}
+
+void Responder::drain() {
+  draining_ = true;
+  // Each turn consumes a slot, and only a ring of them can have been complete.
+  for (std::uint32_t turn = 0; turn < kSlots && poll(); ++turn) {
+  }
+}
+
+inline Step Responder::execute(const Slot& slot, const std::byte* payload) {
+  if (kind_of(slot) == SlotKind::Send) [[likely]] {
+    return place_send(slot, payload);
+  }
+  switch (kind_of(slot)) {
+    case SlotKind::Nothing: return Step::Finished;
+    case SlotKind::SendWithInvalidate: return place_send(slot, payload);
+    case SlotKind::Pull: return draining_ ? Step::Blocked : pull(slot);
+    case SlotKind::Write:
+    case SlotKind::WriteWithImmediate: return place_write(slot, payload);
+    case SlotKind::Read: return answer_read(slot);
+    case SlotKind::FetchAdd:
+    case SlotKind::CompareSwap: return answer_atomic(slot);
+    default: return refuse(slot, DAT_DTO_ERR_REMOTE_RESPONDER, kCorrupt);
+  }
+}
+
+[[gnu::cold]] Step Responder::refuse(const Slot& slot, DAT_DTO_COMPLETION_STATUS status,
+                                     std::string_view cause) {
+  if ((slot.type & kCredited) == 0) refusal_ = status;
+  wire_.pair->fail(cause);
+  return Step::Blocked;
+}
+
+[[gnu::cold]] Step Responder::refuse_receive(const Slot& slot, DAT_DTO_COMPLETION_STATUS status,
+                                             std::string_view cause) {
+  if ((slot.type & kCredited) == 0) refusal_ = DAT_DTO_ERR_REMOTE_RESPONDER;
+  wire_.pair->fail_receive(status, cause);
+  return Step::Blocked;
+}
+
+// Sends
+
+// The receive, if there is one and it can take the whole message.
+inline const Receive* Responder::claim_for(const Slot& slot) {
+  const Receive* receive = wire_.pair->claim_receive();
+  if (receive == nullptr) return nullptr;
+  if (slot.length > receive->buffers.length) [[unlikely]] {
+    refuse_receive(slot, DAT_DTO_ERR_LOCAL_LENGTH, kReceiveTooShort);
+    return nullptr;
+  }
+  if (!wire_.pair->intact(receive->buffers)) [[unlikely]] {
+    refuse_receive(slot, DAT_DTO_ERR_LOCAL_PROTECTION, kRegionFreed);
+    return nullptr;
+  }
+  return receive;
+}
+
+inline void Responder::complete_receive(const Slot& slot, transport::Arrival arrival) {
+  ++wire_.receives_used;
+  wire_.pair->complete_receive(slot.length, arrival,
+                               arrival == transport::Arrival::Message ? 0 : slot.immediate,
+                               (slot.type & kWakes) != 0);
+}
+
+inline Step Responder::place_send(const Slot& slot, const std::byte* payload) {
+  if (std::uint64_t{slot.offset} + slot.size > slot.length || errand_size_ != 0) [[unlikely]] {
+    return refuse(slot, DAT_DTO_ERR_REMOTE_RESPONDER, kCorrupt);
+  }
+  const Receive* receive = claim_for(slot);
+  if (receive == nullptr) return Step::Blocked;
+  const bool invalidates = kind_of(slot) == SlotKind::SendWithInvalidate;
+  if (invalidates && is_last(slot)) [[unlikely]] {
+    if (const Refusal refusal = wire_.pair->invalidate(slot.immediate); refusal != Refusal::None) {
+      return refuse(slot, DAT_DTO_ERR_REMOTE_ACCESS, describe(refusal));
+    }
+  }
+  receive->buffers.scatter(slot.offset, payload, slot.size);
+  if (is_last(slot)) {
+    complete_receive(slot, invalidates ? transport::Arrival::MessageWithInvalidate
+                                       : transport::Arrival::Message);
+  }
+  return Step::Finished;
+}
+
+// Long sends
+
+Step Responder::pull(const Slot& slot) {
+  const std::uint32_t size = slot.immediate;
+  if (std::uint64_t{slot.offset} + size > slot.length || done_ >= size ||
+      std::uint64_t{errand_start_} + errand_size_ > size) {
+    return refuse(slot, DAT_DTO_ERR_REMOTE_RESPONDER, kCorrupt);
+  }
+  const Receive* receive = claim_for(slot);
+  if (receive == nullptr) return Step::Blocked;
+
+  Step step = Step::Blocked;
+  if (errand_size_ != 0) {
+    step = settle_errand(slot, *receive);
+  } else {
+    const Piece sink =
+        receive->buffers.piece(slot.offset + done_, std::min(size - done_, kBurstSize));
+    step =
+        pull_next({reinterpret_cast<std::byte*>(slot.address + done_), sink.size, slot.key}, sink);
+    if (step == Step::Blocked) return refuse_receive(slot, DAT_DTO_ERR_LOCAL_PROTECTION, kUnmapped);
+  }
+  if (done_ < size) return step;
+  burst_ = 0;  // so that the tail follows in this turn
+  done_ = 0;
+  unaided_ = false;
+  return Step::Finished;
+}
+
+// Blocked means that memory is not mapped.
+Step Responder::pull_next(const Piece& source, const Piece& sink) {
+  const bool split = sink.size >= kShortestSplit && !unaided_;
+  const std::uint32_t own_size = split ? padded(sink.size / 2) : sink.size;
+  if (split) {
+    const std::uint32_t rest = sink.size - own_size;
+    offer_errand({source.memory + own_size, rest, source.key},
+                 {sink.memory + own_size, rest, sink.key}, done_ + own_size);
+  }
+  const Copy result =
+      copy_part(wire_, Direction::FromPeer, sink.memory, {source.memory, own_size, source.key});
+  if (result == Copy::Fault) return Step::Blocked;
+  if (result == Copy::Done) {
+    done_ += own_size;
+    if (!split) burst_ += own_size;
+  } else if (!split) {
+    // The kernel forbids it now, or the sender has freed the region: it knows which.
+    const auto size = std::min<std::uint32_t>(sink.size, sizeof wire_.peer_streams.detour);
+    offer_errand({source.memory, size, source.key}, {}, done_);
+    wire_.notify();
+  }
+  return Step::Advanced;
+}
+
+// Without a notification only a sender that polls sees it, which is the one worth waiting for.
+void Responder::offer_errand(const Piece& source, const Piece& sink, std::uint32_t start) {
+  publish();
+  Errand& errand = wire_.own.errand;
+  errand.size = source.size;
+  errand.source_key = source.key;
+  errand.sink_key = sink.key;
+  errand.source = reinterpret_cast<std::uintptr_t>(source.memory);
+  errand.sink = reinterpret_cast<std::uintptr_t>(sink.memory);
+  errand.state.store(ErrandState::Offered, std::memory_order_release);
+  errand_start_ = start;
+  errand_size_ = source.size;
+  errand_detours_ = sink.key == 0;
+}
+
+Step Responder::settle_errand(const Slot& slot, const Receive& receive) {
+  std::atomic<ErrandState>& shared_state = wire_.own.errand.state;
+  ErrandState state = shared_state.load(std::memory_order_acquire);
+  if (state == ErrandState::Offered && !errand_detours_) {
+    shared_state.compare_exchange_strong(state, ErrandState::None);
+  } else if (state == ErrandState::Offered) {
+    return Step::Blocked;
+  }
+  if (state == ErrandState::Taken) return Step::Blocked;
+
+  const bool helped = state == ErrandState::Done && done_ == errand_start_;
+  if (helped && errand_detours_) {
+    receive.buffers.scatter(slot.offset + done_, wire_.peer_streams.detour.data(), errand_size_);
+  }
+  if (helped) {
+    done_ += errand_size_;
+    burst_ += errand_size_;
+  } else {
+    unaided_ = true;
+  }
+  errand_start_ = errand_size_ = 0;
+  return Step::Advanced;
+}
+
+// Writes, reads and atomics
+
+Step Responder::place_write(const Slot& slot, const std::byte* payload) {
+  if (std::uint64_t{slot.offset} + slot.size > slot.length || errand_size_ != 0) {
+    return refuse(slot, DAT_DTO_ERR_REMOTE_RESPONDER, kCorrupt);
+  }
+  std::byte* sink = nullptr;
+  if (slot.size != 0) {
+    const Reach reach =
+        wire_.pair->reach({slot.key, slot.address, slot.length}, transport::kRemoteWrite);
+    if (reach.refusal != Refusal::None) {
+      return refuse(slot, DAT_DTO_ERR_REMOTE_ACCESS, describe(reach.refusal));
+    }
+    sink = reach.memory + slot.offset;
+  }
+  const bool signals = kind_of(slot) == SlotKind::WriteWithImmediate && is_last(slot);
+  if (signals && wire_.pair->claim_receive() == nullptr) return Step::Blocked;
+  place_last(sink, payload, slot.size);
+  if (signals) complete_receive(slot, transport::Arrival::WriteWithImmediate);
+  return Step::Finished;
+}
+
+std::uint32_t Responder::response_room() const {
+  const std::uint32_t unread =
+      responses_written_ - wire_.peer.responses_read.load(std::memory_order_acquire);
+  return kStreamSize - std::min(unread, kStreamSize);
+}
+
+void Responder::respond(const std::byte* from, std::uint32_t size) {
+  std::byte* stream = wire_.own_streams.responses.data();
+  const std::uint32_t start = responses_written_ % kStreamSize;
+  const std::uint32_t before_wrap = std::min(size, kStreamSize - start);
+  copy_bytes(stream + start, from, before_wrap);
+  copy_bytes(stream, from + before_wrap, size - before_wrap);
+  responses_written_ += size;
+  burst_ += size;
+  wire_.owner.on_streams_used();
+}
+
+Step Responder::answer_read(const Slot& slot) {
+  if (slot.length == 0) return Step::Finished;
+  const Reach reach =
+      wire_.pair->reach({slot.key, slot.address, slot.length}, transport::kRemoteRead);
+  if (reach.refusal != Refusal::None) {
+    return refuse(slot, DAT_DTO_ERR_REMOTE_ACCESS, describe(reach.refusal));
+  }
+  if (done_ >= slot.length) return refuse(slot, DAT_DTO_ERR_REMOTE_RESPONDER, kCorrupt);
+  const std::uint32_t size = std::min(slot.length - done_, kFragmentSize);
+  if (response_room() < size) return Step::Blocked;
+  respond(reach.memory + done_, size);
+  done_ += size;
+  if (done_ == slot.length) {
+    done_ = 0;
+    return Step::Finished;
+  }
+  publish();
+  wire_.notify();
+  return Step::Advanced;
+}
+
+Step Responder::answer_atomic(const Slot& slot) {
+  std::array<std::uint64_t, 2> operands{};
+  std::memcpy(operands.data(), slot.data.data(), sizeof operands);
+  const Reach reach =
+      wire_.pair->reach({slot.key, slot.address, sizeof operands[0]}, transport::kRemoteAtomic);
+  if (reach.refusal != Refusal::None) {
+    return refuse(slot, DAT_DTO_ERR_REMOTE_ACCESS, describe(reach.refusal));
+  }
+  if (!is_word_aligned(reach.memory)) {
+    return refuse(slot, DAT_DTO_ERR_REMOTE_RESPONDER, "the peer's atomic is not 8-byte aligned");
+  }
+  if (response_room() < sizeof operands[0]) return Step::Blocked;
+  const auto opcode = kind_of(slot) == SlotKind::FetchAdd ? transport::Opcode::FetchAdd
+                                                          : transport::Opcode::CompareSwap;
+  const std::uint64_t old = apply_atomic(reach.memory, opcode, operands[0], operands[1]);
+  respond(reinterpret_cast<const std::byte*>(&old), sizeof old);
+  return Step::Finished;
+}
+
+}  // namespace dapl::soft::shm

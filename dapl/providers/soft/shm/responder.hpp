@@ -1,0 +1,70 @@
+// Carries out the peer's requests, in the order of their slots.
+#pragma once
+
+#include "dapl/providers/soft/shm/wire.hpp"
+
+namespace dapl::soft::shm {
+
+class Responder {
+ public:
+  explicit Responder(Wire& wire) : wire_(wire) {}
+
+  // Returns whether it did anything.
+  bool poll() { return has_slot() && consume(); }
+  // After a poll: whether the next might do more, with no news from the peer.
+  bool can_go_on() const { return !blocked_ && has_slot(); }
+  // Delivers all that can be delivered without the peer's help.
+  void drain();
+  // Makes the counters visible to the peer.
+  void publish();
+
+  // The error that the peer's request gets for the failure of this side, or 0.
+  DAT_DTO_COMPLETION_STATUS refusal() const { return refusal_; }
+  // Whether the peer has read all of the response stream.
+  bool drained() const {
+    return wire_.peer.responses_read.load(std::memory_order_acquire) == responses_written_;
+  }
+
+ private:
+  bool has_slot() const {
+    return std::atomic_ref(wire_.peer_slots[tail_ % kSlots].stamp)
+               .load(std::memory_order_acquire) == stamp_of(tail_);
+  }
+
+  bool consume();
+  Step execute(const Slot& slot, const std::byte* payload);
+  const Receive* claim_for(const Slot& slot);
+  void complete_receive(const Slot& slot, transport::Arrival arrival);
+  Step place_send(const Slot& slot, const std::byte* payload);
+  Step place_write(const Slot& slot, const std::byte* payload);
+  Step answer_read(const Slot& slot);
+  Step answer_atomic(const Slot& slot);
+  std::uint32_t response_room() const;
+  void respond(const std::byte* from, std::uint32_t size);
+
+  Step pull(const Slot& slot);
+  Step pull_next(const Piece& source, const Piece& sink);
+  void offer_errand(const Piece& source, const Piece& sink, std::uint32_t start);
+  Step settle_errand(const Slot& slot, const Receive& receive);
+
+  Step refuse(const Slot& slot, DAT_DTO_COMPLETION_STATUS status, std::string_view cause);
+  Step refuse_receive(const Slot& slot, DAT_DTO_COMPLETION_STATUS status, std::string_view cause);
+
+  Wire& wire_;
+  std::uint32_t tail_ = 0;
+  std::uint32_t payload_tail_ = 0;
+  std::uint32_t responses_written_ = 0;
+  std::uint32_t done_ = 0;  // bytes of the read or pull at the tail
+  std::uint32_t burst_ = 0;
+  bool blocked_ = false;
+  bool draining_ = false;
+  DAT_DTO_COMPLETION_STATUS refusal_ = DAT_DTO_SUCCESS;
+
+  // The errand that is out, as a range of the pull at the tail.
+  std::uint32_t errand_start_ = 0;
+  std::uint32_t errand_size_ = 0;
+  bool errand_detours_ = false;
+  bool unaided_ = false;  // the sender did not take the last errand
+};
+
+}  // namespace dapl::soft::shm

@@ -1,0 +1,76 @@
+// One side's view of a connection's memory, which its requester and its responder share.
+#pragma once
+
+#include "dapl/providers/soft/queue_pair.hpp"
+#include "dapl/providers/soft/shm/layout.hpp"
+#include "dapl/providers/soft/shm/peer_memory.hpp"
+
+namespace dapl::soft::shm {
+
+// The most that is copied before others get the lock.
+inline constexpr std::uint32_t kBurstSize = 4 * 1024 * 1024;
+
+inline constexpr std::string_view kCorrupt = "the peer left the shared memory in an invalid state";
+inline constexpr std::string_view kUnmapped =
+    "registered memory is not mapped, here or at the peer";
+
+class WireOwner {
+ public:
+  // Makes the peer look at this connection.
+  virtual void ring_peer() = 0;
+  // Work is left that no message from the peer will announce.
+  virtual void poll_again() = 0;
+  // Pages of this side's streams are in use.
+  virtual void on_streams_used() = 0;
+
+ protected:
+  ~WireOwner() = default;
+};
+
+struct Wire {
+  Wire(ChannelMemory& memory, Role role, PeerMemory& peer_memory, WireOwner& owner)
+      : own(memory.sides[role]),
+        peer(memory.sides[opposite(role)]),
+        own_slots(memory.slots[role].data()),
+        peer_slots(memory.slots[opposite(role)].data()),
+        own_streams(memory.streams[role]),
+        peer_streams(memory.streams[opposite(role)]),
+        peer_memory(peer_memory),
+        owner(owner),
+        gate{&peer.state, 0} {}
+
+  // After a store that the peer may wait for. The peer arms, fences and looks; we store, fence and
+  // look: so one of us sees the other. The same holds for peer_closed() after this.
+  void notify() const {
+    std::atomic_thread_fence(std::memory_order_seq_cst);
+    if (peer.armed.load(std::memory_order_relaxed) != 0) [[unlikely]] {
+      if (peer.armed.exchange(0) != 0) owner.ring_peer();
+    }
+  }
+
+  bool peer_closed() const { return (peer.state.load(std::memory_order_acquire) & kClosed) != 0; }
+
+  std::uint32_t own_credits() const { return receives_used + pair->receives_held(); }
+  void note_credits(std::uint32_t credits) {
+    if (static_cast<std::int32_t>(credits - peer_credits) > 0) peer_credits = credits;
+  }
+
+  QueuePair* pair = nullptr;
+  Side& own;
+  Side& peer;
+  Slot* own_slots;
+  Slot* peer_slots;
+  std::uint32_t receives_used = 0;
+  std::uint32_t peer_credits = 0;
+  Streams& own_streams;
+  const Streams& peer_streams;
+  PeerMemory& peer_memory;
+  WireOwner& owner;
+  Gate gate;
+  std::uint32_t peer_domain = 0;
+};
+
+// How far a request, or a slot, has come.
+enum class Step : std::uint8_t { Blocked, Advanced, Finished };
+
+}  // namespace dapl::soft::shm
