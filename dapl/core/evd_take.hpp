@@ -14,7 +14,9 @@ inline bool Evd::take(DAT_EVENT& event) {
 
   const transport::Completion& completion = *batch_next_;
   const Slot& slot = Slot::of(completion.id);
-  if (((slot.flags & ~Slot::kQuiet) | completion.status) != 0 || !slot.ring->open()) [[unlikely]] {
+  // The poll itself may have brought a connection event, which comes first.
+  if (((slot.flags & ~Slot::kQuiet) | completion.status | staged_.size()) != 0 ||
+      !slot.ring->open()) [[unlikely]] {
     return take_slowly(event);
   }
   CookieRing& ring = *slot.ring;

@@ -55,6 +55,7 @@ DAT_RETURN Rmr::bind(Endpoint& endpoint, const Binding& wanted, DAT_RMR_COOKIE c
   if (endpoint_ != nullptr) endpoint_->catch_up();
   if (const DAT_RETURN refused = endpoint.admit_request(transport::Opcode::Marker, flags))
     return refused;
+  ia().settle();
   Endpoint::BindWork work{
       .rmr = handle(), .serial = ++ia().bind_serial, .cookie = cookie, .flags = flags};
   if (endpoint.stopped()) {

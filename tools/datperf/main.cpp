@@ -1,6 +1,5 @@
 // datperf: latency, bandwidth and setup costs of any DAT provider.
 #include <fcntl.h>
-#include <sched.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -9,6 +8,7 @@
 #include <csignal>
 #include <thread>
 
+#include "tools/common/affinity.hpp"
 #include "tools/common/program.hpp"
 #include "tools/datperf/bench.hpp"
 #include "tools/datperf/options.hpp"
@@ -19,13 +19,6 @@ namespace {
 
 constexpr int kProtocolVersion = 1;
 constexpr auto kIdleTime = std::chrono::seconds(2);
-
-void pin_to(unsigned cpu) {
-  cpu_set_t only;
-  CPU_ZERO(&only);
-  CPU_SET(cpu, &only);
-  support::checked(sched_setaffinity(0, sizeof only, &only), "--cpus");
-}
 
 bool adapter_has(const client::Adapter& adapter, Operation operation) {
   if (is_atomic(operation)) return adapter.supports(DAT_IB_ATTR_FETCH_AND_ADD);
@@ -109,7 +102,8 @@ void serve(client::Meeting& meeting) {
 }
 
 void run_side(const Options& options, const std::string& host) {
-  if (!options.cpus.empty()) pin_to(host.empty() ? options.cpus.back() : options.cpus.front());
+  if (!options.cpus.empty())
+    client::pin_to_cpu(host.empty() ? options.cpus.back() : options.cpus.front());
   Report report(host.empty() ? "" : options.csv_path);
   client::Meeting meeting({"datperf", kProtocolVersion, options.qualifier, options.adapter, host});
   meeting.hold([&] { meeting.is_client() ? drive(meeting, options, report) : serve(meeting); });

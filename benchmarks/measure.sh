@@ -1,0 +1,74 @@
+# shellcheck shell=bash
+# Each function takes one measurement on CPUs 0 and 1 and prints one figure:
+# microseconds one way (the median where there is one), millions a second, or MB/s.
+
+# ours FIGURE [NAME=value...] DATPERF-OPTION...
+ours() {
+  local figure=$1 environment=()
+  shift
+  while [[ $1 == DAPL_* ]]; do environment+=("$1") && shift; done
+  env "${environment[@]}" timeout 60 "${build:?}/bin/datperf" --local --ia soft --cpus 0,1 --seconds 0.4 \
+    --csv "${scratch:?}/ours.csv" "$@" >"$scratch/ours.out"
+  awk -F, -v figure="$figure" 'NR == 2 { print figure == "us" ? $7 : figure == "MB/s" ? $9 : $10 / 1e6 }' \
+    "$scratch/ours.csv"
+}
+
+await_listener() {
+  local tries
+  for ((tries = 0; tries < 500; tries++)); do
+    [[ -z $(ss -Htln "sport = $1") ]] || return 0
+    sleep 0.01
+  done
+  return 1
+}
+
+# ucx FIGURE TRANSPORTS TEST BYTES ITERATIONS: the best among the programs in $UCX_PERFTEST.
+ucx() {
+  local figure=$1 program
+  for program in ${UCX_PERFTEST:-ucx_perftest}; do
+    UCX_TLS=$2 timeout 60 "$program" -c 1 >/dev/null 2>&1 &
+    await_listener 13337
+    UCX_TLS=$2 timeout 60 "$program" 127.0.0.1 -c 0 -t "$3" -s "$4" -n "$5" -w "$(($5 / 10))" -f -v 2>/dev/null |
+      awk -F, -v figure="$figure" -v bytes="$4" \
+        '/^ *[0-9]+,/ { print figure == "us" ? $2 : figure == "MB/s" ? $8 * bytes / 1e6 : $8 / 1e6 }'
+    wait
+  done | sort -g | if [[ $figure == us ]]; then head -n 1; else tail -n 1; fi
+}
+
+# fabric FIGURE PROVIDER ENDPOINT-TYPE BYTES ITERATIONS
+fabric() {
+  local options=(-p "$2" -e "$3" -S "$4" -I "$5")
+  timeout 60 taskset -c 1 fi_pingpong "${options[@]}" >/dev/null &
+  await_listener 47592
+  timeout 60 taskset -c 0 fi_pingpong "${options[@]}" 127.0.0.1 |
+    awk -v figure="$1" 'NR == 2 { print figure == "us" ? $7 : $6 }'
+  wait
+}
+
+# machine FIGURE TEST BYTES
+machine() { timeout 60 "$build/bin/machine_limits" "$2" "$3" 0 1; }
+
+# The rest run in the guest.
+
+# connections FIGURE SIDE: Debian's dtestcm, on the libraries that SIDE names (see tests/interop/pair).
+connections() {
+  tests/interop/pair "$build" "$2" "$2" dtestcm -c 300 -w | sed -nE 's/.* ([0-9.]+) CPS.*/\1/p; s/.*CPS[ =:]+([0-9.]+).*/\1/p' | head -n 1
+}
+
+# instructions FIGURE FOLDER own|all: for each 8-byte write, with the libraries under $build/FOLDER.
+# Two runs of different lengths are subtracted, which takes out the setup.
+instructions() {
+  local count profile=$scratch/${2/./ours}.profile
+  for count in 640 6400; do
+    [[ ! -f $profile.$count ]] || continue
+    LD_LIBRARY_PATH=$build/$2/lib valgrind -q --tool=callgrind --compress-strings=no \
+      --toggle-collect=post_and_dequeue --callgrind-out-file="$profile.$count" \
+      "$build/bin/write_batches" lab-cma "$count" >&2
+  done
+  awk -v scope="$3" '
+    FNR == 1 { sign = sign ? 1 : -1 }
+    /^ob=/ { counted = scope == "all" ? $0 !~ /write_batches/ : $0 ~ /libda(t2|pl)/ }
+    /^calls=/ { getline; next }
+    /^[0-9+*-]/ && counted { total += sign * $2 }
+    END { print total / (6400 - 640) }' "$profile.640" "$profile.6400"
+}

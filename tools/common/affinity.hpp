@@ -1,0 +1,20 @@
+// Pinning a process, for measurements.
+#pragma once
+
+#include <sched.h>
+
+#include "tools/common/error.hpp"
+
+namespace client {
+
+// Threads started later inherit it.
+inline void pin_to_cpu(std::size_t cpu) {
+  cpu_set_t only;
+  CPU_ZERO(&only);
+  CPU_SET(cpu, &only);
+  if (sched_setaffinity(0, sizeof only, &only) != 0) {
+    fail("cannot run on CPU {}: {}", cpu, support::errno_text(errno));
+  }
+}
+
+}  // namespace client
