@@ -1,14 +1,15 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2154
 # Each function takes one measurement on CPUs 0 and 1 and prints one figure:
 # microseconds one way (the median where there is one), millions a second, or MB/s.
+# The caller sets $build and $scratch.
 
 # ours FIGURE [NAME=value...] DATPERF-OPTION...
 ours() {
   local figure=$1 environment=()
   shift
   while [[ $1 == DAPL_* ]]; do environment+=("$1") && shift; done
-  env "${environment[@]}" timeout 60 "${build:?}/bin/datperf" --local --ia soft --cpus 0,1 --seconds 0.4 \
-    --csv "${scratch:?}/ours.csv" "$@" >"$scratch/ours.out"
+  env "${environment[@]}" timeout 60 "$build/bin/datperf" --local --ia soft --cpus 0,1 --seconds 0.4 \
+    --csv "$scratch/ours.csv" "$@" >"$scratch/ours.out"
   awk -F, -v figure="$figure" 'NR == 2 { print figure == "us" ? $7 : figure == "MB/s" ? $9 : $10 / 1e6 }' \
     "$scratch/ours.csv"
 }
