@@ -49,20 +49,20 @@ DAT_DTO_COMPLETION_STATUS status_of_receive(ibv_wc_status status, const Habits& 
   return status_of(status);
 }
 
-Arrival arrival_of(const ibv_wc& receive) {
-  if ((receive.wc_flags & (IBV_WC_WITH_IMM | IBV_WC_WITH_INV)) == 0) return Arrival::Message;
-  if ((receive.wc_flags & IBV_WC_WITH_INV) != 0) return Arrival::MessageWithInvalidate;
+Arrival arrival_of(const ibv_wc& receive, unsigned invalidate_flags) {
+  if ((receive.wc_flags & (IBV_WC_WITH_IMM | invalidate_flags)) == 0) return Arrival::Message;
+  if ((receive.wc_flags & invalidate_flags) != 0) return Arrival::MessageWithInvalidate;
   return receive.opcode == IBV_WC_RECV_RDMA_WITH_IMM ? Arrival::WriteWithImmediate
                                                      : Arrival::MessageWithImmediate;
 }
 
-void translate_receive(const ibv_wc& from, Completion& to) {
+void translate_receive(const ibv_wc& from, Completion& to, unsigned invalidate_flags) {
   to = {.id = from.wr_id - kReceiveTag,
         .length = from.byte_len,
         .immediate = from.imm_data,
         .queue_pair = from.qp_num,
         .status = DAT_DTO_SUCCESS,
-        .arrival = arrival_of(from)};
+        .arrival = arrival_of(from, invalidate_flags)};
 }
 
 std::uint64_t capacity_of(const ibv_cq& ring) { return static_cast<std::uint64_t>(ring.cqe); }
@@ -70,7 +70,9 @@ std::uint64_t capacity_of(const ibv_cq& ring) { return static_cast<std::uint64_t
 }  // namespace
 
 CompletionQueue::CompletionQueue(const Port& port)
-    : port_(port),
+    : invalidate_flags_(IBV_WC_WITH_INV |
+                        (port.habits().misplaces_invalidate_flag ? IBV_WC_IP_CSUM_OK : 0)),
+      port_(port),
       channel_(created(ibv_create_comp_channel(port.context()), "create a completion channel")) {
   make_nonblocking(channel_->fd);
 }
@@ -90,7 +92,7 @@ CompletionQueue::CompletionQueue(const Port& port)
         to->id = from.wr_id;
         to->status = DAT_DTO_SUCCESS;
       } else if (from.status == IBV_WC_SUCCESS && tag == kReceiveTag) {
-        translate_receive(from, *to);
+        translate_receive(from, *to, invalidate_flags_);
       } else if (!translate_uncommon(from, *to)) {
         continue;
       }
@@ -236,6 +238,8 @@ Reservation::~Reservation() {
   ring_.reserved -= entries_;
   queue_.holds_orphans_ = true;
 }
+
+bool Reservation::can_overflow() const { return entries_ > capacity_of(*ring()); }
 
 void Reservation::grow(std::uint32_t entries) {
   if (entries <= entries_) return;

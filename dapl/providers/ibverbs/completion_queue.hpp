@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <list>
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "dapl/core/transport.hpp"
@@ -31,6 +32,8 @@ class CompletionQueue final : public transport::CompletionQueue {
   // The id for a request whose completion the core never sees.
   std::uint64_t next_flush_marker();
   bool has_passed(std::uint64_t flush_marker) const { return last_marker_seen_ == flush_marker; }
+  // Returns whether this is the first failure. A device may report one for each lost completion.
+  bool note_failure() { return !std::exchange(failed_, true); }
 
  private:
   friend Reservation;
@@ -49,6 +52,7 @@ class CompletionQueue final : public transport::CompletionQueue {
   void choose_poll_path();
 
   ibv_cq* sole_source_ = nullptr;  // set while there is one ring and nothing is spilled
+  unsigned invalidate_flags_;
   const Port& port_;
   Owned<ibv_comp_channel> channel_;
   std::list<Ring> rings_;
@@ -57,6 +61,7 @@ class CompletionQueue final : public transport::CompletionQueue {
   std::uint64_t last_marker_made_ = 0;
   std::uint64_t last_marker_seen_ = 0;
   Armed armed_ = Armed::No;
+  bool failed_ = false;
   // Completions of a destroyed queue pair may still fill room that is no longer reserved.
   bool holds_orphans_ = false;
 };
@@ -70,6 +75,8 @@ class Reservation {
 
   CompletionQueue& queue() const { return queue_; }
   ibv_cq* ring() const { return ring_.queue.get(); }
+  // Whether the work queue is longer than the device's largest ring.
+  bool can_overflow() const;
   // Throws if the ring cannot be resized, because a queue pair cannot move to another.
   void grow(std::uint32_t entries);
 

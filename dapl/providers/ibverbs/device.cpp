@@ -110,7 +110,8 @@ void Device::handle(const ibv_async_event& event) {
       }
       break;
     case IBV_EVENT_CQ_ERR:
-      if (const auto* queue = static_cast<const CompletionQueue*>(event.element.cq->cq_context)) {
+      if (auto* queue = static_cast<CompletionQueue*>(event.element.cq->cq_context);
+          queue != nullptr && queue->note_failure()) {
         observer_.on_completion_queue_failed(*queue, what);
       }
       break;

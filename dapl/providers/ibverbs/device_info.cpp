@@ -15,6 +15,10 @@ namespace dapl::ibverbs {
 namespace {
 
 constexpr std::uint32_t kLongestMessage = 1U << 31;
+constexpr std::uint32_t kLongestSoftRoceMessage = 1U << 30;
+// Programs ask for queues of 50,000 and fill a few places, so they get them even on a device whose
+// completion queues are smaller.
+constexpr int kDeepestNeeded = 65535;
 constexpr std::uint32_t kMostReads = 255;  // the field of ibv_qp_attr is one byte
 
 struct CounterFile {
@@ -68,7 +72,9 @@ void describe_versions(const ibv_device_attr& limits, transport::DeviceInfo& inf
 void describe_queues(const ibv_device_attr& limits, transport::DeviceInfo& info) {
   info.max_completion_queues = count_of(limits.max_cq);
   info.max_queue_pairs = count_of(limits.max_qp);
-  info.max_queue_depth = count_of(limits.max_qp_wr - 1);  // the flush marker
+  // One place is the flush marker's.
+  info.max_queue_depth =
+      count_of(std::min(limits.max_qp_wr, std::max(limits.max_cqe, kDeepestNeeded)) - 1);
   info.max_segments = std::min(count_of(limits.max_sge), transport::kMaxSegments);
   info.max_read_segments = limits.max_sge_rd > 0
                                ? std::min(count_of(limits.max_sge_rd), info.max_segments)
@@ -109,7 +115,9 @@ transport::DeviceInfo describe_device(const Port& port, const Fabric& fabric,
     const auto most = static_cast<std::uint32_t>(settings.number("DAPL_WR_MAX"));
     info.max_queue_depth = std::min(info.max_queue_depth, most);
   }
-  info.max_message_length = std::min(port.attributes().max_msg_sz, kLongestMessage);
+  info.max_message_length = port.habits().understates_message_length
+                                ? kLongestSoftRoceMessage
+                                : std::min(port.attributes().max_msg_sz, kLongestMessage);
   info.max_datagram_length = port.is_iwarp() ? 0 : bytes_of(fabric.mtu());
   info.atomics = port.limits().atomic_cap != IBV_ATOMIC_NONE;
   info.immediate_data = !port.is_iwarp();

@@ -33,10 +33,14 @@ Owned<ibv_context> open_context(std::string_view name) {
 
 Habits habits_of(const ibv_device_attr& device, bool iwarp) {
   const bool soft_roce = device.vendor_id == kSoftRoceVendor;
+  const bool soft_iwarp = device.vendor_id == kSoftIwarpVendor;
   return {.short_receive_is_operation_error = soft_roce,
-          .flushes_only_on_transition = device.vendor_id == kSoftIwarpVendor,
+          .flushes_only_on_transition = soft_iwarp,
           .omits_last_receive_event = soft_roce || iwarp,
-          .ignores_window_bounds = soft_roce};
+          .ignores_window_bounds = soft_roce,
+          .misplaces_invalidate_flag = soft_roce,
+          .understates_message_length = soft_roce,
+          .needs_a_segment = soft_iwarp};
 }
 
 }  // namespace

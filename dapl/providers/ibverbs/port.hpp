@@ -17,6 +17,11 @@ struct Habits {
   bool omits_last_receive_event = false;
   // A window gives access to the whole of its region.
   bool ignores_window_bounds = false;
+  // A receive's flags say "with invalidate" in the kernel's code, which here is IBV_WC_IP_CSUM_OK.
+  bool misplaces_invalidate_flag = false;
+  bool understates_message_length = false;
+  // An empty transfer still needs a segment, of no bytes.
+  bool needs_a_segment = false;
 };
 
 // It has a verbs context of its own, so no other user of the device takes its async events.

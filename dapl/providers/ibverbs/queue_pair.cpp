@@ -45,6 +45,13 @@ void set_common_fields(ibv_send_wr& work, const Request& request) {
   work.send_flags = request.flags;
 }
 
+void set_plain_fields(ibv_send_wr& work, const Request& request) {
+  work.opcode = kPlainOpcodes[static_cast<std::size_t>(request.opcode)];
+  work.imm_data = request.immediate;  // also invalidate_rkey
+  work.wr.rdma.remote_addr = request.remote_address;
+  work.wr.rdma.rkey = request.remote_key;
+}
+
 // Never for an empty message, since the limit may be 0.
 bool fits_inline(const Request& request, std::uint32_t limit) { return request.length - 1 < limit; }
 
@@ -140,19 +147,16 @@ inline DAT_RETURN QueuePair::post(ibv_send_wr& work) {
 }
 
 DAT_RETURN QueuePair::post_request(const Request& request) {
-  if (request.opcode > Opcode::Read) [[unlikely]] {
+  if (request.opcode > Opcode::Read || request.length == 0) [[unlikely]] {
     return post_uncommon(request);
   }
   // Clearing all 128 bytes would cost more than the rest; drivers read what the opcode uses.
   ibv_send_wr work;
   set_common_fields(work, request);
-  work.opcode = kPlainOpcodes[static_cast<std::size_t>(request.opcode)];
+  set_plain_fields(work, request);
   if (request.opcode != Opcode::Read && fits_inline(request, inline_limit_)) {
     work.send_flags |= IBV_SEND_INLINE;
   }
-  work.imm_data = request.immediate;  // also invalidate_rkey
-  work.wr.rdma.remote_addr = request.remote_address;
-  work.wr.rdma.rkey = request.remote_key;
   return post(work);
 }
 
@@ -167,7 +171,13 @@ DAT_RETURN QueuePair::post_request(const Request& request) {
     return post(work);
   }
   set_common_fields(work, request);
-  if (request.opcode == Opcode::SendDatagram) {
+  if (request.opcode <= Opcode::Read) {
+    set_plain_fields(work, request);
+    if (device_.port().habits().needs_a_segment) {
+      work.sg_list = scatter_list(&kEmptySegment);
+      work.num_sge = 1;
+    }
+  } else if (request.opcode == Opcode::SendDatagram) {
     work.opcode = IBV_WR_SEND;
     if (fits_inline(request, inline_limit_)) work.send_flags |= IBV_SEND_INLINE;
     work.wr.ud = {.ah = static_cast<ibv_ah*>(request.address_handle),
@@ -199,7 +209,7 @@ DAT_RETURN QueuePair::post_marker(std::uint64_t id, unsigned flags) {
 
 DAT_RETURN QueuePair::post_receive(transport::WorkId id, const transport::Segment* segments,
                                    std::uint32_t count) {
-  ibv_recv_wr work = receive_work(id, segments, count);
+  ibv_recv_wr work = receive_work(id, segments, count, device_.port().habits());
   ibv_recv_wr* refused;
   return post_result(ibv_post_recv(native(), &work, &refused));
 }
@@ -210,9 +220,12 @@ DAT_RETURN QueuePair::post_bind(const transport::Bind& bind, std::uint32_t& key)
 
 void QueuePair::stop(bool requests_outstanding) {
   ibv_qp_attr attributes{};
-  attributes.qp_state = IBV_QPS_ERR;
+  // A reset discards the work, whose flush might overflow its ring, and the core flushes it
+  // instead.
+  const bool discards = request_room_->can_overflow() || receive_room_->can_overflow();
+  attributes.qp_state = discards ? IBV_QPS_RESET : IBV_QPS_ERR;
   if (ibv_modify_qp(native(), &attributes, IBV_QP_STATE) != 0) return;  // the device is gone
-  if (device_.port().habits().flushes_only_on_transition) return;
+  if (discards || device_.port().habits().flushes_only_on_transition) return;
   // Where no event says that a shared queue's receives are all back, the marker trails them.
   if (requests_outstanding || pair_->srq != nullptr) await_flush();
 }

@@ -38,7 +38,7 @@ SharedQueue::SharedQueue(const Port& port, const transport::SharedQueueSpec& spe
 
 DAT_RETURN SharedQueue::post_receive(transport::WorkId id, const transport::Segment* segments,
                                      std::uint32_t count) {
-  ibv_recv_wr work = receive_work(id, segments, count);
+  ibv_recv_wr work = receive_work(id, segments, count, port_.habits());
   ibv_recv_wr* refused;
   return post_result(ibv_post_srq_recv(native(), &work, &refused));
 }

@@ -9,6 +9,7 @@
 
 #include "dapl/core/error.hpp"
 #include "dapl/core/work.hpp"
+#include "dapl/providers/ibverbs/port.hpp"
 
 namespace dapl::ibverbs {
 
@@ -32,8 +33,14 @@ inline ibv_sge* scatter_list(const transport::Segment* segments) {
   return reinterpret_cast<ibv_sge*>(const_cast<transport::Segment*>(segments));
 }
 
+inline constexpr transport::Segment kEmptySegment{};
+
 inline ibv_recv_wr receive_work(transport::WorkId id, const transport::Segment* segments,
-                                std::uint32_t count) {
+                                std::uint32_t count, const Habits& habits) {
+  if (count == 0 && habits.needs_a_segment) [[unlikely]] {
+    segments = &kEmptySegment;
+    count = 1;
+  }
   return {.wr_id = id | kReceiveTag,
           .next = nullptr,
           .sg_list = scatter_list(segments),

@@ -240,6 +240,7 @@ void Connection::on_disconnected(int status) {
   if (state_ == State::AwaitingConfirmation) establish({});
   // The device's account of a failure, if it gives one, is the better.
   site_.device.take_async_events();
+  if (site_.device.is_removed()) return fail(Ending::Broken, ENODEV);
   if (status != 0) return fail(Ending::Broken, -status);
   // On iWARP, every end of the stream leaves the pair in the error state.
   if (pair_ != nullptr && !site_.device.port().is_iwarp() && pair_->has_failed()) {

@@ -47,6 +47,15 @@ class Device final : public ibverbs::Device, private transport::Connector, priva
     info_.max_reject_data = kMaxRejectData;
   }
 
+  ~Device() override {
+    if (!is_removed()) return;
+    // The kernel may be waiting for librdmacm's own context, which that closes when it next lists
+    // the devices and nothing uses this one.
+    anchor_.reset();
+    channel_.reset();
+    if (ibv_context** const devices = rdma_get_devices(nullptr)) rdma_free_devices(devices);
+  }
+
   transport::Connector& connector() override { return *this; }
 
  private:
