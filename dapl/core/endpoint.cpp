@@ -127,7 +127,9 @@ DAT_EP_PARAM Endpoint::query() {
 void Endpoint::modify(DAT_EP_PARAM_MASK mask, const DAT_EP_PARAM& parameters) {
   require((mask & ~kModifiableFields) == 0, bad_argument(2),
           "only the PZ, the EVDs, the communicator and the attributes can be modified");
-  const bool reserved = state_.is(DAT_EP_STATE_RESERVED) && (mask & DAT_EP_FIELD_PZ_HANDLE) == 0;
+  const bool reserved =
+      (state_.is(DAT_EP_STATE_RESERVED) || state_.is(DAT_EP_STATE_PASSIVE_CONNECTION_PENDING)) &&
+      (mask & DAT_EP_FIELD_PZ_HANDLE) == 0;
   if (!reserved && !state_.is(DAT_EP_STATE_UNCONNECTED) &&
       !state_.is(DAT_EP_STATE_TENTATIVE_CONNECTION_PENDING)) {
     state_.refuse_call();

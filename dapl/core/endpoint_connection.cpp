@@ -227,7 +227,7 @@ void Endpoint::finish(DAT_EVENT_NUMBER number) {
   update_sweeping();
   post_connection_event(number, number == DAT_CONNECTION_EVENT_PEER_REJECTED ? &reply_ : nullptr);
   // Programs wait for this to learn that the endpoint will take no more buffers from its SRQ.
-  if (srq_) ia().post_async(DAT_ASYNC_ERROR_EP_BROKEN, handle(), DAT_EP_TRANSFER_TO_ERROR);
+  if (srq_) ia().post_async(DAT_ASYNC_ERROR_EP_BROKEN, handle(), DAT_EP_OTHER_ERROR);
 }
 
 void Endpoint::post_connection_event(int number, PrivateBytes* data,
