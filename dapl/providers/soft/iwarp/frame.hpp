@@ -179,6 +179,9 @@ struct Terminate {
 // first, and takes leave before it closes. The offset is the version of this convention.
 inline constexpr Header kGreeting{.op = Op::Write, .key = 0x44415448, .offset = 1};  // "DATH"
 inline constexpr Header kFarewell{.op = Op::Write, .key = 0x44415442, .offset = 1};  // "DATB"
+// DDP tells a write's length only with its last frame. An empty write with this key gives it
+// beforehand, as its offset, so that a write which ends out of bounds is refused before any lands.
+inline constexpr std::uint32_t kLengthNoticeKey = 0x4441544c;  // "DATL"
 // For other empty writes and reads. Some adapters refuse key 0 even there.
 inline constexpr std::uint32_t kUnusedKey = 1;
 

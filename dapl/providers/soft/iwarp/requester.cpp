@@ -72,7 +72,13 @@ bool Requester::would_overtake_read(const Work& work) const {
 
 bool Requester::transmit_message(Work& work) {
   const bool is_long = work.buffers.length > Writer::kShortPayload;
-  if (is_long && transmitted_ == 0) confirm();
+  if (is_long && transmitted_ == 0) {
+    confirm();
+    if (is_write(work) && work.buffers.length > kMaxFramePayload) {
+      stream_.writer.add_frame(
+          {.op = Op::Write, .key = kLengthNoticeKey, .offset = work.buffers.length});
+    }
+  }
   work.mark = send_sequence_;
   if (!stream_.writer.add_message(first_header(work, send_sequence_), work.buffers, transmitted_)) {
     return true;

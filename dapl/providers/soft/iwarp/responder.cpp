@@ -36,15 +36,27 @@ const Buffers* Responder::look_up(const RemoteRange& range, transport::Access ac
 bool Responder::on_head(const Header& header, Bytes head) {
   header_ = header;
   const Bytes body = head.subspan(header_size(header.op));
-  if (header.op == Op::Write) {
-    position_ = 0;
-    written_ = (std::exchange(write_ended_, header.last) ? 0 : written_) + header.length;
-    return destination() != nullptr;
-  }
+  if (header.op == Op::Write) return begin_write();
   if (info(header.op).lane == Lane::Sends) return begin_message(body);
   if (header.sequence != request_sequence_++) return stream_.refuse(Fault::InvalidSequence, head);
   if (responses_.full()) return stream_.refuse(Fault::BadRequest, head);
   return header.op == Op::ReadRequest ? take_read(body) : take_atomic(body);
+}
+
+bool Responder::begin_write() {
+  position_ = 0;
+  written_ = (std::exchange(write_ended_, header_.last) ? 0 : written_) + header_.length;
+  const bool is_notice = header_.length == 0 && header_.key == kLengthNoticeKey;
+  const std::uint64_t announced = std::exchange(announced_, is_notice ? header_.offset : 0);
+  return is_notice || write_target(std::max<std::uint64_t>(header_.length, announced)) != nullptr;
+}
+
+const Buffers* Responder::write_target(std::uint64_t length) {
+  Refusal refusal{};
+  const Buffers* buffers =
+      look_up({header_.key, header_.offset, length}, transport::kRemoteWrite, refusal);
+  if (buffers == nullptr) stream_.refuse(fault_for(refusal, Op::Write), header_);
+  return buffers;
 }
 
 bool Responder::begin_message(Bytes body) {
@@ -72,13 +84,7 @@ bool Responder::fail_receive(Fault fault, DAT_DTO_COMPLETION_STATUS status,
 }
 
 const Buffers* Responder::destination() {
-  if (header_.op == Op::Write) {
-    Refusal refusal{};
-    const Buffers* buffers =
-        look_up({header_.key, header_.offset, header_.length}, transport::kRemoteWrite, refusal);
-    if (buffers == nullptr) stream_.refuse(fault_for(refusal, Op::Write), header_);
-    return buffers;
-  }
+  if (header_.op == Op::Write) return write_target(header_.length);
   const Buffers& buffers = stream_.pair.claim_receive()->buffers;
   if (stream_.pair.intact(buffers)) return &buffers;
   fail_receive(Fault::BufferFailure, DAT_DTO_ERR_LOCAL_PROTECTION, kRegionFreed);

@@ -34,6 +34,8 @@ class Responder final : public Placer {
     };
   };
 
+  bool begin_write();
+  const Buffers* write_target(std::uint64_t length);
   bool begin_message(Bytes body);
   bool fail_receive(Fault fault, DAT_DTO_COMPLETION_STATUS status, std::string_view cause);
   bool end_message();
@@ -51,6 +53,7 @@ class Responder final : public Placer {
   // The length of the latest write, which DAT reports with the immediate data that follows it.
   std::uint32_t written_ = 0;
   bool write_ended_ = true;
+  std::uint64_t announced_ = 0;  // the length of the next write, if the peer gave notice
 
   boost::circular_buffer<Response> responses_;
   std::uint32_t request_sequence_ = 1;

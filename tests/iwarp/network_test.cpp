@@ -1,0 +1,121 @@
+// Other hosts, other users and bad networks. These cases need privileges and may end in a skip, so
+// they are hidden from a plain run and ctest starts each by its tag.
+#include <grp.h>
+#include <sched.h>
+#include <unistd.h>
+
+#include "flood.hpp"
+#include "tests/catch.hpp"
+
+using namespace iwarp_test;
+
+namespace {
+
+// This process and whatever it starts get a network with nothing but loopback.
+void leave_network() {
+  if (unshare(CLONE_NEWNET) != 0) skip("cannot make a network namespace");
+  run("ip link set lo up");
+}
+
+void filter_input(const std::string& rule) {
+  if (std::system("nft add table inet faults") != 0) skip("nftables is not available");
+  run("nft add chain inet faults input '{ type filter hook input priority 0; }'");
+  run("nft add rule inet faults input " + rule);
+}
+
+}  // namespace
+
+TEST_CASE("transfers pass between two network namespaces", "[.namespaces]") {
+  leave_network();
+  Child far([](const Line& parent) {
+    leave_network();
+    parent.tell(0);
+    parent.hear();
+    run("ip address add 192.0.2.2/24 dev far0 && ip link set far0 up");
+    serve_flood(parent, "far", {200, 512 << 10});
+  });
+  far.hear();
+  run(client::text("ip link add near0 type veth peer name far0 netns {}", far.id()));
+  run("ip address add 192.0.2.1/24 dev near0 && ip link set near0 up");
+  far.tell(0);
+  join_flood(far, "near", "192.0.2.2", {200, 512 << 10});
+  CHECK(far.succeeded());
+}
+
+TEST_CASE("transfers pass over IPv6", "[.ipv6]") {
+  if (access("/proc/net/if_inet6", F_OK) != 0) skip("the kernel has no IPv6");
+  leave_network();
+  CHECK_NOTHROW(flood_between("ipv6", "ipv6", "::1", {100, 512 << 10}));
+}
+
+TEST_CASE("transfers pass between two users, over TCP", "[.users]") {
+  constexpr uid_t kNobody = 65534;
+  Child probe([](const Line& /*parent*/) { _exit(setuid(kNobody) == 0 ? 0 : 1); });
+  if (geteuid() != 0 || !probe.succeeded()) skip("becoming another user needs root");
+  Child other([](const Line& parent) {
+    // The build folder may be closed to that user, so the provider is loaded first.
+    client::open_ia("auto");
+    support::checked(setgroups(0, nullptr) | setgid(kNobody) | setuid(kNobody), "setuid");
+    serve_flood(parent, "auto", {100, 512 << 10});
+  });
+  Side side("auto", kFloodMemory);
+  const client::RemoteBuffer remote = other.join(side);
+  DAT_EP_PARAM parameters{};
+  client::check(dat_ep_query(side.endpoint.get(), DAT_EP_FIELD_ALL, &parameters), "dat_ep_query");
+  CHECK(tcp_connections_at(parameters.remote_port_qual) == 1);
+  flood(side, remote, other, true, {100, 512 << 10});
+  CHECK(other.succeeded());
+}
+
+TEST_CASE("a silent partition breaks the connection in the time set", "[.partition]") {
+  leave_network();
+  // The idle side learns of it by its probes, the busy one by its data.
+  Side busy("impatient"), idle("impatient");
+  connect(busy, idle);
+  idle.endpoint.receive(idle.memory.segment(0, 8));
+  CHECK(idle.connection_event(std::chrono::seconds(3)) == 0);
+
+  filter_input("drop");
+  const int posted = post_of_each_kind(busy, idle.memory.remote());
+  // kLimit is less than the default timeout.
+  CHECK(busy.connection_event() == DAT_CONNECTION_EVENT_BROKEN);
+  CHECK(idle.connection_event() == DAT_CONNECTION_EVENT_BROKEN);
+  CHECK(idle.completion().status == DAT_DTO_ERR_FLUSHED);
+  for (int count = 0; count < posted; ++count) {
+    CHECK(busy.completion().status == DAT_DTO_ERR_FLUSHED);
+  }
+
+  Side late("impatient");
+  late.start_connect(idle.adapter.address(), kFirstQualifier);
+  CHECK(late.connection_event() == DAT_CONNECTION_EVENT_UNREACHABLE);
+}
+
+TEST_CASE("data stays right when one packet in twenty is lost", "[.loss]") {
+  leave_network();
+  run("ip link set lo mtu 1500 gso_max_segs 1");
+  filter_input("numgen random mod 100 '<' 5 counter drop");
+  flood_between("tcp", "tcp", "127.0.0.1", {100, 100'000});
+  CHECK_NOTHROW(run("nft list table inet faults | grep -E 'packets [1-9][0-9]{2}'"));
+}
+
+TEST_CASE("traffic for a capture", "[.capture]") {
+  Side active(GENERATE("tcp", "crc")), passive("tcp");
+  connect(active, passive);
+  const client::RemoteBuffer remote = passive.memory.remote();
+  const auto finish = [&](int expected) { REQUIRE(active.completion().status == expected); };
+  for (const std::size_t size : {0, 5, 100'001}) {
+    passive.endpoint.receive(passive.memory.segment(0, size));
+    active.endpoint.send(active.memory.segment(0, size));
+    finish(DAT_DTO_SUCCESS);
+    active.endpoint.write(active.memory.segment(0, size), remote.segment(0, size));
+    finish(DAT_DTO_SUCCESS);
+    active.endpoint.read(active.memory.segment(0, size), remote.segment(0, size));
+    finish(DAT_DTO_SUCCESS);
+  }
+  active.endpoint.fetch_add(active.memory.segment(0, 8), remote.segment(0, 8), 41);
+  finish(DAT_DTO_SUCCESS);
+  active.endpoint.compare_swap(active.memory.segment(0, 8), remote.segment(0, 8), 41, 42);
+  finish(DAT_DTO_SUCCESS);
+  active.endpoint.write(active.memory.segment(0, 8), {remote.address, 8, ~remote.key});
+  finish(DAT_DTO_ERR_REMOTE_ACCESS);
+}
