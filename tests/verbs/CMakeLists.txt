@@ -1,0 +1,13 @@
+# What the portable suite cannot reach, because it takes changing the machine.
+add_executable(verbs_tests
+  addresses.cpp
+  fabric.cpp
+  port_events.cpp
+  process.cpp
+  queues.cpp
+  rig.cpp)
+opendat_export_headers(verbs_tests)
+target_link_libraries(verbs_tests PRIVATE test_main dat_client dapl_ibverbs PkgConfig::RDMACM)
+add_dependencies(verbs_tests daplofa)
+
+opendat_add_guest_test(NAME verbs COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run $<TARGET_FILE:verbs_tests>)
