@@ -1,6 +1,8 @@
 // What the handshake needs from its carrier: messages to and from one peer, once each and in order.
 #pragma once
 
+#include <array>
+#include <chrono>
 #include <functional>
 #include <memory>
 #include <string_view>
@@ -9,6 +11,12 @@
 #include "dapl/providers/ibverbs/cm/message.hpp"
 
 namespace dapl::ibverbs::cm {
+
+// Programs tell their peers to connect just before they listen, so a refusal is final only after
+// the request has been repeated with these pauses.
+inline constexpr std::array kRedialDelays{
+    std::chrono::milliseconds{1}, std::chrono::milliseconds{4}, std::chrono::milliseconds{16},
+    std::chrono::milliseconds{64}};
 
 // It is called from the service thread alone, and may call the channel's send() and close().
 class ChannelObserver {

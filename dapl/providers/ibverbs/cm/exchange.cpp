@@ -97,10 +97,7 @@ void Exchange::receive(const Message& message) {
     case Operation::Ready: return on_ready(message);
     case Operation::Disconnect: return on_disconnect(message);
     case Operation::ConsumerReject:
-    case Operation::ProviderReject:
-      // Later, it can only be the answer to a stray copy of the request.
-      if (phase_ < Phase::Open) deliver(message);
-      return;
+    case Operation::ProviderReject: return on_reject(message);
     case Operation::DisconnectReply:
       if (phase_ != Phase::Disconnecting) return context_.counters.count(DCNT_IA_CM_ERR_DREP_DUP);
       context_.counters.count(DCNT_IA_CM_DREP_RX);
@@ -127,6 +124,16 @@ void Exchange::on_reply(const Message& reply) {
   transmit({.operation = sent_ready_ ? Operation::Ready : Operation::ProviderReject});
 }
 
+void Exchange::on_reject(const Message& reject) {
+  // By now it can only be the answer to a stray copy of the request.
+  if (phase_ >= Phase::Open) return;
+  const bool may_redial = phase_ == Phase::Requesting &&
+                          reject.operation == Operation::ProviderReject &&
+                          last_sent_.resends < kRedialDelays.size() && has_sends_left();
+  if (!may_redial) return deliver(reject);
+  timer_.start(kRedialDelays[last_sent_.resends]);
+}
+
 void Exchange::on_ready(const Message& ready) {
   if (phase_ != Phase::Replying) return context_.counters.count(DCNT_IA_CM_ERR_RTU_DUP);
   enter_open();
@@ -146,7 +153,7 @@ void Exchange::on_disconnect(const Message& message) {
 void Exchange::on_timer() {
   if (phase_ == Phase::Ended) return context_.owner.forget(*this);
   if (!route_.path) return line_->observer().on_lost(transport::Ending::Unreachable, route_fault_);
-  if (last_sent_.resends + 1U < rule().sends) {
+  if (has_sends_left()) {
     resend();
     return await_answer();
   }
@@ -162,6 +169,8 @@ const ResendPolicy::Rule& Exchange::rule() const {
   if (phase_ == Phase::Requesting) return context_.policy.request;
   return phase_ == Phase::Replying ? context_.policy.reply : context_.policy.disconnect;
 }
+
+bool Exchange::has_sends_left() const { return last_sent_.resends + 1U < rule().sends; }
 
 void Exchange::await_answer() {
   timer_.start(rule().first_wait * (1U << std::min<unsigned>(last_sent_.resends, kMostDoublings)));

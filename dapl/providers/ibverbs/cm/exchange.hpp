@@ -71,10 +71,12 @@ class Exchange : public support::ListHook {
   void deliver(const Message& message);
   void on_request_again();
   void on_reply(const Message& reply);
+  void on_reject(const Message& reject);
   void on_ready(const Message& ready);
   void on_disconnect(const Message& message);
   void on_timer();
   const ResendPolicy::Rule& rule() const;
+  bool has_sends_left() const;
   void await_answer();
   void enter_open();
   void enter_ended();

@@ -11,25 +11,6 @@ using transport::Ending;
 // The messages have no field for it.
 constexpr std::uint32_t kFirstSequenceNumber = 1;
 
-struct OperationCounters {
-  DAT_IA_COUNTERS sent, received;
-};
-
-OperationCounters counters_of(Operation operation, PairType type) {
-  switch (operation) {
-    case Operation::Request:
-      if (type == PairType::Datagram) return {DCNT_IA_CM_AH_REQ_TX, DCNT_IA_CM_AH_REQ_RX};
-      return {DCNT_IA_CM_REQ_TX, DCNT_IA_CM_REQ_RX};
-    case Operation::Reply: return {DCNT_IA_CM_REP_TX, DCNT_IA_CM_REP_RX};
-    case Operation::ConsumerReject: return {DCNT_IA_CM_USER_REJ_TX, DCNT_IA_CM_USER_REJ_RX};
-    case Operation::ProviderReject: return {DCNT_IA_CM_ERR_REJ_TX, DCNT_IA_CM_ERR_REJ_RX};
-    case Operation::Ready: return {DCNT_IA_CM_RTU_TX, DCNT_IA_CM_RTU_RX};
-    case Operation::Disconnect: return {DCNT_IA_CM_DREQ_TX, DCNT_IA_CM_DREQ_RX};
-    case Operation::DisconnectReply: break;
-  }
-  return {DCNT_IA_CM_DREP_TX, DCNT_IA_CM_DREP_RX};
-}
-
 }  // namespace
 
 std::unique_ptr<transport::Connection> Handshake::start(Device& device,
@@ -42,13 +23,12 @@ std::unique_ptr<transport::Connection> Handshake::start(Device& device,
   self->type_ = self->pair_->is_datagram() ? PairType::Datagram : PairType::Reliable;
   Message request = self->compose(Operation::Request, data);
   request.flags = kOffersGid;
-  self->send(request);
+  self->channel_->send(request);
   return self;
 }
 
 void Handshake::offer(Device& device, std::unique_ptr<Channel> channel, const Message& request,
                       transport::ListenerObserver& listener) {
-  device.observer().count(counters_of(request.operation, request.source.type).received);
   auto self = std::make_unique<Handshake>(device, std::move(channel));
   self->state_ = State::Offered;
   self->type_ = request.source.type;
@@ -83,21 +63,21 @@ void Handshake::accept(transport::QueuePair& pair, Bytes reply,
   Message message = compose(Operation::Reply, reply);
   message.flags = remote_.from_first_gid ? 0 : kTookGid;
   state_ = State::Replied;
-  send(message);
+  channel_->send(message);
 }
 
 void Handshake::reject(Bytes reply) {
-  if (state_ == State::Offered) send(compose(Operation::ConsumerReject, reply));
+  if (state_ == State::Offered) channel_->send(compose(Operation::ConsumerReject, reply));
   close();
 }
 
 void Handshake::disconnect(bool failed) {
   if (state_ == State::Requesting || state_ == State::Offered) {
-    send(compose(Operation::ProviderReject));
+    channel_->send(compose(Operation::ProviderReject));
   } else if (state_ != State::Ended) {
     Message message = compose(Operation::Disconnect);
     message.flags = failed ? kFailed : 0;
-    send(message);
+    channel_->send(message);
   }
   close();
 }
@@ -109,7 +89,7 @@ std::unique_ptr<transport::AddressHandle> Handshake::create_address_handle() {
 
 void Handshake::on_message(const Message& message) {
   const Operation operation = message.operation;
-  device_.observer().count(counters_of(operation, type_).received);
+  if (operation == Operation::ProviderReject) device_.observer().count(DCNT_IA_CM_ERR_REJ_RX);
   if (state_ == State::Requesting && operation == Operation::Reply) {
     on_reply(message);
   } else if (state_ == State::Requesting && operation == Operation::ConsumerReject) {
@@ -117,7 +97,7 @@ void Handshake::on_message(const Message& message) {
   } else if (state_ == State::Requesting && operation == Operation::ProviderReject) {
     end(Ending::Refused, "nothing listens on that qualifier, or its backlog is full");
   } else if (state_ == State::Replied && operation == Operation::Ready) {
-    establish(DCNT_IA_CM_PASSIVE_EST, {});
+    establish({});
   } else if (operation == Operation::Disconnect || operation == Operation::ProviderReject) {
     on_disconnect(message);
   } else {
@@ -127,19 +107,18 @@ void Handshake::on_message(const Message& message) {
 }
 
 void Handshake::on_lost(Ending ending, std::string_view cause) {
-  device_.observer().count(DCNT_IA_CM_ERR);
   end(state_ == State::Established ? Ending::Broken : ending, cause);
 }
 
 void Handshake::on_reply(const Message& reply) {
   if (reply.source.type != type_) {
-    send(compose(Operation::ProviderReject));
+    channel_->send(compose(Operation::ProviderReject));
     return end(Ending::Refused, "one endpoint is for datagrams and the other is not");
   }
   learn_peer(reply, (reply.flags & kTookGid) != 0);
   if (!connect_pair()) return;
-  send(compose(Operation::Ready));
-  establish(DCNT_IA_CM_ACTIVE_EST, reply.data());
+  channel_->send(compose(Operation::Ready));
+  establish(reply.data());
 }
 
 void Handshake::on_disconnect(const Message& message) {
@@ -173,7 +152,7 @@ bool Handshake::connect_pair() {
     if (type_ == PairType::Reliable) pair_->connect(remote_);
     return true;
   } catch (const Error& error) {
-    send(compose(Operation::ProviderReject));
+    channel_->send(compose(Operation::ProviderReject));
     end(Ending::Unreachable, error.what());
     return false;
   }
@@ -195,19 +174,9 @@ Message Handshake::compose(Operation operation, Bytes data) const {
   return message;
 }
 
-void Handshake::send(const Message& message) {
-  device_.observer().count(counters_of(message.operation, type_).sent);
-  channel_->send(message);
-}
-
-void Handshake::establish(DAT_IA_COUNTERS side, Bytes reply) {
-  if (type_ == PairType::Datagram) {
-    device_.observer().count(DCNT_IA_CM_AH_RESOLVED);
-    close();
-  } else {
-    device_.observer().count(side);
-    state_ = State::Established;
-  }
+void Handshake::establish(Bytes reply) {
+  state_ = State::Established;
+  if (type_ == PairType::Datagram) close();
   observer_->on_established(reply);
 }
 

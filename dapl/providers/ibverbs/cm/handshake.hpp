@@ -45,8 +45,7 @@ class Handshake final : public transport::Connection, private ChannelObserver {
   void learn_peer(const Message& offer, bool offers_preferred_gid);
   bool connect_pair();
   Message compose(Operation operation, Bytes data = {}) const;
-  void send(const Message& message);
-  void establish(DAT_IA_COUNTERS side, Bytes reply);
+  void establish(Bytes reply);
   void close();
   void end(transport::Ending ending, std::string_view cause, Bytes reply = {});
 

@@ -25,12 +25,10 @@ HandshakingDevice::HandshakingDevice(const transport::DeviceContext& context)
 
 std::unique_ptr<transport::Listener> HandshakingDevice::listen(DAT_CONN_QUAL qualifier,
                                                                transport::ListenerObserver& core) {
-  auto listener = open_listener(
-      qualifier, [this, &core](std::unique_ptr<Channel> channel, const Message& request) {
-        Handshake::offer(*this, std::move(channel), request, core);
-      });
-  if (listener) observer().count(DCNT_IA_CM_LISTEN);
-  return listener;
+  return open_listener(qualifier,
+                       [this, &core](std::unique_ptr<Channel> channel, const Message& request) {
+                         Handshake::offer(*this, std::move(channel), request, core);
+                       });
 }
 
 std::unique_ptr<transport::Connection> HandshakingDevice::connect(

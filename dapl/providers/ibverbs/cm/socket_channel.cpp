@@ -10,13 +10,10 @@
 namespace dapl::ibverbs::cm {
 namespace {
 
-using namespace std::chrono_literals;
 using transport::Ending;
 
 constexpr unsigned kPortOffset = 1000;
 constexpr unsigned kFirstUnprivilegedPort = 1024;
-// Programs tell their peers to connect just before they listen, so a refusal is not final.
-constexpr std::array kRedialDelays{1ms, 4ms, 16ms, 64ms};
 
 // What a request says of its sender's IA, where that is an IP address.
 std::optional<support::SocketAddress> announced_address(const Message& message) {
@@ -118,7 +115,7 @@ void SocketChannel::on_dial_failed(int error) {
   close();
   const bool again = error == ECONNREFUSED && dials_ <= kRedialDelays.size();
   dial_error_ = again ? 0 : error;
-  timer_.start(again ? kRedialDelays[dials_ - 1] : 0ms);
+  timer_.start(again ? kRedialDelays[dials_ - 1] : std::chrono::milliseconds{});
 }
 
 void SocketChannel::on_timer() {
