@@ -18,3 +18,7 @@ endfunction()
 set(iwarp crc32c.cpp frame.cpp mpa.cpp parser.cpp)
 list(TRANSFORM iwarp PREPEND dapl/providers/soft/iwarp/)
 opendat_add_fuzzer(iwarp_stream dapl_soft_iwarp ${iwarp})
+
+if(TARGET dapl_ibverbs_cm)
+  opendat_add_fuzzer(cm_message dapl_ibverbs_cm dapl/providers/ibverbs/cm/message.cpp)
+endif()

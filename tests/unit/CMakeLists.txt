@@ -1,1 +1,2 @@
 add_subdirectory(iwarp)
+add_subdirectory(cm)
