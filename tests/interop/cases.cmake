@@ -33,3 +33,24 @@ endfunction()
 
 # Shows that a failure below lies neither in the lab nor in this harness.
 add_cases(stock lab-cma,stock lab-cma,stock dtest)
+
+add_cases(soft soft soft ${every_case})
+add_cases(soft-rings soft,DAPL_SOFT_CMA=0 soft,DAPL_SOFT_CMA=0 ${every_case})
+add_cases(soft-tcp soft,DAPL_SOFT_TRANSPORT=tcp soft,DAPL_SOFT_TRANSPORT=tcp ${every_case})
+
+if(NOT TARGET daplofa)
+  return()
+endif()
+
+foreach(manager cma scm)
+  set(ia lab-${manager})
+  add_cases(${manager} ${ia} ${ia} ${every_case})
+  add_cases(${manager}-stock-server ${ia},stock ${ia} ${one_of_each})
+  add_cases(${manager}-stock-client ${ia} ${ia},stock ${one_of_each})
+  add_cases(${manager}-crossed ${ia},stock-registry ${ia},stock-provider dtest dapltest-threads)
+endforeach()
+
+set(case_dtestx-datagram dtestx -u)
+set(case_dtestx-datagram-many dtestx -U 3 -m)
+set(case_dtestcm-datagram ${case_dtestcm-wait} -u)
+add_cases(scm lab-scm lab-scm dtestx-datagram dtestx-datagram-many dtestcm-datagram)

@@ -31,7 +31,9 @@ server_ready() {
 }
 
 start_client() {
-  if [[ $program != dapltest ]]; then
+  if [[ $program == dtestx ]] && { given -u || given -U; }; then
+    start client -P "$ia" -h "$address" "${arguments[@]}" -c
+  elif [[ $program != dapltest ]]; then
     start client -P "$ia" -h "$address" "${arguments[@]}"
   elif has_server; then
     start client "${arguments[@]:0:2}" -D "$ia" -s "$address" "${arguments[@]:2}"
