@@ -24,6 +24,8 @@ std::string read_small_file(const std::string& path) {
   contents.resize(file.gcount());
   if (contents.find('\0') != std::string::npos) client::refuse("{}: not UTF-8 text", path);
   if (contents.starts_with(kByteOrderMark)) contents.erase(0, kByteOrderMark.size());
+  if (contents.find('\n') == std::string::npos)
+    std::replace(contents.begin(), contents.end(), '\r', '\n');
   return contents;
 }
 

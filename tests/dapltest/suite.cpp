@@ -139,6 +139,9 @@ Suite load_suite(const std::string& path) {
     std::erase_if(documents, [](const YAML::Node& document) { return document.IsNull(); });
     if (documents.size() > 1) mistake(documents[1], "a file holds one suite");
     return read_suite(documents.empty() ? YAML::Node() : documents.front(), path);
+  } catch (const YAML::ParserException& error) {
+    client::refuse("{}:{}: not YAML ({}); use plain spaces to indent and after ':'", path,
+                   error.mark.line + 1, error.msg);
   } catch (const YAML::Exception& error) {
     client::refuse("{}:{}: {}", path, std::max(error.mark.line, 0) + 1, error.msg);
   }

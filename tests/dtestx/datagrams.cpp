@@ -57,9 +57,12 @@ class DatagramTest {
   void ping_pong(std::size_t pair) {
     endpoint(pair).receive(inbox_.segment(0, inbox_.size()), pair);
     meeting_.channel().barrier();
-    if (meeting_.is_client()) send(pair);
-    receive(pair);
-    if (!meeting_.is_client()) send(pair);
+    // No connection breaks when the peer fails, so wait for it on the channel, which does.
+    for (const bool sending : {meeting_.is_client(), !meeting_.is_client()}) {
+      if (sending) send(pair);
+      meeting_.channel().barrier();
+      if (!sending) receive(pair);
+    }
     if (settings_.verbose) {
       client::say("datagram {} exchanged with queue pair {:#x}", pair, peers_[pair].remote_ah.qpn);
     }

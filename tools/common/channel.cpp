@@ -132,7 +132,8 @@ std::string Channel::share_failure(const std::exception& error) {
   try {
     for (;;) receive(kLastWords);
   } catch (const PeerFailure& peer) {
-    return text("{}; {}", reason, peer.what());
+    const bool same = std::string_view(peer.what()).ends_with(reason);
+    return same ? reason : text("{}; {}", reason, peer.what());
   } catch (const std::runtime_error&) {
     return reason;
   }
