@@ -43,7 +43,7 @@ installed() {
   local prefix=$logs/prefix flags source libdir
   cmake --install "$build" --prefix "$prefix" >/dev/null
   cp -r "${BASH_SOURCE%/*}/../../examples" "$logs/examples"
-  cmake -S "$logs/examples" -B "$logs/by-cmake" -DCMAKE_PREFIX_PATH="$prefix" >/dev/null
+  cmake -G Ninja -S "$logs/examples" -B "$logs/by-cmake" -DCMAKE_PREFIX_PATH="$prefix" >/dev/null
   cmake --build "$logs/by-cmake" >/dev/null
   PATH=$logs/by-cmake:$PATH example_block
 
