@@ -111,6 +111,4 @@ void run(int argc, char** argv) {
 }  // namespace
 }  // namespace dtest
 
-int main(int argc, char** argv) {
-  return client::run_program("dtest", argc, argv, dtest::run);
-}
+int main(int argc, char** argv) { return client::run_program("dtest", argc, argv, dtest::run); }
