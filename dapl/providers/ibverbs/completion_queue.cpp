@@ -118,6 +118,13 @@ std::size_t CompletionQueue::poll(Completion* completions, std::size_t room) {
     last_marker_seen_ = std::max(last_marker_seen_, from.wr_id);
     return false;
   }
+  if (tag == kSequencedTag) {
+    if (const auto found = sequencers_.find(from.qp_num); found != sequencers_.end()) {
+      found->second.complete(from.wr_id, static_cast<std::uint8_t>(status_of(from.status)),
+                             spilled_);
+    }
+    return false;
+  }
   to = {};
   to.id = from.wr_id - tag;
   to.queue_pair = from.qp_num;
@@ -128,6 +135,9 @@ std::size_t CompletionQueue::poll(Completion* completions, std::size_t room) {
 
 [[gnu::noinline]] std::size_t CompletionQueue::poll_everything(Completion* completions,
                                                                std::size_t room) {
+  // Sequencers deliver into the spill.
+  const bool sequenced = port_.habits().completes_reads_late;
+  if (sequenced && spilled_.empty()) spill();
   std::size_t filled = std::min(room, spilled_.size() - spilled_taken_);
   std::copy_n(spilled_.data() + spilled_taken_, filled, completions);
   spilled_taken_ += filled;
@@ -136,6 +146,7 @@ std::size_t CompletionQueue::poll(Completion* completions, std::size_t room) {
     spilled_taken_ = 0;
     choose_poll_path();
   }
+  if (sequenced) return filled;
   // Each ring goes to the back once polled, so that a busy one starves no other.
   for (std::size_t left = rings_.size(); left > 0 && filled < room; --left) {
     filled += poll_ring(rings_.front().queue.get(), completions + filled, room - filled);
@@ -157,15 +168,25 @@ void CompletionQueue::spill() {
 }
 
 void CompletionQueue::choose_poll_path() {
-  sole_source_ = rings_.size() == 1 && spilled_.empty() ? rings_.front().queue.get() : nullptr;
+  const bool direct =
+      rings_.size() == 1 && spilled_.empty() && !port_.habits().completes_reads_late;
+  sole_source_ = direct ? rings_.front().queue.get() : nullptr;
+}
+
+Sequencer& CompletionQueue::add_sequencer(std::uint32_t pair, std::uint32_t depth) {
+  std::uint64_t most = 0;
+  for (const Ring& ring : rings_) most += capacity_of(*ring.queue);
+  spilled_.reserve(most);  // so that poll() never allocates
+  return sequencers_.try_emplace(pair, depth).first->second;
 }
 
 std::uint64_t CompletionQueue::next_flush_marker() {
-  last_marker_made_ += kTagBits + 1;
+  last_marker_made_ += kIdStep;
   return last_marker_made_ | kFlushMarkerTag;
 }
 
 void CompletionQueue::arm(bool solicited_only) {
+  if (port_.habits().misses_solicited_receives) solicited_only = false;
   // An earlier request still stands, or has made the descriptor readable.
   const Armed wanted = solicited_only ? Armed::Solicited : Armed::Any;
   if (armed_ >= wanted) return;

@@ -4,11 +4,13 @@
 #include <cstdint>
 #include <list>
 #include <memory>
+#include <unordered_map>
 #include <utility>
 #include <vector>
 
 #include "dapl/core/transport.hpp"
 #include "dapl/providers/ibverbs/port.hpp"
+#include "dapl/providers/ibverbs/sequencer.hpp"
 
 namespace dapl::ibverbs {
 
@@ -26,6 +28,10 @@ class CompletionQueue final : public transport::CompletionQueue {
 
   // Room for the completions of one work queue.
   std::shared_ptr<Reservation> reserve(std::uint32_t entries);
+
+  // The sequencer for a queue pair's requests, which lives until drop_sequencer().
+  Sequencer& add_sequencer(std::uint32_t pair, std::uint32_t depth);
+  void drop_sequencer(std::uint32_t pair) { sequencers_.erase(pair); }
 
   // Moves what the device has completed into memory, where poll() finds it first.
   void spill();
@@ -51,11 +57,12 @@ class CompletionQueue final : public transport::CompletionQueue {
   Ring& add_ring(std::uint32_t entries);
   void choose_poll_path();
 
-  ibv_cq* sole_source_ = nullptr;  // set while there is one ring and nothing is spilled
+  ibv_cq* sole_source_ = nullptr;  // set while one ring is all that there is to poll
   unsigned invalidate_flags_;
   const Port& port_;
   Owned<ibv_comp_channel> channel_;
   std::list<Ring> rings_;
+  std::unordered_map<std::uint32_t, Sequencer> sequencers_;
   std::vector<transport::Completion> spilled_;
   std::size_t spilled_taken_ = 0;
   std::uint64_t last_marker_made_ = 0;

@@ -40,7 +40,9 @@ Habits habits_of(const ibv_device_attr& device, bool iwarp) {
           .ignores_window_bounds = soft_roce,
           .misplaces_invalidate_flag = soft_roce,
           .understates_message_length = soft_roce,
-          .needs_a_segment = soft_iwarp};
+          .needs_a_segment = soft_iwarp,
+          .completes_reads_late = soft_iwarp,
+          .misses_solicited_receives = soft_iwarp};
 }
 
 }  // namespace

@@ -22,6 +22,9 @@ struct Habits {
   bool understates_message_length = false;
   // An empty transfer still needs a segment, of no bytes.
   bool needs_a_segment = false;
+  bool completes_reads_late = false;
+  // A queue armed for solicited receives is never notified.
+  bool misses_solicited_receives = false;
 };
 
 // It has a verbs context of its own, so no other user of the device takes its async events.

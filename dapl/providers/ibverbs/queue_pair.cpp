@@ -45,15 +45,20 @@ void set_common_fields(ibv_send_wr& work, const Request& request) {
   work.send_flags = request.flags;
 }
 
-void set_plain_fields(ibv_send_wr& work, const Request& request) {
+// Inline data is copied at the post, which is too early behind a fence. An empty message is never
+// inline, since the limit may be 0.
+bool goes_inline(const Request& request, std::uint32_t limit) {
+  return request.length - 1 < limit && (request.flags & transport::kFence) == 0;
+}
+
+void set_plain_fields(ibv_send_wr& work, const Request& request, std::uint32_t inline_limit) {
   work.opcode = kPlainOpcodes[static_cast<std::size_t>(request.opcode)];
+  if (request.opcode != Opcode::Read && goes_inline(request, inline_limit))
+    work.send_flags |= IBV_SEND_INLINE;
   work.imm_data = request.immediate;  // also invalidate_rkey
   work.wr.rdma.remote_addr = request.remote_address;
   work.wr.rdma.rkey = request.remote_key;
 }
-
-// Never for an empty message, since the limit may be 0.
-bool fits_inline(const Request& request, std::uint32_t limit) { return request.length - 1 < limit; }
 
 }  // namespace
 
@@ -94,9 +99,15 @@ QueuePair::QueuePair(Device& device, const transport::QueuePairSpec& spec)
   const Fabric& fabric = device.fabric();
   fabric.initialise(*pair_);
   if (spec.datagram) marker_path_ = create_path(domain, fabric.path_to(fabric.lid(), fabric.gid()));
+  if (device.port().habits().completes_reads_late) {
+    sequencer_ = &request_room_->queue().add_sequencer(number(), wanted.cap.max_send_wr);
+    first_uncommon_ = Opcode::Send;
+  }
 }
 
-QueuePair::~QueuePair() = default;
+QueuePair::~QueuePair() {
+  if (sequencer_ != nullptr) request_room_->queue().drop_sequencer(number());
+}
 
 void QueuePair::connect(const RemotePair& remote) {
   const Fabric& fabric = device_.fabric();
@@ -141,23 +152,26 @@ std::unique_ptr<transport::AddressHandle> QueuePair::create_address_handle(
   return path;
 }
 
-inline DAT_RETURN QueuePair::post(ibv_send_wr& work) {
-  ibv_send_wr* refused;
-  return post_result(ibv_post_send(native(), &work, &refused));
-}
-
 DAT_RETURN QueuePair::post_request(const Request& request) {
-  if (request.opcode > Opcode::Read || request.length == 0) [[unlikely]] {
+  if (request.opcode >= first_uncommon_) [[unlikely]] {
     return post_uncommon(request);
   }
   // Clearing all 128 bytes would cost more than the rest; drivers read what the opcode uses.
   ibv_send_wr work;
   set_common_fields(work, request);
-  set_plain_fields(work, request);
-  if (request.opcode != Opcode::Read && fits_inline(request, inline_limit_)) {
-    work.send_flags |= IBV_SEND_INLINE;
+  set_plain_fields(work, request, inline_limit_);
+  ibv_send_wr* refused;
+  return post_result(ibv_post_send(native(), &work, &refused));
+}
+
+DAT_RETURN QueuePair::post(ibv_send_wr& work) {
+  if (work.num_sge == 0 && device_.port().habits().needs_a_segment) {
+    work.sg_list = scatter_list(&kEmptySegment);
+    work.num_sge = 1;
   }
-  return post(work);
+  if (sequencer_ != nullptr) return post_result(sequencer_->post(*pair_, work));
+  ibv_send_wr* refused;
+  return post_result(ibv_post_send(native(), &work, &refused));
 }
 
 [[gnu::noinline]] DAT_RETURN QueuePair::post_uncommon(const Request& request) {
@@ -172,14 +186,10 @@ DAT_RETURN QueuePair::post_request(const Request& request) {
   }
   set_common_fields(work, request);
   if (request.opcode <= Opcode::Read) {
-    set_plain_fields(work, request);
-    if (device_.port().habits().needs_a_segment) {
-      work.sg_list = scatter_list(&kEmptySegment);
-      work.num_sge = 1;
-    }
+    set_plain_fields(work, request, inline_limit_);
   } else if (request.opcode == Opcode::SendDatagram) {
     work.opcode = IBV_WR_SEND;
-    if (fits_inline(request, inline_limit_)) work.send_flags |= IBV_SEND_INLINE;
+    if (goes_inline(request, inline_limit_)) work.send_flags |= IBV_SEND_INLINE;
     work.wr.ud = {.ah = static_cast<ibv_ah*>(request.address_handle),
                   .remote_qpn = request.remote_queue_pair,
                   .remote_qkey = kDatagramKey};

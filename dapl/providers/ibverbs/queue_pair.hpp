@@ -11,6 +11,7 @@ namespace dapl::ibverbs {
 
 class Device;
 class Reservation;
+class Sequencer;
 
 // What a handshake learns of the other end. Integers are in host order.
 struct RemotePair {
@@ -71,7 +72,10 @@ class QueuePair final : public transport::QueuePair {
   std::shared_ptr<Reservation> receive_room_;
   Owned<ibv_ah> marker_path_;  // datagram pairs only
   Owned<ibv_qp> pair_;
+  Sequencer* sequencer_ = nullptr;
   std::uint32_t inline_limit_ = 0;
+  // Requests from this opcode on leave the fast path.
+  transport::Opcode first_uncommon_ = transport::Opcode::FetchAdd;
   std::uint8_t reads_in_;
   std::uint8_t reads_out_;
   bool awaits_last_receive_ = false;

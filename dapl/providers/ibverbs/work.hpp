@@ -16,7 +16,9 @@ namespace dapl::ibverbs {
 // The low bits of a work request's id. A failed completion does not say which queue it is from.
 inline constexpr std::uint64_t kReceiveTag = 0x1;
 inline constexpr std::uint64_t kFlushMarkerTag = 0x2;
+inline constexpr std::uint64_t kSequencedTag = 0x4;
 inline constexpr std::uint64_t kTagBits = 0x7;
+inline constexpr std::uint64_t kIdStep = kTagBits + 1;
 
 static_assert(sizeof(transport::Segment) == sizeof(ibv_sge) &&
               offsetof(transport::Segment, segment_length) == offsetof(ibv_sge, length) &&

@@ -31,7 +31,8 @@ class Channel::Lingering final : public EventHandler {
   }
 
   void on_event(const rdma_cm_event& event) override {
-    if (event.event != RDMA_CM_EVENT_ESTABLISHED) channel_.lingering_.erase(place);
+    if (event.event == RDMA_CM_EVENT_ESTABLISHED && rdma_disconnect(id_.get()) == 0) return;
+    channel_.lingering_.erase(place);
   }
 
   std::list<Lingering>::iterator place;

@@ -37,7 +37,7 @@ class Channel {
   Id create_id(EventHandler* handler, rdma_port_space space = RDMA_PS_TCP);
   static void set_handler(rdma_cm_id& id, EventHandler* handler) { id.context = handler; }
 
-  // Keeps an id that has asked to disconnect until the peer answers or the kernel stops asking.
+  // Keeps an id that awaits the peer until that answers or the kernel gives up, then ends it.
   void linger(Id id);
 
  private:
