@@ -22,3 +22,7 @@ opendat_add_fuzzer(iwarp_stream dapl_soft_iwarp ${iwarp})
 if(TARGET dapl_ibverbs_cm)
   opendat_add_fuzzer(cm_message dapl_ibverbs_cm dapl/providers/ibverbs/cm/message.cpp)
 endif()
+
+set(shm direct.cpp peer_memory.cpp requester.cpp responder.cpp)
+list(TRANSFORM shm PREPEND dapl/providers/soft/shm/)
+opendat_add_fuzzer(shm_rings dapl_soft_shm ${shm})

@@ -17,11 +17,6 @@ std::uint16_t port_for(DAT_CONN_QUAL qualifier) {
   return static_cast<std::uint16_t>(qualifier <= 65535 ? qualifier : qualifier % 32001 + 33534);
 }
 
-bool is_loopback(const SocketAddress& address) {
-  return address.family() == AF_INET ? ntohl(address.v4().sin_addr.s_addr) >> 24 == IN_LOOPBACKNET
-                                     : IN6_IS_ADDR_LOOPBACK(&address.v6().sin6_addr);
-}
-
 bool is_own_address(const SocketAddress& address) {
   if (is_loopback(address)) return true;
   ifaddrs* list = nullptr;
@@ -49,8 +44,69 @@ struct BothListeners final : transport::Listener {
 
 }  // namespace
 
+// Programs publish their address before they listen, and count on an adapter being slow to connect.
+class Connector::Dialler final : public transport::Connection,
+                                 public transport::ConnectionObserver {
+ public:
+  Dialler(const Connector& connector, QueuePair& pair, const SocketAddress& remote,
+          transport::PrivateData data, transport::ConnectionObserver& observer)
+      : connector_(connector),
+        pair_(pair),
+        remote_(remote),
+        data_(data.begin(), data.end()),
+        observer_(observer),
+        pause_(connector.loop_, [this] { redial(); }),
+        attempt_(connector.dial(pair, remote, data, *this)) {}
+
+  SocketAddress remote_address() const override { return attempt_->remote_address(); }
+  DAT_PORT_QUAL local_port() const override { return attempt_->local_port(); }
+  DAT_PORT_QUAL remote_port() const override { return attempt_->remote_port(); }
+  std::string_view stage() const override {
+    return pause_.running() ? "waiting for the peer to listen" : attempt_->stage();
+  }
+  void accept(transport::QueuePair& pair, transport::PrivateData reply,
+              transport::ConnectionObserver& observer) override {
+    attempt_->accept(pair, reply, observer);
+  }
+  void reject(transport::PrivateData reply) override { attempt_->reject(reply); }
+  void disconnect(bool failed) override {
+    pause_.cancel();
+    attempt_->disconnect(failed);
+  }
+
+  void on_established(transport::PrivateData reply) override { observer_.on_established(reply); }
+  void on_ended(transport::Ending ending, std::string_view cause,
+                transport::PrivateData reply) override {
+    if (!cause.starts_with(kNoListener) || next_pause_ > kLongestRedialPause) {
+      return observer_.on_ended(ending, cause, reply);
+    }
+    pause_.start(std::exchange(next_pause_, 4 * next_pause_));
+  }
+
+ private:
+  static constexpr std::chrono::milliseconds kLongestRedialPause{64};
+
+  void redial() {
+    try {
+      attempt_ = connector_.dial(pair_, remote_, data_, *this);
+    } catch (const std::exception& error) {
+      observer_.on_ended(transport::Ending::Refused, error.what(), {});
+    }
+  }
+
+  const Connector& connector_;
+  QueuePair& pair_;
+  SocketAddress remote_;
+  std::vector<std::byte> data_;
+  transport::ConnectionObserver& observer_;
+  std::chrono::milliseconds next_pause_{1};
+  support::Timer pause_;
+  std::unique_ptr<transport::Connection> attempt_;
+};
+
 Connector::Connector(const FabricContext& context, Memory& memory)
-    : address_(context.address),
+    : loop_(context.loop),
+      address_(context.address),
       network_(iwarp::open_fabric(context)),
       local_(context.settings.text("DAPL_SOFT_TRANSPORT") == "tcp"
                  ? nullptr
@@ -81,12 +137,17 @@ std::unique_ptr<transport::Connection> Connector::connect(transport::QueuePair& 
     throw Error(failure(DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_UNSUPPORTED),
                 "the remote address is neither IPv4 nor IPv6");
   }
-  const SocketAddress remote = destination(spec.remote.with_port(port_for(spec.qualifier)));
-  if (local_) {
-    if (auto made = local_->connect(QueuePair::from(pair), remote, spec.data, observer))
-      return made;
-  }
-  return network_->connect(QueuePair::from(pair), remote, spec.data, observer);
+  return std::make_unique<Dialler>(*this, QueuePair::from(pair),
+                                   spec.remote.with_port(port_for(spec.qualifier)), spec.data,
+                                   observer);
+}
+
+std::unique_ptr<transport::Connection> Connector::dial(
+    QueuePair& pair, const SocketAddress& given, transport::PrivateData data,
+    transport::ConnectionObserver& observer) const {
+  const SocketAddress remote = destination(given);
+  auto made = local_ ? local_->connect(pair, remote, data, observer) : nullptr;
+  return made ? std::move(made) : network_->connect(pair, remote, data, observer);
 }
 
 }  // namespace dapl::soft

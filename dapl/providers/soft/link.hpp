@@ -16,6 +16,14 @@ class QueuePair;
 // The most private data in a request, a reply or a rejection.
 inline constexpr std::size_t kPrivateDataLimit = 256;
 
+// Starts the cause of a refusal for want of a listener, which the connector tries again.
+inline constexpr std::string_view kNoListener = "nothing listens on TCP port";
+
+inline bool is_loopback(const support::SocketAddress& address) {
+  if (address.family() == AF_INET6) return IN6_IS_ADDR_LOOPBACK(&address.v6().sin6_addr);
+  return ntohl(address.v4().sin_addr.s_addr) >> 24 == IN_LOOPBACKNET;
+}
+
 // The data path of one connection, as its queue pair sees it. It takes work from the pair.
 class Link {
  public:

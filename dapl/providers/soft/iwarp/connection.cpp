@@ -10,11 +10,6 @@ using transport::Ending;
 // Starts the data of a program's reject, as on the rdma_cm provider: DAT 2.0, provider 2.0.
 constexpr std::array kRejectTag{std::byte{2}, std::byte{0}, std::byte{2}, std::byte{0}};
 
-bool is_loopback(const support::SocketAddress& address) {
-  if (address.family() == AF_INET6) return IN6_IS_ADDR_LOOPBACK(&address.v6().sin6_addr);
-  return ntohl(address.v4().sin_addr.s_addr) >> 24 == IN_LOOPBACKNET;
-}
-
 transport::PrivateData within_limit(Bytes data) {
   return data.first(std::min(data.size(), kPrivateDataLimit));
 }
@@ -89,8 +84,7 @@ void TcpConnection::on_socket_ready() {
 
 void TcpConnection::on_dialled(int error) {
   if (error == ECONNREFUSED || error == ECONNRESET || error == EPIPE) {
-    return give_up(Ending::Refused,
-                   support::text("nothing listens on TCP port {}", remote_.port()));
+    return give_up(Ending::Refused, support::text("{} {}", kNoListener, remote_.port()));
   }
   if (error != 0) return give_up(Ending::Unreachable, support::errno_text(error));
   send_handshake(socket_.get(), Role::Initiator, request_);

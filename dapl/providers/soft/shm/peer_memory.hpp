@@ -47,7 +47,7 @@ class PeerMemory {
     if (entry == nullptr) return false;
     grant = entry->grant;
     std::atomic_thread_fence(std::memory_order_acquire);
-    return grant.kind == GrantKind::Region;
+    return entry->key.load(std::memory_order_relaxed) == key && grant.kind == GrantKind::Region;
   }
 
   // `remote` lies in the peer's address space, and `local` has the same size in all.

@@ -222,10 +222,14 @@ void Session::notify(std::uint32_t peer_channel) {
   if (other.armed.load() != 0 && other.armed.exchange(0) != 0) ring();
 }
 
-// If the socket is full, the peer has yet to wake for what is in it.
+// If the socket is full, the peer has yet to wake for what is in it. After any other failure it
+// would sleep for ever, so the session ends.
 void Session::ring() const {
   const char wake_up = 0;
-  syscall(SYS_sendto, socket_.get(), &wake_up, 1, MSG_NOSIGNAL, nullptr, 0);
+  if (syscall(SYS_sendto, socket_.get(), &wake_up, 1, MSG_NOSIGNAL, nullptr, 0) < 0 &&
+      errno != EAGAIN) {
+    shutdown(socket_.get(), SHUT_RDWR);
+  }
 }
 
 bool Session::poll() {

@@ -1,0 +1,185 @@
+// A peer that exits, is killed or is stopped.
+#include <unistd.h>
+
+#include <algorithm>
+#include <random>
+#include <thread>
+
+#include "tests/catch.hpp"
+#include "tests/soft/party.hpp"
+
+namespace soft_test {
+namespace {
+
+void hang() {
+  for (;;) pause();
+}
+
+TEST_CASE("a completed send arrives although its sender exits at once") {
+  const std::size_t size = GENERATE(std::size_t{8}, 20000, kMiB);
+  CAPTURE(size);
+  constexpr std::size_t kMessages = 5;
+  // The receiver is a child too, so that it can be stopped while the sender works.
+  Child receiver([size](const Line& line) {
+    Party party;
+    for (std::size_t i = 0; i < kMessages; ++i) {
+      party.endpoint.receive(party.buffer.segment(i * size, size));
+    }
+    const client::Listener listener = listen_anywhere(party.adapter);
+    line.tell(listener.qualifier());
+    party.endpoint.accept(listener.next(kLimit));
+    line.meet();
+    for (std::size_t i = 0; i < kMessages; ++i) party.receives.complete("a message", kLimit);
+    client::Pattern{size}.verify(party.buffer.bytes(0, kMessages * size), "the messages");
+    expect(party.next_connection_event() == DAT_CONNECTION_EVENT_BROKEN, "the exit is reported");
+  });
+  const auto qualifier = receiver.line().hear<DAT_CONN_QUAL>();
+  Child sender([=](const Line& line) {
+    Party party;
+    party.endpoint.connect(party.adapter.address(), qualifier);
+    client::Pattern{size}.fill(party.buffer.bytes(0, kMessages * size));
+    line.meet();
+    for (std::size_t i = 0; i < kMessages; ++i) {
+      party.endpoint.send(party.buffer.segment(i * size, size));
+      party.requests.complete("a send", kLimit);
+    }
+    _exit(0);
+  });
+  receiver.line().meet();
+  // These complete in the ring, so the receiver first looks when the sender is gone.
+  if (size < kMiB) receiver.stop();
+  sender.line().meet();
+  CHECK(sender.succeeds());
+  receiver.resume();
+  CHECK(receiver.succeeds());
+}
+
+TEST_CASE("a killed peer breaks the connection, and all work is flushed in order") {
+  const bool leaves_a_child = GENERATE(false, true);
+  CAPTURE(leaves_a_child);
+  Child child([leaves_a_child](const Line& line) {
+    const Party party(line, Role::Server);
+    // It holds the sockets open, until the test closes the line.
+    if (leaves_a_child && fork() == 0) {
+      try {
+        line.hear<char>();
+      } catch (const std::exception&) {
+        _exit(0);
+      }
+    }
+    line.tell('.');
+    hang();
+  });
+  const Party party(child.line(), Role::Client);
+  child.line().hear<char>();
+  party.endpoint.receive(party.buffer.segment(0, 8));
+  party.endpoint.send(party.buffer.segment(0, kMiB), 0);
+  party.endpoint.write(party.buffer.segment(0, 8), party.remote.segment(0, 8), 1);
+  party.endpoint.read(party.buffer.segment(0, kMiB), party.remote.segment(0, kMiB), 2);
+  child.kill();
+
+  CHECK(party.next_connection_event() == DAT_CONNECTION_EVENT_BROKEN);
+  for (std::uint64_t cookie = 0; cookie < 3; ++cookie) {
+    const auto completion = party.next_request();
+    CHECK(completion.user_cookie.as_64 == cookie);
+    CHECK(completion.status == DAT_DTO_ERR_FLUSHED);
+  }
+  CHECK(party.next_receive().status == DAT_DTO_ERR_FLUSHED);
+}
+
+TEST_CASE("a stopped peer delays work, and loses none") {
+  Child child([](const Line& line) {
+    const Party party(line, Role::Server);
+    for (int i = 0; i < kDepth; ++i) party.endpoint.receive(party.buffer.segment(0, 9000));
+    line.meet();
+    for (int i = 0; i < kDepth; ++i) party.receives.complete("a message", kLimit);
+    line.meet();
+  });
+  const Party party(child.line(), Role::Client);
+  child.line().meet();
+  child.stop();
+  for (int i = 0; i < kDepth; ++i) party.endpoint.send(party.buffer.segment(0, 9000));
+  child.resume();
+  for (int i = 0; i < kDepth; ++i) party.requests.complete("a send", kLimit);
+  child.line().meet();
+  CHECK(child.succeeds());
+}
+
+TEST_CASE("ordinary memory is reached while its owner is stopped", "[one-copy]") {
+  // The parent is the initiator, since Yama lets it reach its child.
+  Child child([](const Line& line) {
+    const Party party(line, Role::Server);
+    line.meet();
+  });
+  const Party party(child.line(), Role::Client);
+  child.stop();
+  client::Pattern{1}.fill(party.buffer.bytes(0, kMiB));
+  party.endpoint.write(party.buffer.segment(0, kMiB), party.remote.segment(1, kMiB));
+  party.endpoint.read(party.buffer.segment(kMiB, kMiB), party.remote.segment(1, kMiB));
+  CHECK(party.next_request().status == DAT_DTO_SUCCESS);
+  CHECK(party.next_request().status == DAT_DTO_SUCCESS);
+  client::Pattern{1}.verify(party.buffer.bytes(kMiB, kMiB), "what was read back");
+}
+
+enum class Writer { Running, Stopped, Killed };
+
+// Writes until a write is refused.
+void write_forever(const Line& line, std::size_t size) {
+  const Party party(line, Role::Client);
+  const auto target = line.hear<client::RemoteBuffer>();
+  std::memset(party.buffer.data(), 0xaa, size);
+  DAT_DTO_COMPLETION_STATUS status = DAT_DTO_SUCCESS;
+  while (status == DAT_DTO_SUCCESS) {
+    party.endpoint.write(party.buffer.segment(0, size), target.segment(0, size));
+    status = party.next_request().status;
+  }
+  expect(status == DAT_DTO_ERR_REMOTE_ACCESS, "a write to a freed region is refused");
+  expect(party.next_connection_event() == DAT_CONNECTION_EVENT_BROKEN, "that breaks the writer");
+}
+
+TEST_CASE("nothing lands once dat_lmr_free has returned") {
+  const Writer writer = GENERATE(Writer::Running, Writer::Stopped, Writer::Killed);
+  const std::size_t size = GENERATE(std::size_t{4096}, 4 * kMiB);
+  const unsigned trial = GENERATE(range(0U, 4U));
+  CAPTURE(writer, size, trial);
+
+  Child child([size](const Line& line) { write_forever(line, size); });
+  const Party party(child.line(), Role::Server);
+  const client::Pages pages(size);
+  std::optional<client::Region> region(std::in_place, party.adapter,
+                                       std::span(pages.start(), size));
+  child.line().tell(region->remote());
+  await_byte(pages.start() + size - 1, std::byte{0xaa});
+  std::this_thread::sleep_for(std::chrono::microseconds(std::mt19937(trial)() % 2000));
+
+  if (writer == Writer::Stopped) child.stop();
+  if (writer == Writer::Killed) child.kill();
+  region.reset();
+  // From the end, to meet a copy that is still under way.
+  for (std::size_t page = size; page != 0; page -= 4096) {
+    std::memset(pages.start() + page - 4096, 0, 4096);
+  }
+  if (writer == Writer::Stopped) child.resume();
+  if (writer != Writer::Killed) CHECK(child.succeeds());
+  CHECK(party.next_connection_event() == DAT_CONNECTION_EVENT_BROKEN);
+  CHECK((pages.start()[0] == std::byte{} &&
+         std::memcmp(pages.start(), pages.start() + 1, size - 1) == 0));
+}
+
+TEST_CASE("a long send whose region is freed before its receive is posted fails at the sender") {
+  Child child([](const Line& line) {
+    const Party party(line, Role::Server);
+    line.meet();
+    party.endpoint.receive(party.buffer.segment(0, kMiB));
+    expect(party.next_connection_event() == DAT_CONNECTION_EVENT_BROKEN, "the receiver is told");
+    expect(party.next_receive().status == DAT_DTO_ERR_FLUSHED, "its receive is flushed");
+  });
+  const Party party(child.line(), Role::Client);
+  party.endpoint.send(client::Buffer(party.adapter, kMiB).segment(0, kMiB));
+  child.line().meet();
+  CHECK(party.next_request().status == DAT_DTO_ERR_LOCAL_PROTECTION);
+  CHECK(child.succeeds());
+}
+
+}  // namespace
+}  // namespace soft_test
