@@ -20,7 +20,7 @@ struct Key {
   std::uint32_t minor = 0;
   bool thread_safe = false;
 
-  auto operator<=>(const Key&) const = default;
+  auto operator<=>(const Key&) const = default;  // NOLINT(modernize-use-nullptr): a false finding
 };
 
 struct Entry {

@@ -9,4 +9,7 @@ constexpr DAT_RETURN failure(DAT_RETURN_TYPE type, DAT_RETURN_SUBTYPE subtype = 
   return DAT_CLASS_ERROR | static_cast<DAT_RETURN>(type) | static_cast<DAT_RETURN>(subtype);
 }
 
+// No entry, or no provider for it. Programs test for this code when they probe.
+inline constexpr DAT_RETURN kNotFound = failure(DAT_PROVIDER_NOT_FOUND, DAT_NAME_NOT_REGISTERED);
+
 }  // namespace dat

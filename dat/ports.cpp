@@ -33,27 +33,33 @@ std::vector<std::string> list_folder(const std::string& path) {
   return names;
 }
 
-// An IPoIB interface's hardware address ends with its port's GUID, as the port's first GID does.
-std::vector<std::string> ipoib_interfaces(const Port& port) {
-  const auto guid_of = [](std::string address) {
-    constexpr std::size_t kGuidDigits = 16;
-    std::erase(address, ':');
-    return address.substr(address.size() - std::min(address.size(), kGuidDigits));
-  };
-  const std::string guid = guid_of(port.attribute("gids/0"));
+std::string hex_digits(std::string address) {
+  std::erase(address, ':');
+  return address;
+}
+
+// The first GID of an iWARP port starts with its interface's MAC address. That of an InfiniBand
+// port ends with its GUID, as the hardware address of an IPoIB interface does.
+std::vector<std::string> interfaces_by_hardware_address(const Port& port) {
+  constexpr std::size_t kGidDigits = 32;
+  constexpr std::size_t kMacDigits = 12;
+  const std::string gid = hex_digits(port.attribute("gids/0"));
+  if (gid.size() != kGidDigits) return {};
+  const std::string part = port.iwarp ? gid.substr(0, kMacDigits) : gid.substr(kGidDigits / 2);
+  const std::string type = std::to_string(port.iwarp ? ARPHRD_ETHER : ARPHRD_INFINIBAND);
   std::vector<std::string> names;
   for (const std::string& name : list_folder("/sys/class/net")) {
     const std::string folder = "/sys/class/net/" + name;
-    if (read_attribute(folder + "/type") == std::to_string(ARPHRD_INFINIBAND) &&
-        guid_of(read_attribute(folder + "/address")) == guid) {
+    if (read_attribute(folder + "/type") == type &&
+        hex_digits(read_attribute(folder + "/address")).ends_with(part)) {
       names.push_back(name);
     }
   }
   return names;
 }
 
-// On Ethernet each GID names its interface, which may be a VLAN or a bond.
-std::vector<std::string> ethernet_interfaces(const Port& port) {
+// Each RoCE GID names its interface, which may be a VLAN or a bond.
+std::vector<std::string> roce_interfaces(const Port& port) {
   std::vector<std::string> names;
   for (const std::string& file : port.table("gid_attrs/ndevs")) {
     std::string name = port.attribute(file);
@@ -72,8 +78,9 @@ Port read_port(const std::string& device, const std::string& number) {
   port.folder = device_folder + "/ports/" + number;
   port.active = port.attribute("state").ends_with("ACTIVE");
   port.iwarp = read_attribute(device_folder + "/node_type").ends_with("RNIC");
-  const bool ethernet = port.attribute("link_layer") == "Ethernet";
-  for (const std::string& name : ethernet ? ethernet_interfaces(port) : ipoib_interfaces(port)) {
+  const bool roce = !port.iwarp && port.attribute("link_layer") == "Ethernet";
+  for (const std::string& name :
+       roce ? roce_interfaces(port) : interfaces_by_hardware_address(port)) {
     port.interfaces.push_back({name, address_of(name)});
   }
   return port;

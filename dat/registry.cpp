@@ -17,9 +17,6 @@ namespace {
 
 using Open = std::function<DAT_RETURN(const DAT_PROVIDER&)>;
 
-// Programs test for this code when they probe, whatever the cause.
-constexpr DAT_RETURN kNotFound = failure(DAT_PROVIDER_NOT_FOUND, DAT_NAME_NOT_REGISTERED);
-
 // On the heap and never destroyed: other threads may still make calls while the process exits.
 struct State {
   // Guards `conf` and `providers`. Never held while a provider runs.

@@ -9,6 +9,7 @@
 #include <sstream>
 
 #include "dat/catalog.hpp"
+#include "dat/failure.hpp"
 #include "dat/file.hpp"
 #include "support/descriptor.hpp"
 #include "support/log.hpp"
@@ -139,8 +140,8 @@ Trial try_adapter(const dat::Conf& conf, const dat::Key& key, const std::vector<
   if (!trial.opened) item.add("error", client::CallError("dat_ia_open", code).what());
   item.add_list("messages", output.lines());
 
-  if (DAT_GET_TYPE(code) == DAT_PROVIDER_NOT_FOUND && !entries.empty()) {
-    Finding{"library missing or unusable: " + entries.front().library,
+  if (code == dat::kNotFound && !entries.empty()) {
+    Finding{"library missing, or unable to serve this entry: " + entries.front().library,
             "install it beside libdat2.so.2, or correct or remove the line"}
         .add_to(item);
   } else if (entries.size() == 1 || (!entries.empty() && !trial.opened)) {

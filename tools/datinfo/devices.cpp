@@ -36,17 +36,20 @@ void add_mtu([[maybe_unused]] const dat::Port& port, [[maybe_unused]] Item& item
 #endif
 }
 
+// An empty slot of a GID table has at most the subnet's prefix. iWARP's one GID only looks so.
+bool is_unused(const dat::Port& port, const std::string& value) {
+  return value.empty() || value == "0x0000" || value == "0x8000" ||
+         (!port.iwarp && value.ends_with(":0000:0000:0000:0000"));
+}
+
 // The entries in use of the GID or P_Key table, as "INDEX: VALUE".
 std::vector<std::string> used_entries(const dat::Port& port, const std::string& table) {
   std::vector<std::string> entries;
   for (const std::string& file : port.table(table)) {
     const std::string index = file.substr(table.size() + 1);
     const std::string value = port.attribute(file);
-    if (value.empty() || value == "0x0000" || value == "0x8000" ||
-        value.ends_with(":0000:0000:0000:0000")) {
-      continue;
-    }
-    entries.push_back(index + ": " + value);
+    if (is_unused(port, value)) continue;
+    entries.push_back(support::text("{}: {}", index, value));
     if (table != "gids") continue;
     for (const char* detail : {"gid_attrs/types/", "gid_attrs/ndevs/"}) {
       const std::string text = port.attribute(detail + index);
