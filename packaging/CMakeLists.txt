@@ -6,6 +6,7 @@ get_target_property(api_version dat2 VERSION)
 
 install(DIRECTORY ../dat/include/dat ../dat/include/dat2 TYPE INCLUDE COMPONENT devel)
 install(FILES libdat.so TYPE LIB COMPONENT devel)
+install(DIRECTORY ../examples TYPE DOC COMPONENT devel)
 install(FILES ../dat.conf.sample ../LICENSE TYPE DOC COMPONENT runtime)
 install(DIRECTORY ../docs/ TYPE DOC COMPONENT runtime FILES_MATCHING PATTERN *.md PATTERN man EXCLUDE)
 

@@ -31,3 +31,11 @@ if(NOT OPENDAT_SANITIZE)
     WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
   set_tests_properties(registry.dlopen PROPERTIES TIMEOUT 60 ENVIRONMENT DAT_OVERRIDE=dat.conf)
 endif()
+
+add_test(NAME registry.datinfo COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/datinfo-on-fake-host $<TARGET_FILE:datinfo>)
+set_tests_properties(registry.datinfo PROPERTIES TIMEOUT 120 SKIP_RETURN_CODE 77)
+
+if(RDMACM_FOUND AND VERBS_FOUND)
+  opendat_add_guest_test(NAME registry.discovery
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/discovery $<TARGET_FILE:datinfo>)
+endif()

@@ -1,0 +1,7 @@
+# An installed tree, used from outside as a program's build would use it.
+
+if(NOT OPENDAT_SANITIZE)
+  add_test(NAME install.moved_prefix
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/use-moved-prefix ${PROJECT_BINARY_DIR} ${CMAKE_INSTALL_LIBDIR})
+  set_tests_properties(install.moved_prefix PROPERTIES TIMEOUT 180 ENVIRONMENT CC=${CMAKE_C_COMPILER})
+endif()
