@@ -9,3 +9,25 @@ target_link_libraries(conformance PRIVATE dat_fixture test_main)
 
 add_test(NAME conformance.imports
   COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check-imports $<TARGET_FILE:dat2> $<TARGET_FILE:conformance>)
+
+# opendat_add_soft_test(name command [argument...]), in a network namespace of its own.
+function(opendat_add_soft_test name)
+  add_test(NAME ${name} COMMAND ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/isolated env ${ARGN})
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 300)
+endfunction()
+
+set(suite $<TARGET_FILE:conformance>)
+opendat_add_soft_test(conformance.soft ${suite})
+opendat_add_soft_test(conformance.soft-rings DAPL_SOFT_CMA=0 ${suite})
+opendat_add_soft_test(conformance.soft-shared-pages DAPL_SOFT_SHARE_PAGES=1 ${suite})
+opendat_add_soft_test(conformance.soft-tcp DAPL_SOFT_TRANSPORT=tcp ${suite})
+
+if(TARGET daplofa)
+  # With the default timer, a request to a dead peer takes half a minute to fail.
+  foreach(provider cma scm ucm)
+    opendat_add_guest_test(NAME conformance.${provider} COMMAND ${suite} TIMEOUT 300 ANY_DEVICE
+      ENVIRONMENT CONFORMANCE_IA=lab-${provider} DAPL_ACK_TIMER=15)
+  endforeach()
+  opendat_add_guest_test(NAME conformance.siw COMMAND ${suite} TIMEOUT 300
+    ENVIRONMENT CONFORMANCE_IA=lab-siw)
+endif()

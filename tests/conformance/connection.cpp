@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <cstdlib>
 
 #include "tests/conformance/check.hpp"
 
@@ -217,15 +218,18 @@ TEST_CASE_METHOD(ReceivingPair, "a listener that closes its IA gives NON_PEER_RE
   expect_failure(client, DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
 }
 
-TEST_CASE_METHOD(ReceivingPair, "a host with no route gives UNREACHABLE",
-                 "[connection][failure-table][stock-bug-11]") {
-  Destination to = listener.destination;
+TEST_CASE("a host with no route gives UNREACHABLE", "[connection][failure-table][stock-bug-11]") {
+  setenv("DAPL_UCM_RETRY", "1", 1);  // ucm learns it only by running out of retries
+  const ReceivingPair pair;
+  unsetenv("DAPL_UCM_RETRY");
+  Destination to = pair.listener.destination;
   auto& address = *reinterpret_cast<sockaddr_in*>(to.pointer());
   if (address.sin_family != AF_INET) return skip("the IA's address is not IPv4");
   inet_pton(AF_INET, "203.0.113.1", &address.sin_addr);  // reserved for documentation
   if (has_route(address)) return skip("this network has a default route");
-  OK(start_connect(client.ep, to));
-  expect_failure(client, DAT_CONNECTION_EVENT_UNREACHABLE);
+  if (pair.client.is_provider("CMA")) return skip("rdma_cm takes such a host to be on its link");
+  OK(start_connect(pair.client.ep, to));
+  expect_failure(pair.client, DAT_CONNECTION_EVENT_UNREACHABLE);
 }
 
 TEST_CASE_METHOD(ReceivingPair, "an unanswered request gives TIMED_OUT",
@@ -238,6 +242,7 @@ TEST_CASE_METHOD(ReceivingPair, "an unanswered request gives TIMED_OUT",
 
 TEST_CASE_METHOD(ReceivingPair, "accepting an abandoned request gives ACCEPT_COMPLETION_ERROR",
                  "[connection][failure-table][state-table]") {
+  if (client.is_iwarp_device()) return skip("an iWARP device cannot withdraw a request");
   DAT_CR_HANDLE cr = request(client.ep);
   OK(dat_ep_disconnect(client.ep, DAT_CLOSE_ABRUPT_FLAG));
   expect_failure(client, DAT_CONNECTION_EVENT_DISCONNECTED);

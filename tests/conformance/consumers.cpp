@@ -64,8 +64,7 @@ TEST_CASE_METHOD(Pair, "16 bytes of an address are enough, with any port written
   connect();
   exchange();
 
-  if (server.named("DAT_IB_PROVIDER_NAME") == "UCM")
-    return skip("a host name gives no ucm address");
+  if (server.is_provider("UCM")) return skip("a host name gives no ucm address");
   const sockaddr_in from_host_name{AF_INET, 0, address.sin_addr, {}};
   std::memcpy(&listener.destination.address, &from_host_name, sizeof from_host_name);
   connect(client.make_ep(), server.make_ep());

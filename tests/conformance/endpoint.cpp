@@ -35,7 +35,8 @@ TEST_CASE_METHOD(Pair, "NULL attributes give defaults that carry 16 writes",
   CHECK((attr.max_recv_dtos >= 16 && attr.max_request_dtos >= 16));
   CHECK((attr.max_recv_iov >= 4 && attr.max_request_iov >= 4));
   CHECK((attr.max_rdma_read_in >= 4 && attr.max_rdma_read_out >= 4));
-  CHECK(std::min(attr.max_message_size, attr.max_rdma_size) >= (1U << 30));
+  CHECK(attr.max_message_size == std::min(1U << 31, client.limits.max_message_size));
+  CHECK(attr.max_rdma_size == std::min(1U << 31, client.limits.max_rdma_size));
   CHECK(attr.recv_completion_flags == DAT_COMPLETION_EVD_THRESHOLD_FLAG);
   CHECK(attr.request_completion_flags == DAT_COMPLETION_EVD_THRESHOLD_FLAG);
   server.replace_ep(attr);  // programs feed them back

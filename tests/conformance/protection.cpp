@@ -101,6 +101,7 @@ TEST_CASE_METHOD(ConnectedPair, "a short write that violates protection changes 
 
 TEST_CASE_METHOD(ConnectedPair, "a long write that violates protection changes nothing",
                  "[protection]") {
+  if (client.is_iwarp_device()) return skip("an iWARP device places a write segment by segment");
   check_remote_violations(*this, Access::Write, 32 * kPage);
 }
 

@@ -123,6 +123,7 @@ TEST_CASE_METHOD(Pair, "state ACTIVE_CONNECTION_PENDING", "[state-table]") {
   expect_event(server.connections, DAT_CONNECTION_EVENT_DISCONNECTED);
   expect_flushed(server.receives, 77);
 
+  if (server.is_iwarp_device()) return skip("an iWARP device cannot withdraw a request");
   OK(dat_ep_reset(server.ep));
   OK(start_connect(server.ep, to));
   OK(dat_ep_free(server.ep));
