@@ -50,9 +50,9 @@ std::uint32_t mailbox_of(Destination destination) {
 DatagramSocket::DatagramSocket()
     : domain_(verbs::created(ibv_alloc_pd(lab().port.context()), "domain")),
       memory_(kReceives * kSlot + kLongest),
-      region_(verbs::created(
-          ibv_reg_mr(domain_.get(), memory_.data(), memory_.size(), IBV_ACCESS_LOCAL_WRITE),
-          "region")),
+      region_(verbs::created(ibv_reg_mr(domain_.get(), memory_.data(), memory_.size(),
+                                        unsigned{IBV_ACCESS_LOCAL_WRITE}),
+                             "region")),
       sends_(make_queue(1)),
       receives_(make_queue(kReceives)) {
   ibv_ah_attr path = lab().fabric.path_to(0, lab().fabric.gid());

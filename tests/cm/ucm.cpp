@@ -1,10 +1,26 @@
 // ucm's address, and ucm on a network that loses, repeats and reorders.
+#include <dlfcn.h>
+
 #include <cstring>
 #include <set>
 #include <string>
 
 #include "tests/cm/cases.hpp"
 #include "tests/cm/relay.hpp"
+
+namespace {
+ibv_qp* newest_datagram_pair = nullptr;
+}
+
+// Stands in front of libibverbs, to show the cases an IA's own queue pair.
+extern "C" [[gnu::visibility("default")]] ibv_qp* ibv_create_qp(ibv_pd* pd,
+                                                                ibv_qp_init_attr* qp_init_attr) {
+  static const auto real =
+      reinterpret_cast<decltype(&ibv_create_qp)>(dlsym(RTLD_NEXT, "ibv_create_qp"));
+  ibv_qp* const pair = real(pd, qp_init_attr);
+  if (qp_init_attr->qp_type == IBV_QPT_UD) newest_datagram_pair = pair;
+  return pair;
+}
 
 namespace cm_cases {
 namespace {
@@ -166,6 +182,26 @@ TEST_CASE_METHOD(ConnectedPair, "ucm ignores malformed and stray datagrams", "[u
   }
   CHECK(peer.next_message().operation == Operation::DisconnectReply);
   expect_unharmed(*this);
+}
+
+TEST_CASE_METHOD(QuickPair, "ucm keeps its address when its own queue pair fails", "[ucm]") {
+  connect();
+  REQUIRE(newest_datagram_pair->qp_num == mailbox_of(listener.destination));
+  ibv_qp_attr failed{};
+  failed.qp_state = IBV_QPS_ERR;
+  REQUIRE(ibv_modify_qp(newest_datagram_pair, &failed, IBV_QP_STATE) == 0);
+  expect_unharmed(*this);
+}
+
+TEST_CASE_METHOD(QuickPair, "ucm repeats a request that came just before its listener", "[ucm]") {
+  OK(dat_psp_free(listener.psp));
+  const Relay relay(listener.destination, [this](const cm::Message& message) {
+    if (message.operation == Operation::ProviderReject) {
+      create_psp(server, listener.destination.qualifier, listener.psp);
+    }
+    return Fate::Deliver;
+  });
+  connect();
 }
 
 TEST_CASE_METHOD(Pair, "16 bytes of ucm's address suffice, whatever the port", "[ucm]") {

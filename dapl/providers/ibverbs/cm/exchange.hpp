@@ -24,7 +24,7 @@ struct ExchangeKey {
   std::uint32_t remote_port;
   MailboxAddress peer;
 
-  auto operator<=>(const ExchangeKey&) const = default;
+  auto operator<=>(const ExchangeKey&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 class Exchange;

@@ -16,7 +16,7 @@ struct MailboxAddress {
 
   // Without the GID where there is a LID, since programs and peers may then leave it out.
   MailboxAddress identity() const { return {lid, lid == 0 ? gid : Gid{}, number}; }
-  auto operator<=>(const MailboxAddress&) const = default;
+  auto operator<=>(const MailboxAddress&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 // The address of a ucm IA. For an IPv4 GID it is a sockaddr_in that has the mailbox's number in
