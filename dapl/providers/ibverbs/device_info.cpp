@@ -146,7 +146,9 @@ void read_port_counters(const Port& port, std::span<std::uint64_t, DCNT_IA_ALL_C
     if (!input) continue;
     std::array<char, 32> digits{};
     const ssize_t length = read(input.get(), digits.data(), digits.size());
-    if (length > 0) std::from_chars(digits.data(), digits.data() + length, totals[file.counter]);
+    if (length > 0)
+      std::from_chars(digits.data(), digits.data() + length,
+                      totals[static_cast<std::size_t>(file.counter)]);
   }
 }
 

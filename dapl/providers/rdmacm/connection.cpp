@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <array>
 
-#include "dapl/providers/rdmacm/ports.hpp"
-
 namespace dapl::rdmacm {
 namespace {
 
@@ -15,6 +13,8 @@ using transport::PrivateData;
 constexpr std::array kRejectTag = {std::byte{2}, std::byte{0}, std::byte{2}, std::byte{0}};
 // InfiniBand's reason for rejecting a request that has no listener (IBA 12.6.7.2).
 constexpr int kInvalidServiceId = 8;
+// Programs hand out their address just before they listen. The pauses are 1, 4, 16 and 64 ms.
+constexpr int kRedials = 4;
 
 std::uint8_t at_most(std::uint8_t reads, std::uint32_t limit) {
   return static_cast<std::uint8_t>(std::min<std::uint32_t>(reads, limit));
@@ -53,11 +53,11 @@ Connection::Connection(const Site& site, ibverbs::QueuePair& pair,
       observer_(&observer),
       state_(State::FindingAddress),
       remote_(reachable_from(site.device.info().address, spec.remote)),
-      second_port_(ports_of(spec.qualifier).privileged),
+      ports_(ports_of(spec.qualifier)),
       reads_in_(pair.reads_in()),
       reads_out_(pair.reads_out()),
       request_data_(spec.data.begin(), spec.data.end()) {
-  start(ports_of(spec.qualifier).open);
+  start(ports_.open);
 }
 
 // The requester's read limits are granted as far as the device goes, whatever the endpoint says.
@@ -80,6 +80,7 @@ std::string_view Connection::stage() const {
     case State::FindingAddress: return "resolving the address";
     case State::FindingRoute: return "resolving the route";
     case State::AwaitingReply: return "waiting for the peer to accept";
+    case State::AwaitingListener: return "waiting for a listener";
     case State::AwaitingAnswer: return "accepting";
     case State::AwaitingConfirmation: return "waiting for the peer to confirm";
     case State::Established: return "connected";
@@ -227,10 +228,22 @@ void Connection::on_refused(int status, PrivateData data) {
                    ? support::errno_text(-status)
                    : support::text("the peer refused it with InfiniBand's reason {}", status));
   }
-  if (!second_port_) return end(Ending::Refused, "nothing listens on that qualifier");
+  on_no_listener();
+}
+
+void Connection::on_no_listener() {
+  if (ports_.privileged && remote_.port() == ports_.open) return start_again(*ports_.privileged);
+  if (redials_ == kRedials) return end(Ending::Refused, "nothing listens on that qualifier");
+  id_.reset();
+  state_ = State::AwaitingListener;
+  if (!redial_) redial_.emplace(site_.device.loop(), [this] { start_again(ports_.open); });
+  redial_->start(std::chrono::milliseconds(1 << (2 * redials_++)));
+}
+
+void Connection::start_again(std::uint16_t port) {
   try {
-    start(*std::exchange(second_port_, std::nullopt));
-  } catch (const Error& error) {
+    start(port);
+  } catch (const std::exception& error) {
     end(Ending::Refused, error.what());
   }
 }
@@ -252,6 +265,7 @@ void Connection::on_disconnected(int status) {
 
 void Connection::disconnect(bool failed) {
   observer_ = nullptr;
+  redial_.reset();
   Id id = std::move(id_);
   const State state = std::exchange(state_, State::Ended);
   const bool in_handshake = state == State::AwaitingReply || state == State::AwaitingConfirmation;

@@ -12,6 +12,7 @@
 #include "dapl/providers/ibverbs/device.hpp"
 #include "dapl/providers/ibverbs/queue_pair.hpp"
 #include "dapl/providers/rdmacm/channel.hpp"
+#include "dapl/providers/rdmacm/ports.hpp"
 
 namespace dapl::rdmacm {
 
@@ -67,6 +68,7 @@ class Connection final : public transport::Connection, private EventHandler {
     FindingAddress,
     FindingRoute,
     AwaitingReply,
+    AwaitingListener,
     AwaitingAnswer,  // of the local program
     AwaitingConfirmation,
     Established,
@@ -75,6 +77,8 @@ class Connection final : public transport::Connection, private EventHandler {
 
   void on_event(const rdma_cm_event& event) override;
   void start(std::uint16_t port);
+  void start_again(std::uint16_t port);
+  void on_no_listener();
   void find_address();
   void find_route();
   void send_request();
@@ -94,11 +98,13 @@ class Connection final : public transport::Connection, private EventHandler {
   State state_;
   support::SocketAddress remote_;
   std::uint16_t local_port_ = 0;
-  std::optional<std::uint16_t> second_port_;
+  Ports ports_{};
+  int redials_ = 0;
   std::uint8_t reads_in_;
   std::uint8_t reads_out_;
   int retries_left_ = 0;
   std::vector<std::byte> request_data_;
+  std::optional<support::Timer> redial_;
 };
 
 }  // namespace dapl::rdmacm
