@@ -18,3 +18,15 @@ foreach(tag protocol guards handshake transfers namespaces ipv6 partition loss)
 endforeach()
 add_iwarp_test(users iwarp_test [users])
 add_iwarp_test(capture ${isolated} ${CMAKE_CURRENT_SOURCE_DIR}/capture $<TARGET_FILE:iwarp_test>)
+
+# Against OpenFabrics DAPL on the kernel's siw, whose reads have one segment.
+if(NOT OPENDAT_SANITIZE)
+  set(transfers dapltest -T T -i 10 -V client SR 256 3 server RW 4096 2 client RR 4096 1
+      server SR 256 3 client RW 200000 1 server RW 200000 1 server RR 100000 1 client RR 100000 1
+      client SR 64 1 -f server SR 64 1 -f)
+  foreach(crc 0 1)
+    set(ours lab-soft,DAPL_SOFT_TCP_CRC=${crc})
+    opendat_add_pair_test(iwarp.siw-server.dapltest-crc${crc} lab-siw,stock ${ours} ${transfers})
+    opendat_add_pair_test(iwarp.siw-client.dapltest-crc${crc} ${ours} lab-siw,stock ${transfers})
+  endforeach()
+endif()

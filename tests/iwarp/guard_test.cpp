@@ -28,7 +28,7 @@ struct Target {
   }
 
   void expect(Fault fault, DAT_DTO_COMPLETION_STATUS receive = DAT_DTO_ERR_FLUSHED) const {
-    CHECK(describe(peer.terminate()) == describe(fault));
+    CHECK(peer.terminate() == fault);
     CHECK(side.completion().status == receive);
     CHECK(side.connection_event() == DAT_CONNECTION_EVENT_BROKEN);
     CHECK(all_zero(side.memory.bytes(0, kGuardedSize)));

@@ -27,7 +27,7 @@ struct Server {
   DAT_CONN_QUAL port = listener.qualifier();
 };
 
-ByteString request_bytes() { return encode_handshake(Role::Initiator, make_request(2, false)); }
+ByteString request_bytes() { return handshake_bytes(Role::Initiator, make_request(2, false)); }
 
 rlim_t limit_descriptors(rlim_t count) {
   rlimit limit{};
@@ -54,7 +54,7 @@ TEST_CASE("a request that is none is dropped, and the listener goes on", "[hands
 TEST_CASE("a request for markers is rejected", "[handshake]") {
   Server server;
   MockPeer peer(server.port);
-  peer.send(encode_handshake(Role::Initiator, {.markers = true}));
+  peer.send(handshake_bytes(Role::Initiator, {.markers = true}));
   CHECK(peer.handshake(Role::Responder).rejected);
   server.expect_service();
 }
@@ -64,7 +64,7 @@ TEST_CASE("a request may arrive a byte at a time, with all the data that MPA all
   Server server;
   const MockPeer peer(server.port);
   const ByteString data = filled(512, 'x');
-  for (const std::byte byte : encode_handshake(Role::Initiator, {.revision = 1, .data = data})) {
+  for (const std::byte byte : handshake_bytes(Role::Initiator, {.revision = 1, .data = data})) {
     peer.send(Bytes(&byte, 1));
   }
   const client::Request request = server.listener.next(kLimit);
@@ -135,7 +135,7 @@ TEST_CASE("a connect learns what became of it", "[handshake]") {
       reply = {.revision = 1};
       expected = DAT_CONNECTION_EVENT_ESTABLISHED;
     }
-    peer.send(encode_handshake(Role::Responder, reply));
+    peer.send(handshake_bytes(Role::Responder, reply));
   }
   CHECK(side.connection_event() == expected);
 }

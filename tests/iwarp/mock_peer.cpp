@@ -26,6 +26,11 @@ support::Descriptor patient_socket() {
 
 ByteString filled(std::size_t size, int value) { return ByteString(size, std::byte(value)); }
 
+ByteString handshake_bytes(Role sender, const Handshake& handshake) {
+  const HandshakeBytes bytes = encode_handshake(sender, handshake);
+  return {bytes.begin(), bytes.end()};
+}
+
 ByteString Frame::head() const {
   ByteString bytes(header_size(header.op));
   encode_header(header, bytes.data());
@@ -43,7 +48,7 @@ MockPeer::MockPeer(DAT_CONN_QUAL port, const char* host) : socket_(patient_socke
 MockPeer::MockPeer(Side& side, const Handshake& request) {
   const auto listener = client::Listener::from(side.adapter, kFirstQualifier);
   *this = MockPeer(listener.qualifier());
-  send(encode_handshake(Role::Initiator, request));
+  send(handshake_bytes(Role::Initiator, request));
   side.endpoint.accept(listener.next(kLimit));
   crc_ = handshake(Role::Responder).crc;
 }
@@ -108,7 +113,8 @@ Frame MockPeer::frame() const {
   read(bytes, kTaggedHeaderSize);
   read(bytes, announced_header_size(bytes));
   Header header{};
-  if (const auto fault = decode_header(bytes, header)) client::fail("{}", describe(*fault));
+  if (const auto fault = decode_header(bytes, header))
+    client::fail("{}", Cause("sent", *fault).text());
   read(bytes, frame_size(header));
   const Bytes content = Bytes(bytes).subspan(header_size(header.op), header.length);
   if (bytes != encode(header, content)) client::fail("wrong padding or CRC");

@@ -13,6 +13,7 @@ using namespace dapl::soft::iwarp;
 using ByteString = std::vector<std::byte>;
 
 ByteString filled(std::size_t size, int value = 0xee);
+ByteString handshake_bytes(Role sender, const Handshake& handshake);
 
 struct Frame {
   Header header;

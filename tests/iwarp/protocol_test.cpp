@@ -31,15 +31,13 @@ TEST_CASE("the active side opens with the message that the reply chose", "[proto
   const bool by_read = GENERATE(false, true);
   Handshake request = make_request(2, false);
   request.ready_by_write = !by_read;
-  peer.send(encode_handshake(Role::Responder, make_reply(request, false)));
+  peer.send(handshake_bytes(Role::Responder, make_reply(request, false)));
   REQUIRE(side.connection_event() == DAT_CONNECTION_EVENT_ESTABLISHED);
-  const Frame first = peer.frame();
-  if (by_read) {
-    CHECK(ReadRequest::decode(first.content).length == 0);
-    peer.answer(first);
-  }
-  CHECK((by_read ? peer.frame() : first).header == kGreeting);
-  CHECK(side.connection_event(kMoment) == 0);
+  const Frame first = peer.frame(), second = peer.frame();
+  CHECK((by_read ? second : first).header == kGreeting);
+  peer.answer(by_read ? first : second);
+  side.endpoint.write(side.memory.segment(0, 8), kSomewhere);
+  CHECK(side.completion().status == DAT_DTO_SUCCESS);
 }
 
 TEST_CASE("frames may arrive a byte at a time", "[protocol]") {
@@ -65,7 +63,8 @@ TEST_CASE("writes complete when one empty read behind them is answered", "[proto
   for (int cookie = 0; cookie < 3; ++cookie) {
     side.endpoint.write(side.memory.segment(0, 8), kSomewhere, cookie);
   }
-  peer.send({.op = Op::Write});
+  peer.send(kGreeting);
+  CHECK(peer.frame().header == kGreeting);
   for (int count = 0; count < 3; ++count) CHECK(peer.frame().header.op == Op::Write);
   const Frame confirmation = peer.frame();
   CHECK(ReadRequest::decode(confirmation.content).length == 0);
@@ -74,6 +73,15 @@ TEST_CASE("writes complete when one empty read behind them is answered", "[proto
   for (unsigned cookie = 0; cookie < 3; ++cookie) {
     CHECK(side.completion().user_cookie.as_64 == cookie);
   }
+  CHECK(peer.stays_quiet());
+}
+
+TEST_CASE("a peer of another make is sent no empty read after a write", "[protocol]") {
+  Side side("tcp");
+  const MockPeer peer = ready_peer(side);
+  side.endpoint.write(side.memory.segment(0, 8), kSomewhere);
+  CHECK(side.completion().status == DAT_DTO_SUCCESS);
+  CHECK(peer.frame().header.op == Op::Write);
   CHECK(peer.stays_quiet());
 }
 
@@ -132,7 +140,7 @@ TEST_CASE("a Terminate fails the request that it quotes, after those before it",
   side.endpoint.send({});
   side.endpoint.write(side.memory.segment(0, 9), {0x1000, 9, 7});
   side.endpoint.write(side.memory.segment(0, 9), {0x1000, 9, 7});
-  peer.send({.op = Op::Write});
+  peer.send(kGreeting);
   Frame culprit = peer.frame();
   while (culprit.header.length != 9) culprit = peer.frame();
   peer.send({.op = Op::Terminate, .sequence = 1}, Terminate::encode(fault, culprit.head()).bytes());

@@ -9,6 +9,11 @@ namespace {
 const std::string kRequestKey = "4d504120 49442052 65712046 72616d65 ";
 const std::string kReplyKey = "4d504120 49442052 65702046 72616d65 ";
 
+std::vector<std::byte> handshake_bytes(Role sender, const Handshake& handshake) {
+  const HandshakeBytes bytes = encode_handshake(sender, handshake);
+  return {bytes.begin(), bytes.end()};
+}
+
 Terms terms_after_reply(const std::string& fields) {
   const auto reply = hex(kReplyKey + fields);
   return agree(Role::Initiator, make_request(2, false), decode_handshake(Role::Responder, reply),
@@ -17,8 +22,8 @@ Terms terms_after_reply(const std::string& fields) {
 
 std::vector<std::byte> reply_to(const std::string& fields, bool crc = false) {
   const auto request = hex(kRequestKey + fields);
-  return encode_handshake(Role::Responder,
-                          make_reply(decode_handshake(Role::Initiator, request), crc));
+  return handshake_bytes(Role::Responder,
+                         make_reply(decode_handshake(Role::Initiator, request), crc));
 }
 
 }  // namespace
@@ -27,12 +32,11 @@ TEST_CASE("a request has the layout of RFC 5044 and RFC 6581") {
   const auto data = hex("aabbcc");
   Handshake request = make_request(2, false);
   request.data = data;
-  const auto enhanced = encode_handshake(Role::Initiator, request);
+  const auto enhanced = handshake_bytes(Role::Initiator, request);
   CHECK(enhanced == hex(kRequestKey + "10 02 0007 8040 c040 aabbcc"));
   const Bytes decoded = decode_handshake(Role::Initiator, enhanced).data;
   CHECK(std::vector(decoded.begin(), decoded.end()) == data);
-  CHECK(encode_handshake(Role::Initiator, make_request(1, true)) ==
-        hex(kRequestKey + "40 01 0000"));
+  CHECK(handshake_bytes(Role::Initiator, make_request(1, true)) == hex(kRequestKey + "40 01 0000"));
 }
 
 TEST_CASE("a reply follows its request") {

@@ -1,6 +1,6 @@
 #include "dapl/providers/soft/iwarp/fault.hpp"
 
-#include "support/log.hpp"
+#include <cstdio>
 
 namespace dapl::soft::iwarp {
 namespace {
@@ -35,9 +35,9 @@ const char* fault_text(Fault fault) {
 
 }  // namespace
 
-std::string describe(Fault fault) {
-  return support::text("{} (iWARP Terminate {:#06x})", fault_text(fault),
-                       static_cast<unsigned>(fault));
+Cause::Cause(const char* lead, Fault fault) {
+  std::snprintf(text_.data(), text_.size(), "%s %s (iWARP Terminate 0x%04x)", lead,
+                fault_text(fault), static_cast<unsigned>(fault));
 }
 
 }  // namespace dapl::soft::iwarp

@@ -1,8 +1,9 @@
 // Why a connection is terminated, as the Terminate message says it.
 #pragma once
 
+#include <array>
 #include <cstdint>
-#include <string>
+#include <string_view>
 
 namespace dapl::soft::iwarp {
 
@@ -43,7 +44,17 @@ constexpr bool refuses_access(Fault fault) {
   return layer_and_type == 0x01 || layer_and_type == 0x11;
 }
 
-// For a person, with the code.
-std::string describe(Fault fault);
+// Text for a person. It needs no allocation, so a connection can end when memory has run out.
+class Cause {
+ public:
+  explicit Cause(std::string_view text = {}) { text.copy(text_.data(), text_.size() - 1); }
+  // `lead`, then the fault in words and its code.
+  Cause(const char* lead, Fault fault);
+
+  std::string_view text() const { return text_.data(); }
+
+ private:
+  std::array<char, 160> text_{};
+};
 
 }  // namespace dapl::soft::iwarp

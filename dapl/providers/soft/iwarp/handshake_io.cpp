@@ -6,8 +6,8 @@
 namespace dapl::soft::iwarp {
 
 void send_handshake(int socket, Role sender, const Handshake& handshake) {
-  const std::vector<std::byte> bytes = encode_handshake(sender, handshake);
-  iovec vector = vector_of(bytes);
+  const HandshakeBytes bytes = encode_handshake(sender, handshake);
+  iovec vector = vector_of({bytes.data(), bytes.size()});
   if (!send_vectors(socket, {&vector, 1}, 0).whole) shutdown(socket, SHUT_RDWR);
 }
 

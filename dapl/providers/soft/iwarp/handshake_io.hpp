@@ -1,6 +1,8 @@
 // An MPA request or reply on a socket.
 #pragma once
 
+#include <vector>
+
 #include "dapl/providers/soft/iwarp/mpa.hpp"
 
 namespace dapl::soft::iwarp {

@@ -27,12 +27,12 @@ constexpr int bit_if(bool set, int bit) { return set ? bit : 0; }
 
 }  // namespace
 
-std::vector<std::byte> encode_handshake(Role sender, const Handshake& handshake) {
+HandshakeBytes encode_handshake(Role sender, const Handshake& handshake) {
   const std::size_t length = handshake.data.size() + (handshake.enhanced ? kEnhancedSize : 0);
   const int flags = bit_if(handshake.markers, kMarkersBit) | bit_if(handshake.crc, kCrcBit) |
                     bit_if(handshake.rejected, kRejectedBit) |
                     bit_if(handshake.enhanced, kEnhancedBit);
-  std::vector<std::byte> message(kHandshakeHeaderSize + length);
+  HandshakeBytes message(kHandshakeHeaderSize + length);
   FieldWriter fields(message.data());
   fields.copy(handshake_key(sender))
       .put(static_cast<std::uint8_t>(flags), handshake.revision,

@@ -1,9 +1,9 @@
 // The request and reply that open an iWARP connection (RFC 5044, 7.1; RFC 6581, 6 and 9).
 #pragma once
 
+#include <boost/container/static_vector.hpp>
 #include <cstdint>
 #include <stdexcept>
-#include <vector>
 
 #include "dapl/providers/soft/iwarp/bytes.hpp"
 
@@ -45,7 +45,9 @@ struct HandshakeError : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-std::vector<std::byte> encode_handshake(Role sender, const Handshake& handshake);
+using HandshakeBytes = boost::container::static_vector<std::byte, kMaxHandshakeSize>;
+
+HandshakeBytes encode_handshake(Role sender, const Handshake& handshake);
 // The size of the message that starts with `bytes`, as far as they tell. Throws HandshakeError as
 // soon as they cannot start one.
 std::size_t handshake_size(Role sender, Bytes bytes);

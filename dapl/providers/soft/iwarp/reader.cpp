@@ -1,6 +1,6 @@
 #include "dapl/providers/soft/iwarp/reader.hpp"
 
-#include <system_error>
+#include <exception>
 
 namespace dapl::soft::iwarp {
 namespace {
@@ -84,11 +84,10 @@ bool Reader::on_head(const Header& header, Bytes head) {
     requester_.on_terminate(Terminate::decode(head.subspan(kUntaggedHeaderSize)));
     return false;
   }
-  if (header == kGreeting && !heard_) {
-    greeted_ = true;
-    if (role_ == Role::Responder) stream_.writer.add_frame(kGreeting);
+  if (!heard()) {
+    stream_.peer = header == kGreeting ? Peer::Ours : Peer::Foreign;
+    if (stream_.peer == Peer::Ours && role_ == Role::Responder) stream_.writer.add_frame(kGreeting);
   }
-  heard_ = true;
   if (header == kFarewell) {
     took_leave_ = ended_ = true;
     return false;
@@ -106,7 +105,7 @@ bool Reader::on_head(const Header& header, Bytes head) {
 bool Reader::hold_back(const Header& header, Bytes head) {
   try {
     if (!backlog_) backlog_ = Buffer(kBacklogLimit);
-  } catch (const std::system_error&) {
+  } catch (const std::exception&) {
     return false;  // the frames wait in the socket, as they do behind a full backlog
   }
   if (backlog_.room() < frame_size(header)) return false;
@@ -134,13 +133,13 @@ void Reader::refuse_backlog() {
   stream_.refuse(Fault::NoBuffer, oldest.first(kUntaggedHeaderSize));
 }
 
-std::string Reader::breakage() const {
+std::string_view Reader::breakage() const {
   if (took_leave_) return {};
   // A write after the peer's orderly close gives EPIPE.
   const int error = error_ != 0 ? error_ : stream_.writer.error();
   if (error == ETIMEDOUT) return "the peer did not answer within DAPL_SOFT_TCP_TIMEOUT_MS";
-  if (error != 0 && error != EPIPE) return support::errno_text(error);
-  if (greeted_) return "the peer's process ended without disconnecting";
+  if (error != 0 && error != EPIPE) return std::strerror(error);
+  if (stream_.peer == Peer::Ours) return "the peer's process ended without disconnecting";
   if (!wire_.between_frames() || !arrived_.empty()) return "the stream ended within a frame";
   return {};
 }

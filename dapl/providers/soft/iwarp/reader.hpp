@@ -21,7 +21,7 @@ class Reader final : private FrameSink {
   // Delivers what waited for a receive.
   void resume();
 
-  bool heard() const { return heard_; }
+  bool heard() const { return stream_.peer != Peer::Unheard; }
   bool has_backlog() const { return !backlog_.empty() || full(); }
   bool full() const { return wire_.paused() && !ended_ && stream_.heeds_peer(); }
   void refuse_backlog();
@@ -29,7 +29,7 @@ class Reader final : private FrameSink {
   // Nothing more will arrive.
   bool ended() const { return ended_; }
   // Why that was no orderly end; empty if it was one.
-  std::string breakage() const;
+  std::string_view breakage() const;
   bool terminated() const { return terminated_; }
 
   std::size_t touched() const { return arrived_.touched() + backlog_.touched(); }
@@ -61,8 +61,6 @@ class Reader final : private FrameSink {
   Buffer backlog_;  // made when it is first needed
   Parser replay_{false};
 
-  bool heard_ = false;
-  bool greeted_ = false;
   bool took_leave_ = false;
   bool terminated_ = false;
   bool ended_ = false;

@@ -129,13 +129,13 @@ void Requester::add_empty_read() {
 }
 
 void Requester::confirm() {
-  if (needs_answer_ && !fetches_.full()) add_empty_read();
+  if (needs_answer_ && can_ask() && !fetches_.full()) add_empty_read();
 }
 
 bool Requester::settle() {
   if (uncovered_ == 0 || stream_.pair.ended()) return false;
-  if (fetches_.capacity() == 0) {
-    // This peer cannot be asked, so the socket's word must do.
+  if (stream_.peer == Peer::Unheard && !fetches_.empty()) return false;
+  if (!can_ask()) {
     if (!stream_.writer.empty()) return false;
   } else if (needs_answer_) {
     return false;
@@ -174,7 +174,7 @@ bool Requester::refuse_response(Fault fault) {
   stream_.refuse(fault, header_);
   if (const Work* work = fetches_.front().work) {
     stream_.pair.fail_request(*work, DAT_DTO_ERR_BAD_RESPONSE,
-                              "the peer's response does not fit its request: " + describe(fault));
+                              Cause("refused the peer's response for", fault).text());
   }
   return false;
 }
@@ -215,18 +215,18 @@ const Work* Requester::find_culprit(const Header& quoted) const {
 
 void Requester::on_terminate(const Terminate& terminate) {
   QueuePair& pair = stream_.pair;
-  const std::string cause = "the peer ended the connection over " + describe(terminate.fault);
+  const Cause cause("the peer ended the connection over", terminate.fault);
   const Work* culprit = nullptr;
   if (terminate.culprit) {
     culprit = find_culprit(*terminate.culprit);
   } else if (terminate.fault != Fault::LocalFailure && (pair.started() != 0 || mid_message())) {
     culprit = &pair.started_request(0);
   }
-  if (culprit == nullptr) return pair.fail(cause);
+  if (culprit == nullptr) return pair.fail(cause.text());
   while (&pair.started_request(0) != culprit && !pair.started_request(0).fetches()) {
     pair.complete_request();
   }
-  pair.fail_request(*culprit, status_for(terminate.fault), cause);
+  pair.fail_request(*culprit, status_for(terminate.fault), cause.text());
 }
 
 }  // namespace dapl::soft::iwarp

@@ -41,6 +41,7 @@ class Requester final : public Placer {
     std::uint32_t completes;  // how many requests, from the oldest on
   };
 
+  bool can_ask() const { return stream_.peer == Peer::Ours && fetches_.capacity() != 0; }
   bool transmit_message(Work& work);
   bool transmit_fetch(const Work& work);
   void add_fetch(Op op, const Body& body, const Work* work);

@@ -7,6 +7,9 @@
 
 namespace dapl::soft::iwarp {
 
+// Known from its first frame.
+enum class Peer : std::uint8_t { Unheard, Ours, Foreign };
+
 struct Stream {
   struct Objection {
     Fault fault;
@@ -31,6 +34,7 @@ struct Stream {
   int socket;
   Writer writer;
   std::optional<Objection> objection{};
+  Peer peer = Peer::Unheard;
 };
 
 // Takes frames whose payloads belong in the program's memory.

@@ -41,8 +41,11 @@ TcpLink::TcpLink(Context& context, support::Descriptor& socket, QueuePair& pair,
 void TcpLink::start(transport::PrivateData reply) {
   stream_.pair.attach(*this);
   if (terms_.role == Role::Initiator) {
-    if (terms_.peer_to_peer && terms_.ready_by_read) requester_.add_empty_read();
-    stream_.writer.add_frame(kGreeting);
+    // The read draws a first frame from any peer, which shows whether it is one of ours.
+    const bool read_first = terms_.peer_to_peer && terms_.ready_by_read;
+    if (!read_first) stream_.writer.add_frame(kGreeting);
+    if (terms_.reads_out != 0) requester_.add_empty_read();
+    if (read_first) stream_.writer.add_frame(kGreeting);
   }
   if (terms_.role == Role::Initiator || !terms_.peer_to_peer) establish(reply);
   review();
@@ -166,12 +169,15 @@ bool TcpLink::end_if_over() {
     if (refuses_access(objection->fault) && responder_.has_responses() && !reader_.ended()) {
       return false;
     }
-    pair.fail("refused the peer " + describe(objection->fault));
+    pair.fail(Cause("refused the peer", objection->fault).text());
   }
-  // After other errors the socket still gives what had arrived, and then its end.
-  if (stream_.writer.error() == EFAULT) pair.fail("registered memory is no longer mapped");
+  // When the peer has gone, the socket still gives what had arrived, and then its end.
+  if (const int error = stream_.writer.error();
+      error != 0 && error != EPIPE && error != ECONNRESET && error != ETIMEDOUT) {
+    pair.fail(std::strerror(error));
+  }
   if (pair.ended()) {
-    end(Ending::Broken, cause_);
+    end(Ending::Broken, cause_.text());
   } else if (reader_.ended() && !reader_.has_backlog()) {
     end_with_stream();
   }
@@ -179,7 +185,7 @@ bool TcpLink::end_if_over() {
 }
 
 void TcpLink::end_with_stream() {
-  const std::string breakage = reader_.breakage();
+  const std::string_view breakage = reader_.breakage();
   if (!breakage.empty()) return end(Ending::Broken, breakage);
   end(Ending::Disconnected, "the peer closed the connection");
 }

@@ -24,7 +24,7 @@ class TcpLink final : private Link, private SocketHandler {
 
   void on_request_posted() override;
   void on_receive_posted() override;
-  void on_failure(std::string_view cause) override { cause_ = cause; }
+  void on_failure(std::string_view cause) override { cause_ = Cause(cause); }
   void on_stop() override;
   bool on_ready(std::uint32_t events) override;
   void on_deadline();
@@ -57,7 +57,7 @@ class TcpLink final : private Link, private SocketHandler {
   bool responder_turn_ = true;
   bool established_ = false;
   bool hung_up_ = false;
-  std::string cause_;
+  Cause cause_;
 };
 
 }  // namespace dapl::soft::iwarp
