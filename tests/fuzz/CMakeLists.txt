@@ -23,6 +23,6 @@ if(TARGET dapl_ibverbs_cm)
   opendat_add_fuzzer(cm_message dapl_ibverbs_cm dapl/providers/ibverbs/cm/message.cpp)
 endif()
 
-set(shm direct.cpp peer_memory.cpp requester.cpp responder.cpp)
+set(shm direct.cpp peer_memory.cpp requester.cpp requester_answers.cpp responder.cpp)
 list(TRANSFORM shm PREPEND dapl/providers/soft/shm/)
 opendat_add_fuzzer(shm_rings dapl_soft_shm ${shm})

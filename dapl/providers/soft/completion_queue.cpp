@@ -31,14 +31,30 @@ void CompletionQueue::reserve(std::size_t entries) {
 }
 
 std::size_t CompletionQueue::poll(transport::Completion* completions, std::size_t room) {
-  if (size_ == 0) {
-    first_ = 0;  // so that only as many pages are touched as were ever needed at once
-    progress_.drive();
-  }
+  return size_ == 0 ? drive_and_take(completions, room) : take(completions, room);
+}
+
+[[gnu::noinline]] std::size_t CompletionQueue::drive_and_take(transport::Completion* completions,
+                                                              std::size_t room) {
+  progress_.drive();
+  return size_ == 0 ? 0 : take(completions, room);
+}
+
+inline std::size_t CompletionQueue::take(transport::Completion* completions, std::size_t room) {
+  if (size_ != 1 || room == 0) return take_several(completions, room);
+  *completions = entries_[first_];
+  first_ = size_ = 0;
+  return 1;
+}
+
+[[gnu::noinline]] std::size_t CompletionQueue::take_several(transport::Completion* completions,
+                                                            std::size_t room) {
   const std::size_t taken = std::min(size_, room);
-  for (std::size_t i = 0; i < taken; ++i) completions[i] = entries_[(first_ + i) & (capacity_ - 1)];
-  first_ += taken;
+  const std::size_t before_wrap = std::min(taken, capacity_ - first_);
+  std::copy_n(&entries_[first_], before_wrap, completions);
+  std::copy_n(&entries_[0], taken - before_wrap, completions + before_wrap);
   size_ -= taken;
+  first_ = size_ == 0 ? 0 : (first_ + taken) & (capacity_ - 1);
   return taken;
 }
 

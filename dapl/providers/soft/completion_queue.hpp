@@ -44,13 +44,16 @@ class CompletionQueue final : public transport::CompletionQueue {
  private:
   enum class Armed : std::uint8_t { No, ForUrgent, ForAny };
 
+  std::size_t drive_and_take(transport::Completion* completions, std::size_t room);
+  std::size_t take(transport::Completion* completions, std::size_t room);
+  std::size_t take_several(transport::Completion* completions, std::size_t room);
   void notify(bool urgent);
   void reserve(std::size_t entries);
 
   Progress& progress_;
   std::unique_ptr<transport::Completion[]> entries_;
   std::size_t capacity_ = 0;  // a power of two
-  std::size_t first_ = 0;
+  std::size_t first_ = 0;  // 0 when empty, so only as many pages are touched as are needed at once
   std::size_t size_ = 0;
   Armed armed_ = Armed::No;
   bool rung_ = false;

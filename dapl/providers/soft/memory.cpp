@@ -16,22 +16,25 @@ std::uint32_t insert_or_throw(KeyTable& keys, const Grant& grant) {
   return key;
 }
 
-// An adapter refuses these when it pins the pages. Here they would crash the process later.
+// Faults the pages in, as an adapter does when it pins them. So memory that a transfer would crash
+// on is refused here.
 void require_usable(const transport::RegionSpec& spec) {
   const auto start = reinterpret_cast<std::uintptr_t>(spec.address);
   const std::uint64_t lead = start % kPageSize;
   void* const page = reinterpret_cast<void*>(start - lead);
-  if (spec.length > UINT64_MAX - kPageSize - start ||
-      (madvise(page, lead + spec.length, MADV_WILLNEED) != 0 && errno == ENOMEM)) {
-    throw Error(failure(DAT_INVALID_PARAMETER, DAT_INVALID_ARG3),
-                "the {} bytes at {} are not all mapped", spec.length, spec.address);
+  const bool writable = (spec.access & transport::kLocalWrite) != 0;
+  const int populate = writable ? MADV_POPULATE_WRITE : MADV_POPULATE_READ;
+  if (spec.length <= UINT64_MAX - kPageSize - start) {
+    if (madvise(page, lead + spec.length, populate) == 0) return;
+    // Kernels before 5.14 do not know that advice. They can only tell what is not mapped.
+    if (madvise(page, 0, populate) != 0 &&
+        (madvise(page, lead + spec.length, MADV_WILLNEED) == 0 || errno != ENOMEM)) {
+      return;
+    }
   }
-  // Kernels before 5.14 know neither advice, and device memory takes neither.
-  if ((spec.access & transport::kLocalWrite) != 0 && madvise(page, 1, MADV_POPULATE_WRITE) != 0 &&
-      errno == EINVAL && madvise(page, 1, MADV_POPULATE_READ) == 0) {
-    throw Error(failure(DAT_INVALID_PARAMETER, DAT_INVALID_ARG3),
-                "the memory at {} is read-only: register it without write rights", spec.address);
-  }
+  throw Error(failure(DAT_INVALID_PARAMETER, DAT_INVALID_ARG3),
+              "the {} bytes at {} are not all mapped and {}", spec.length, spec.address,
+              writable ? "writable" : "readable");
 }
 
 class Region final : public transport::Region {

@@ -16,6 +16,10 @@ namespace dapl::soft {
 
 inline constexpr std::size_t kLongestTail = 8;
 
+inline bool is_word_aligned(const std::byte* memory) {
+  return reinterpret_cast<std::uintptr_t>(memory) % sizeof(std::uint64_t) == 0;
+}
+
 // The size of the longest aligned word that ends `size` bytes placed at `to`. `size` is not 0.
 inline std::size_t tail_size(const std::byte* to, std::size_t size) {
   const std::uintptr_t end = (reinterpret_cast<std::uintptr_t>(to) + size) | kLongestTail;
@@ -43,6 +47,7 @@ void store_tail(std::byte* to, const std::byte* from) {
 
 // Copies the end of a message: whoever sees its last byte sees all that was placed before.
 inline void place_last(std::byte* to, const std::byte* from, std::size_t size) {
+  if (size == kLongestTail && is_word_aligned(to)) return store_tail<std::uint64_t>(to, from);
   if (size == 0) return;
   const std::size_t tail = tail_size(to, size);
   const std::size_t body = size - tail;
@@ -105,10 +110,6 @@ struct Buffers {
     return used;
   }
 };
-
-inline bool is_word_aligned(const std::byte* memory) {
-  return reinterpret_cast<std::uintptr_t>(memory) % sizeof(std::uint64_t) == 0;
-}
 
 // Applies a FetchAdd or CompareSwap to an aligned word, and returns the old value.
 inline std::uint64_t apply_atomic(std::byte* memory, transport::Opcode opcode,

@@ -4,6 +4,8 @@ namespace dapl::soft {
 
 using transport::Opcode;
 
+constexpr PendingBind kNoBind{};
+
 QueuePair::QueuePair(const transport::QueuePairSpec& spec, std::uint32_t number)
     : keys_(static_cast<Domain*>(spec.domain)->keys()),
       request_queue_(static_cast<CompletionQueue&>(*spec.request_queue)),
@@ -33,7 +35,7 @@ DAT_RETURN QueuePair::post_request(const transport::Request& request) {
     if ((request.flags & transport::kSignalled) != 0) report_success(request.id);
     return DAT_SUCCESS;
   }
-  return enqueue(request, {});
+  return enqueue(request, kNoBind);
 }
 
 [[gnu::noinline]] DAT_RETURN QueuePair::enqueue(const transport::Request& request,
@@ -130,11 +132,11 @@ const Receive* QueuePair::claim_receive_slowly() {
   if (ended_) return nullptr;
   if (shared_queue_ != nullptr) shared_queue_->take(receives_, waiter_);
   starved_ = receives_.size() == 0;
-  return starved_ ? nullptr : &receives_[0];
+  return starved_ ? nullptr : &receives_.oldest();
 }
 
 void QueuePair::end_oldest_request(DAT_DTO_COMPLETION_STATUS status) {
-  const Work& work = requests_[0];
+  const Work& work = requests_.oldest();
   keys_.erase(work.bind.key);
   request_queue_.push({work.id, 0, 0, number_, static_cast<std::uint8_t>(status), {}}, true);
   if (started_ != 0) --started_;
@@ -142,7 +144,7 @@ void QueuePair::end_oldest_request(DAT_DTO_COMPLETION_STATUS status) {
 }
 
 void QueuePair::end_oldest_receive(DAT_DTO_COMPLETION_STATUS status) {
-  receive_queue_.push({receives_[0].id, 0, 0, number_, static_cast<std::uint8_t>(status), {}},
+  receive_queue_.push({receives_.oldest().id, 0, 0, number_, static_cast<std::uint8_t>(status), {}},
                       true);
   receives_.pop();
 }
@@ -155,7 +157,7 @@ void QueuePair::fail(std::string_view cause) {
 void QueuePair::fail_request(const Work& work, DAT_DTO_COMPLETION_STATUS status,
                              std::string_view cause) {
   if (ended_) return;
-  while (&requests_[0] != &work) end_oldest_request(DAT_DTO_ERR_FLUSHED);
+  while (&requests_.oldest() != &work) end_oldest_request(DAT_DTO_ERR_FLUSHED);
   end_oldest_request(status);
   fail(cause);
 }

@@ -82,7 +82,7 @@ class QueuePair final : public transport::QueuePair {
   std::uint32_t waiting() const { return requests_.size() - started_; }
   // The oldest started request succeeded.
   void complete_request() {
-    const Work& work = requests_[0];
+    const Work& work = requests_.oldest();
     if ((work.flags & transport::kSignalled) != 0) report_success(work.id);
     fetching_ -= work.fetches() ? 1U : 0U;
     --started_;
@@ -96,12 +96,12 @@ class QueuePair final : public transport::QueuePair {
     if (receives_.size() == 0 || ended_) [[unlikely]] {
       return claim_receive_slowly();
     }
-    return &receives_[0];
+    return &receives_.oldest();
   }
   void complete_receive(std::uint32_t length, transport::Arrival arrival, std::uint32_t immediate,
                         bool solicited) {
-    receive_queue_.push({receives_[0].id, length, immediate, number_, DAT_DTO_SUCCESS, arrival},
-                        solicited);
+    receive_queue_.push(
+        {receives_.oldest().id, length, immediate, number_, DAT_DTO_SUCCESS, arrival}, solicited);
     receives_.pop();
   }
   // Those that no other pair can take, the claimed one included.
@@ -111,6 +111,9 @@ class QueuePair final : public transport::QueuePair {
 
   bool intact(const Buffers& buffers) const {
     return keys_.intact(buffers.segments, buffers.count);
+  }
+  bool intact(const transport::Segment& segment) const {
+    return keys_.find(segment.lmr_context) != nullptr;
   }
   bool owns(const Piece& piece) const {
     const Grant* grant = keys_.find(piece.key);

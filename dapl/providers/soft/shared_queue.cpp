@@ -6,7 +6,7 @@ namespace dapl::soft {
 namespace {
 
 void move_oldest(WorkRing<Receive>& from, WorkRing<Receive>& to) {
-  const Receive& oldest = from[0];
+  const Receive& oldest = from.oldest();
   to.push(oldest.buffers.segments, oldest.buffers.count).id = oldest.id;
   from.pop();
 }

@@ -30,16 +30,23 @@ class WorkRing {
 
   Entry& operator[](std::uint32_t age) const { return entries_[index_of(age)]; }
 
+  Entry& oldest() const { return entries_[first_]; }
+
   // The caller fills in the rest of the entry.
   Entry& push(const transport::Segment* segments, std::uint32_t count) {
     const std::uint32_t index = index_of(size_++);
     transport::Segment* kept = segments_.get() + std::size_t{index} * segments_each_;
+    Entry& entry = entries_[index];
+    if (count == 1) [[likely]] {
+      *kept = *segments;
+      entry.buffers = {kept, 1, segments->segment_length};
+      return entry;
+    }
     std::uint64_t length = 0;
     for (std::uint32_t i = 0; i < count; ++i) {
       kept[i] = segments[i];
       length += segments[i].segment_length;
     }
-    Entry& entry = entries_[index];
     entry.buffers = {kept, count,
                      static_cast<std::uint32_t>(std::min<std::uint64_t>(length, UINT32_MAX))};
     return entry;

@@ -24,6 +24,9 @@ class Requester {
   }
 
  private:
+  // Work::mark is the position after a request's last slot, and this bit if it needs no answer.
+  static constexpr std::uint64_t kNeedsNoAnswer = std::uint64_t{1} << 32;
+
   bool send_at_once(const transport::Request& request);
   bool write_at_once(const transport::Request& request);
   bool attend();
@@ -52,6 +55,7 @@ class Requester {
   std::uint32_t payload_head_ = 0;
   std::uint32_t payload_consumed_ = 0;
   std::uint32_t credits_used_ = 0;
+  std::uint32_t receives_at_last_send_ = 0;
   bool last_notifies_ = false;
 
   // Of the next request.

@@ -25,7 +25,40 @@ void Responder::publish() {
   own.responses_written.store(responses_written_, std::memory_order_release);
 }
 
-bool Responder::consume() {
+// The common case of consume(): a whole send in its slot, which fits its receive's first segment.
+inline bool Responder::take_short_sends() {
+  QueuePair& pair = *wire_.pair;
+  const std::uint32_t first = tail_;
+  std::uint8_t flags = 0;
+  do {
+    const Slot& slot = wire_.peer_slots[tail_ % kSlots];
+    const std::uint8_t type = __atomic_load_n(&slot.type, __ATOMIC_RELAXED);
+    const std::uint32_t size = __atomic_load_n(&slot.size, __ATOMIC_RELAXED);
+    if (static_cast<SlotKind>(type & kKindMask) != SlotKind::Send || size > kInlineSize ||
+        size != slot.length || errand_size_ != 0) {
+      break;
+    }
+    const Receive* receive = pair.claim_receive();
+    blocked_ = receive == nullptr;
+    if (blocked_ || receive->buffers.count != 1) break;
+    const transport::Segment& sink = *receive->buffers.segments;
+    if (size > sink.segment_length || !pair.intact(sink)) break;
+    place_last(reinterpret_cast<std::byte*>(sink.virtual_address), slot.data.data(), size);
+    pair.complete_receive(size, transport::Arrival::Message, 0, (type & kWakes) != 0);
+    ++wire_.receives_used;
+    wire_.note_credits(slot.credits);
+    flags |= type;
+  } while (++tail_ - first < kSlotsPerTurn && has_slot());
+
+  if (tail_ == first) return false;
+  publish();
+  if ((flags & kNotify) != 0) wire_.notify();
+  return true;
+}
+
+[[gnu::noinline]] bool Responder::take_slots() { return take_short_sends() || consume(); }
+
+[[gnu::noinline]] bool Responder::consume() {
   bool worked = false;
   std::uint8_t flags = 0;
   std::uint32_t slots_left = kSlotsPerTurn;
@@ -72,11 +105,9 @@ void Responder::drain() {
 }
 
 inline Step Responder::execute(const Slot& slot, const std::byte* payload) {
-  if (kind_of(slot) == SlotKind::Send) [[likely]] {
-    return place_send(slot, payload);
-  }
   switch (kind_of(slot)) {
     case SlotKind::Nothing: return Step::Finished;
+    case SlotKind::Send:
     case SlotKind::SendWithInvalidate: return place_send(slot, payload);
     case SlotKind::Pull: return draining_ ? Step::Blocked : pull(slot);
     case SlotKind::Write:

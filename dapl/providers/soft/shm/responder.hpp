@@ -10,7 +10,7 @@ class Responder {
   explicit Responder(Wire& wire) : wire_(wire) {}
 
   // Returns whether it did anything.
-  bool poll() { return has_slot() && consume(); }
+  bool poll() { return has_slot() && take_slots(); }
   // After a poll: whether the next might do more, with no news from the peer.
   bool can_go_on() const { return !blocked_ && has_slot(); }
   // Delivers all that can be delivered without the peer's help.
@@ -31,6 +31,8 @@ class Responder {
                .load(std::memory_order_acquire) == stamp_of(tail_);
   }
 
+  bool take_slots();
+  bool take_short_sends();
   bool consume();
   Step execute(const Slot& slot, const std::byte* payload);
   const Receive* claim_for(const Slot& slot);

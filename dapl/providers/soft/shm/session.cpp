@@ -233,8 +233,11 @@ void Session::ring() const {
 }
 
 bool Session::poll() {
+  return own().ready_groups.load(std::memory_order_relaxed) != 0 && wake_ready_channels();
+}
+
+[[gnu::noinline]] bool Session::wake_ready_channels() {
   SessionSide& side = own();
-  if (side.ready_groups.load(std::memory_order_relaxed) == 0) return false;
   for (std::uint64_t groups = side.ready_groups.exchange(0); groups != 0; groups &= groups - 1) {
     const std::size_t first = kWordsPerGroup * static_cast<std::size_t>(std::countr_zero(groups));
     for (std::size_t word = first; word < first + kWordsPerGroup; ++word) {

@@ -84,6 +84,7 @@ class Session final : public Source,
   void on_socket();
   void take_requests();
   void take_request(std::uint64_t serial);
+  bool wake_ready_channels();
   void ring() const;
 
   Host& host_;

@@ -1,0 +1,113 @@
+// The requester's part after a request has started: acknowledgements, responses and errands.
+#include "dapl/providers/soft/shm/direct.hpp"
+#include "dapl/providers/soft/shm/requester.hpp"
+
+namespace dapl::soft::shm {
+
+bool Requester::acknowledged(std::uint32_t end) {
+  if (head_ - consumed_ > head_ - end) refresh();
+  return head_ - consumed_ <= head_ - end;
+}
+
+bool Requester::attend() {
+  bool worked = run_errand();
+  worked |= reap();
+  return transmit() || worked;
+}
+
+bool Requester::reap() {
+  QueuePair& pair = *wire_.pair;
+  bool worked = false;
+  while (pair.started() != 0) {
+    const Work& work = pair.started_request(0);
+    if ((work.mark & kNeedsNoAnswer) != 0) {
+      // Complete as soon as those before it are.
+    } else if (work.fetches() && work.buffers.length != 0) {
+      const Step step = collect_response(work);
+      if (step != Step::Finished) return worked || step == Step::Advanced;
+    } else if (!acknowledged(static_cast<std::uint32_t>(work.mark))) {
+      break;
+    }
+    pair.complete_request();
+    worked = true;
+  }
+  return worked;
+}
+
+Step Requester::collect_response(const Work& work) {
+  const std::uint32_t available =
+      wire_.peer.responses_written.load(std::memory_order_acquire) - responses_read_;
+  if (available == 0) return Step::Blocked;
+  if (available > kStreamSize) {
+    wire_.pair->fail_request(work, DAT_DTO_ERR_BAD_RESPONSE, kCorrupt);
+    return Step::Blocked;
+  }
+  if (!wire_.pair->intact(work.buffers)) {
+    wire_.pair->fail_request(work, DAT_DTO_ERR_LOCAL_PROTECTION, kRegionFreed);
+    return Step::Blocked;
+  }
+  const std::uint32_t start = responses_read_ % kStreamSize;
+  const std::uint32_t size =
+      std::min({available, work.buffers.length - fetched_, kStreamSize - start, kStreamSize / 4});
+  work.buffers.scatter(fetched_, wire_.peer_streams.responses.data() + start, size);
+  responses_read_ += size;
+  wire_.own.responses_read.store(responses_read_, std::memory_order_release);
+  // A responder that ran out of room left us far more than this to read.
+  if (available >= kStreamSize / 4) wire_.notify();
+  fetched_ += size;
+  if (fetched_ < work.buffers.length) return Step::Advanced;
+  fetched_ = 0;
+  return Step::Finished;
+}
+
+bool Requester::run_errand() {
+  Errand& errand = wire_.peer.errand;
+  ErrandState offered = ErrandState::Offered;
+  if (errand.state.load(std::memory_order_relaxed) != offered ||
+      !errand.state.compare_exchange_strong(offered, ErrandState::Taken)) {
+    return false;
+  }
+  const Piece source{reinterpret_cast<std::byte*>(errand.source), errand.size, errand.source_key};
+  const Piece sink{reinterpret_cast<std::byte*>(errand.sink), source.size, errand.sink_key};
+  std::atomic_thread_fence(std::memory_order_acquire);  // they are read once, before the checks
+
+  QueuePair& pair = *wire_.pair;
+  Copy result = Copy::Done;
+  if (!pair.owns(source)) {
+    reap();  // which makes the send in question the oldest request
+    const Work* work = pair.started() != 0 ? &pair.started_request(0) : pair.next_request();
+    if (work != nullptr) pair.fail_request(*work, DAT_DTO_ERR_LOCAL_PROTECTION, kRegionFreed);
+    return true;
+  }
+  if (sink.key != 0 && source.size <= kBurstSize) {
+    result = copy_part(wire_, Direction::ToPeer, source.memory, sink);
+  } else if (source.size <= wire_.own_streams.detour.size()) {
+    copy_bytes(wire_.own_streams.detour.data(), source.memory, source.size);
+    wire_.owner.on_streams_used();
+  } else {
+    result = Copy::Declined;
+  }
+  errand.state.store(result == Copy::Done ? ErrandState::Done : ErrandState::Declined,
+                     std::memory_order_release);
+  wire_.notify();
+  return true;
+}
+
+void Requester::settle(DAT_DTO_COMPLETION_STATUS status) {
+  QueuePair& pair = *wire_.pair;
+  for (std::uint32_t age = 0; age < pair.started(); ++age) {
+    pair.started_request(age).mark &= ~kNeedsNoAnswer;
+  }
+  // The bound holds against a peer that goes on writing.
+  for (std::uint32_t turn = 0; turn < kSlots && reap(); ++turn) {
+  }
+  if (status == DAT_DTO_SUCCESS) return;
+  const Work* refused = pair.started() != 0 ? &pair.started_request(0) : pair.next_request();
+  if (refused == nullptr) return;
+  pair.fail_request(*refused, status,
+                    status == DAT_DTO_ERR_REMOTE_ACCESS
+                        ? "the peer refused an access: check the key, the range and the rights"
+                        : "the peer could not take a request: check the size of its receive");
+}
+
+}  // namespace dapl::soft::shm
