@@ -88,12 +88,12 @@ bool SocketAddress::same_host(const SocketAddress& other) const {
                               : v4().sin_addr.s_addr == other.v4().sin_addr.s_addr;
 }
 
-std::string SocketAddress::host() const {
-  std::array<char, INET6_ADDRSTRLEN> digits{};
+std::array<char, INET6_ADDRSTRLEN> SocketAddress::digits() const {
+  std::array<char, INET6_ADDRSTRLEN> text{"(no address)"};
   const void* bytes = family() == AF_INET6 ? static_cast<const void*>(&v6().sin6_addr)
                                            : static_cast<const void*>(&v4().sin_addr);
-  return inet_ntop(family(), bytes, digits.data(), digits.size()) != nullptr ? digits.data()
-                                                                             : "(no address)";
+  inet_ntop(family(), bytes, text.data(), text.size());
+  return text;
 }
 
 }  // namespace support

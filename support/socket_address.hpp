@@ -4,6 +4,7 @@
 #include <netinet/in.h>
 #include <sys/socket.h>
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -34,7 +35,9 @@ class SocketAddress {
   bool is_wildcard() const;
   bool same_host(const SocketAddress& other) const;
   // Numeric, without the port.
-  std::string host() const;
+  std::string host() const { return digits().data(); }
+  // The same, for paths that must work without memory.
+  std::array<char, INET6_ADDRSTRLEN> digits() const;
 
  private:
   union {

@@ -24,6 +24,7 @@ class Cno::Waiter {
 
 Cno::Cno(Cell& cell, DAT_OS_WAIT_PROXY_AGENT agent, bool with_descriptor)
     : Object(cell), agent_(agent), has_descriptor_(with_descriptor) {
+  ia().make_room_for_agent();
   if (with_descriptor) doorbell_.emplace();
 }
 
@@ -41,6 +42,7 @@ DAT_CNO_PARAM Cno::query() const {
 }
 
 void Cno::set_agent(DAT_OS_WAIT_PROXY_AGENT agent) {
+  ia().make_room_for_agent();
   if (!listening()) listen_again();
   agent_ = agent;
   for (Evd& evd : evds_) evd.watch_for_cno();

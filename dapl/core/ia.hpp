@@ -153,6 +153,8 @@ class Ia final : public Object, private transport::DeviceObserver {
   // While any endpoint asks, completions are looked at now and then, even if the program does not.
   void keep_sweeping(bool wanted);
 
+  // Before a CNO gets a proxy agent, so that call_agent() never allocates.
+  void make_room_for_agent();
   // Calls a CNO's proxy agent from the service thread, without the lock.
   void call_agent(DAT_OS_WAIT_PROXY_AGENT agent, DAT_EVD_HANDLE evd);
 

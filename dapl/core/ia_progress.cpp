@@ -1,4 +1,6 @@
 // What an IA does without being asked: deferred work, proxy agents and async events.
+#include <bit>
+
 #include "dapl/core/endpoint.hpp"
 #include "dapl/core/evd.hpp"
 #include "dapl/core/ia.hpp"
@@ -42,6 +44,11 @@ void Ia::sweep() {
   for (Object& evd : family(Kind::Evd).members) static_cast<Evd&>(evd).collect(Drain::ToLength);
 }
 
+void Ia::make_room_for_agent() {
+  const std::size_t most_calls = agent_calls_.size() + family(Kind::Cno).size + 1;
+  agent_calls_.reserve(std::bit_ceil(most_calls));
+}
+
 void Ia::call_agent(DAT_OS_WAIT_PROXY_AGENT agent, DAT_EVD_HANDLE evd) {
   if (closing_) return;
   agent_calls_.push_back({agent, evd});
@@ -50,10 +57,15 @@ void Ia::call_agent(DAT_OS_WAIT_PROXY_AGENT agent, DAT_EVD_HANDLE evd) {
 
 void Ia::run_agents() {
   if (closing_) return;
-  const std::vector<AgentCall> due = std::exchange(agent_calls_, {});
   const Busy busy(*this);
-  const support::Unlocked released(lock());
-  for (const auto& [agent, evd] : due) agent.proxy_agent_func(agent.instance_data, evd);
+  const std::size_t due = agent_calls_.size();
+  for (std::size_t next = 0; next < due && !closing_; ++next) {
+    const auto [agent, evd] = agent_calls_[next];
+    const support::Unlocked released(lock());
+    agent.proxy_agent_func(agent.instance_data, evd);
+  }
+  if (closing_) return;
+  agent_calls_.erase(agent_calls_.begin(), agent_calls_.begin() + static_cast<std::ptrdiff_t>(due));
 }
 
 void Ia::post_async(DAT_EVENT_NUMBER number, DAT_HANDLE about, DAT_COUNT reason) {

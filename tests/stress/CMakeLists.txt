@@ -1,12 +1,8 @@
+opendat_add_layer(stress_support stress.cpp traffic.cpp)
+target_link_libraries(stress_support PUBLIC dat_fixture test_main)
+
 add_executable(stress
-  crowds.cpp exhaustion.cpp interruptions.cpp leaks.cpp peers.cpp races.cpp stress.cpp traffic.cpp)
-opendat_export_headers(stress)
-target_link_libraries(stress PRIVATE dat_fixture test_main)
-# A sanitizer hooks the same functions.
-if(NOT OPENDAT_SANITIZE)
-  target_sources(stress PRIVATE faults.cpp sweep.cpp)
-  set_source_files_properties(faults.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-  set_target_properties(stress PROPERTIES ENABLE_EXPORTS ON)
-endif()
+  crowds.cpp exhaustion.cpp interruptions.cpp leaks.cpp link_down.cpp peers.cpp races.cpp soak.cpp)
+target_link_libraries(stress PRIVATE stress_support)
 
 add_executable(confined confined.cpp)

@@ -1,0 +1,15 @@
+# A sanitizer hooks the same functions.
+if(OPENDAT_SANITIZE)
+  return()
+endif()
+
+add_executable(faults conversation.cpp fault.cpp heap_hooks.cpp libc_hooks.cpp scenarios.cpp sweep.cpp)
+if(VERBS_FOUND)
+  target_sources(faults PRIVATE verbs_hooks.cpp)
+  target_include_directories(faults PRIVATE ${VERBS_INCLUDE_DIRS})
+endif()
+set_source_files_properties(heap_hooks.cpp libc_hooks.cpp verbs_hooks.cpp
+  PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+opendat_export_headers(faults)
+target_link_libraries(faults PRIVATE stress_support)
+set_target_properties(faults PROPERTIES ENABLE_EXPORTS ON)

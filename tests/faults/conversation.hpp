@@ -1,0 +1,44 @@
+// The life of one connection, where any step may fail but none may be left unanswered.
+#pragma once
+
+#include "tests/conformance/fixture/pair.hpp"
+
+namespace faults {
+
+class Conversation {
+ public:
+  explicit Conversation(fixture::Pair& pair);
+
+  // Connects, moves checked data in every way, and disconnects. Returns whether all of it worked.
+  // Throws if data is wrong, or if a side does not hear of the end, or a post does not end once.
+  bool hold();
+  // Returns whether the client heard the server's rejection.
+  bool be_rejected();
+
+ private:
+  bool request(const std::function<void(DAT_CR_HANDLE)>& answer);
+  bool connect();
+  bool transfer();
+  bool send(std::size_t length);
+  bool write_and_read(std::size_t length);
+  bool use_window();
+  bool add();
+  bool send_to_agent();
+  // Whether the client's post was accepted, and then succeeded.
+  bool completes(DAT_RETURN posting);
+  void end();
+
+  fixture::Side& client_;
+  fixture::Side& server_;
+  const fixture::Destination destination_;
+  const fixture::Memory near_;
+  const fixture::Memory far_;
+  const bool has_windows_;
+  const bool has_atomics_;
+  DAT_EVENT_NUMBER outcome_{};  // of the client's request
+  bool client_open_ = false;    // it has yet to hear that the connection has ended
+  bool server_open_ = false;
+  int receives_out_ = 0;
+};
+
+}  // namespace faults

@@ -1,0 +1,125 @@
+// What the sweep is run on. Both sides of a connection are in one process, so it reaches either.
+#include <optional>
+#include <stdexcept>
+
+#include "tests/faults/conversation.hpp"
+#include "tests/faults/sweep.hpp"
+#include "tests/stress/stress.hpp"
+
+namespace faults {
+namespace {
+
+using namespace fixture;
+
+// `calls` stops at the first error that DAT returns, which only the fault may cause.
+void until_refused(const std::function<void()>& calls) {
+  try {
+    calls();
+  } catch (const std::runtime_error&) {
+    if (!Injection::struck()) throw;
+  }
+}
+
+void create_and_free_one_of_each(Side& side) {
+  DAT_FD fd = -1;
+  DAT_HANDLE made = nullptr;
+  OK(dat_cno_fd_create(side.ia, &fd, &made));
+  OK(dat_evd_modify_cno(side.requests, made));
+  OK(dat_evd_resize(side.receives, 1000));
+  OK(dat_evd_free(side.make_evd(DAT_EVD_DEFAULT_FLAG, 64, side.make_cno())));
+  DAT_PZ_HANDLE pz = side.make_pz();
+  OK(dat_lmr_free(side.enroll(side.allocate(4 * kPage), pz, kAllRights).lmr));
+  OK(dat_pz_free(pz));
+  OK(dat_psp_free(side.listen(side.arrivals).psp));
+  DAT_EP_HANDLE reserved = side.make_ep();
+  OK(dat_rsp_create(side.ia, side.unused_qualifier(), reserved, side.arrivals, &made));
+  OK(dat_rsp_free(made));
+  OK(dat_ep_free(reserved));
+  if (side.has_rmrs(DAT_RMR_SCOPE_EP)) {
+    OK(dat_rmr_create_for_ep(side.pz, &made));
+    OK(dat_rmr_free(made));
+  }
+  if (side.provider.srq_supported) {
+    DAT_SRQ_HANDLE srq = side.make_srq();
+    DAT_EP_HANDLE ep = side.make_ep_on(srq);
+    OK(post_shared(srq, side.memory.local(0, 8), 1));
+    OK(dat_srq_resize(srq, 100));
+    OK(dat_ep_free(ep));
+    OK(dat_srq_free(srq));
+  }
+  DAT_EP_PARAM change = parameters_of(side.ep);
+  change.ep_attr.max_recv_dtos = 100;
+  OK(dat_ep_modify(side.ep, DAT_EP_FIELD_EP_ATTR_MAX_RECV_DTOS, &change));
+}
+
+}  // namespace
+
+TEST_CASE("first use", "[faults]") {
+  sweep(Start::Cold, [](const Fault& fault) {
+    {
+      const Injection injection(fault);
+      std::optional<Pair> pair;
+      std::optional<Conversation> conversation;
+      until_refused([&] { conversation.emplace(pair.emplace()); });
+      EXPECT((conversation && conversation->be_rejected()) || Injection::struck());
+    }
+    ConnectedPair().exchange();
+  });
+}
+
+TEST_CASE("open and close", "[faults]") {
+  sweep(Start::Warm, [](const Fault& fault) {
+    const Injection injection(fault);
+    until_refused([] { Adapter(); });
+  });
+}
+
+TEST_CASE("create and free", "[faults]") {
+  sweep(Start::Warm, [](const Fault& fault) {
+    Pair pair;
+    {
+      const Injection injection(fault);
+      until_refused([&] { create_and_free_one_of_each(pair.server); });
+    }
+    pair.connect();
+    pair.exchange();
+  });
+}
+
+TEST_CASE("connect, transfer and disconnect", "[faults]") {
+  sweep(Start::Warm, [](const Fault& fault) {
+    Pair pair;
+    Conversation conversation(pair);
+    {
+      const Injection injection(fault);
+      EXPECT(conversation.hold() || Injection::struck());
+    }
+    stress::expect_service(pair);
+  });
+}
+
+TEST_CASE("reject", "[faults]") {
+  sweep(Start::Warm, [](const Fault& fault) {
+    Pair pair;
+    Conversation conversation(pair);
+    {
+      const Injection injection(fault);
+      EXPECT(conversation.be_rejected() || Injection::struck());
+    }
+    stress::expect_service(pair);
+  });
+}
+
+TEST_CASE("close while connected", "[faults]") {
+  sweep(Start::Warm, [](const Fault& fault) {
+    ConnectedPair pair;
+    pair.exchange();
+    pair.request(pair.client.make_ep());  // left unanswered
+    const Injection injection(fault);
+    OK(pair.server.close());
+    eventually([&] { return state_of(pair.client.ep) == DAT_EP_STATE_DISCONNECTED; });
+    OK(pair.client.close());
+  });
+}
+
+}  // namespace faults

@@ -1,0 +1,13 @@
+# Each model is a test, and so is each of its BROKEN_ variants.
+foreach(name revocation wake)
+  set(model ${CMAKE_CURRENT_SOURCE_DIR}/${name}.pml)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${model})
+  file(READ ${model} text)
+  string(REGEX MATCHALL "BROKEN_[A-Z_]+" variants "${text}")
+  foreach(variant "" ${variants})
+    string(TOLOWER "models.${name}.${variant}" test)
+    string(REGEX REPLACE "\\.$" "" test ${test})
+    add_test(NAME ${test} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check ${model} ${variant})
+    set_tests_properties(${test} PROPERTIES SKIP_RETURN_CODE 77)
+  endforeach()
+endforeach()
