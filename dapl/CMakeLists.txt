@@ -1,3 +1,8 @@
+# The data path stores a few scalars and tests conditions that always go one way. Packing the former
+# into vectors, and evaluating the latter without branches, costs it a tenth more instructions.
+add_compile_options(-fno-tree-slp-vectorize
+                    $<$<CXX_COMPILER_ID:GNU>:--param=logical-op-non-short-circuit=0>)
+
 add_subdirectory(core)
 add_subdirectory(extensions)
 add_subdirectory(providers)

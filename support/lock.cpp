@@ -12,6 +12,7 @@ namespace support {
 namespace {
 
 constexpr int kSpinsBeforeSleep = 200;
+// A holder that looked just before the front arrived releases the lock without waking it.
 constexpr timespec kMissedWakeUpLimit{.tv_sec = 0, .tv_nsec = 500'000};
 
 }  // namespace
@@ -20,21 +21,32 @@ bool Lock::acquire_contended() {
   if (front_.load(std::memory_order_relaxed) == Front::Abandoned) return false;
   const std::lock_guard at_front(queue_);
   front_.store(Front::Spinning, std::memory_order_relaxed);
-  int spins = 0;
-  while (held_.load(std::memory_order_relaxed) != 0 ||
-         held_.exchange(1, std::memory_order_acquire) != 0) {
+  for (int spins = 0; !take_at_front();) {
     if (spins < kSpinsBeforeSleep) {
       ++spins;
       cpu_relax();
     } else {
       front_.store(Front::Sleeping, std::memory_order_seq_cst);
-      syscall(SYS_futex, &held_, FUTEX_WAIT_PRIVATE, 1, &kMissedWakeUpLimit);
+      syscall(SYS_futex, &state_, FUTEX_WAIT_PRIVATE, kHeld, &kMissedWakeUpLimit);
     }
   }
   front_.store(Front::Nobody, std::memory_order_relaxed);
   return true;
 }
 
-void Lock::wake_front() { syscall(SYS_futex, &held_, FUTEX_WAKE_PRIVATE, 1); }
+bool Lock::take_at_front() {
+  const std::uint32_t state = state_.load(std::memory_order_acquire);
+  if (state != kHandedOver) return state == kFree && try_lock();
+  state_.store(kHeld, std::memory_order_relaxed);
+  return true;
+}
+
+// The front stays until it has the lock, so what the holder saw of it is still true.
+void Lock::hand_over() {
+  state_.store(kHandedOver, std::memory_order_seq_cst);
+  if (front_.load(std::memory_order_seq_cst) == Front::Sleeping) {
+    syscall(SYS_futex, &state_, FUTEX_WAKE_PRIVATE, 1);
+  }
+}
 
 }  // namespace support

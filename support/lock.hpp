@@ -7,26 +7,29 @@
 
 namespace support {
 
-// Taking it is one atomic exchange and releasing it is a plain store. Contenders queue on a mutex,
-// and the fast path gives way to the one at the front, so a polling loop starves nobody.
+// For each term of a long condition, which the compiler would otherwise expect to fail.
+[[gnu::always_inline]] inline bool usually(bool condition) {
+  return __builtin_expect_with_probability(condition, true, 0.999);
+}
+
+// Taking it is one atomic instruction and releasing it is a plain store. Contenders queue on a
+// mutex, and the holder hands the lock to the one at the front, so a polling loop starves nobody.
 class alignas(64) Lock {
  public:
-  // Fails only after abandon().
-  [[nodiscard]] bool acquire() {
-    if (front_.load(std::memory_order_relaxed) == Front::Nobody &&
-        held_.exchange(1, std::memory_order_acquire) == 0) [[likely]] {
-      return true;
-    }
-    return acquire_contended();
+  [[nodiscard, gnu::always_inline]] bool try_lock() {
+    return usually((state_.fetch_or(kHeld, std::memory_order_acquire) & kHeld) == 0);
   }
+
+  // Fails only after abandon().
+  [[nodiscard]] bool acquire() { return try_lock() || acquire_contended(); }
 
   void lock() { static_cast<void>(acquire()); }
 
-  void unlock() {
-    held_.store(0, std::memory_order_release);
-    // No fence orders this load after the store. The sleeper's timeout covers a missed wake-up.
-    if (front_.load(std::memory_order_relaxed) == Front::Sleeping) [[unlikely]] {
-      wake_front();
+  [[gnu::always_inline]] void unlock() {
+    if (usually(!wanted())) {
+      state_.store(kFree, std::memory_order_release);
+    } else {
+      hand_over();
     }
   }
 
@@ -34,15 +37,22 @@ class alignas(64) Lock {
   bool wanted() const { return front_.load(std::memory_order_relaxed) != Front::Nobody; }
 
   // For a forked child, where the holder and the service thread do not exist.
-  void abandon() { front_.store(Front::Abandoned, std::memory_order_relaxed); }
+  void abandon() {
+    state_.store(kHeld, std::memory_order_relaxed);
+    front_.store(Front::Abandoned, std::memory_order_relaxed);
+  }
 
  private:
+  static constexpr std::uint32_t kFree = 0;
+  static constexpr std::uint32_t kHeld = 1;
+  static constexpr std::uint32_t kHandedOver = 2 | kHeld;
   enum class Front : std::uint32_t { Nobody, Spinning, Sleeping, Abandoned };
 
   bool acquire_contended();
-  void wake_front();
+  bool take_at_front();
+  void hand_over();
 
-  std::atomic<std::uint32_t> held_{0};
+  std::atomic<std::uint32_t> state_{kFree};
   std::atomic<Front> front_{Front::Nobody};
   std::mutex queue_;
 };

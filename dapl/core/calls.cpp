@@ -23,7 +23,7 @@ const char* remedy_for(int error) {
 }  // namespace
 
 DAT_RETURN refuse_handle(const char* call, DAT_HANDLE handle, Kind wanted) {
-  const Kind actual = static_cast<Cell*>(handle)->kind.load(std::memory_order_relaxed);
+  const Kind actual = static_cast<Cell*>(handle)->kind();
   const DAT_RETURN code = failure(DAT_INVALID_HANDLE, handle_subtype(wanted));
   const void* const address = handle;
   if (actual == Kind::Free) {

@@ -20,7 +20,7 @@ void add_service_point_calls(DAT_PROVIDER& table);
 template <typename T>
 class Entered {
  public:
-  explicit Entered(DAT_HANDLE handle, Kind kind = T::kKind)
+  [[gnu::always_inline]] explicit Entered(DAT_HANDLE handle, Kind kind = T::kKind)
       : cell_(static_cast<Cell*>(handle)), lock_(cell_->lock.load(std::memory_order_relaxed)) {
     if (!lock_->acquire()) [[unlikely]] {
       lock_ = nullptr;
@@ -28,7 +28,14 @@ class Entered {
       std::exchange(lock_, nullptr)->unlock();
     }
   }
-  ~Entered() {
+  // Takes over `held`, the lock that the handle named a moment ago.
+  [[gnu::always_inline]] Entered(DAT_HANDLE handle, support::Lock& held)
+      : cell_(static_cast<Cell*>(handle)), lock_(&held) {
+    if (!cell_->holds(T::kKind, lock_)) [[unlikely]] {
+      std::exchange(lock_, nullptr)->unlock();
+    }
+  }
+  [[gnu::always_inline]] ~Entered() {
     if (lock_ != nullptr) lock_->unlock();
   }
   Entered(const Entered&) = delete;

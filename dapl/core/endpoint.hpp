@@ -73,9 +73,22 @@ class Endpoint final : public Object, private Unsettled, private transport::Conn
 
   // `request` holds what is particular to the opcode; `remote` is for those that address the peer.
   template <transport::Opcode kOpcode>
-  [[gnu::always_inline]] DAT_RETURN post_request(transport::Request& request, const Post& post,
-                                                 const DAT_RMR_TRIPLET* remote);
-  [[gnu::always_inline]] DAT_RETURN post_receive(const Post& post);
+  DAT_RETURN post_request(transport::Request& request, const Post& post,
+                          const DAT_RMR_TRIPLET* remote);
+  DAT_RETURN post_receive(const Post& post);
+
+  // The shortcut for one segment: where the first of a pair says yes, the second does the rest.
+  template <transport::Opcode kOpcode>
+  [[gnu::always_inline]] bool is_plain_request(const DAT_LMR_TRIPLET& segment, unsigned flags,
+                                               const DAT_RMR_TRIPLET* remote) const;
+  template <transport::Opcode kOpcode>
+  [[gnu::always_inline]] DAT_RETURN submit_request(transport::Request& request,
+                                                   DAT_DTO_COOKIE cookie, unsigned flags);
+  [[gnu::always_inline]] bool is_plain_receive(const DAT_LMR_TRIPLET& segment,
+                                               unsigned flags) const;
+  [[gnu::always_inline]] DAT_RETURN submit_receive(const transport::Segment* segments,
+                                                   std::uint32_t count, std::uint32_t length,
+                                                   DAT_DTO_COOKIE cookie, unsigned flags);
 
   // Checks state, flags and room. After it, a request goes to the device, or is flushed if
   // stopped().
@@ -154,9 +167,11 @@ class Endpoint final : public Object, private Unsettled, private transport::Conn
 
   template <transport::Opcode kOpcode>
   DAT_RETURN aim(transport::Request& request, Gathered& local, const DAT_RMR_TRIPLET* remote) const;
+  template <transport::Opcode kOpcode>
+  Slot& prepare_request(DAT_DTO_COOKIE cookie, unsigned flags);
   DAT_RETURN admit_flags(DAT_COMPLETION_FLAGS flags, unsigned plain) const;
   DAT_RETURN make_room(const CookieRing& ring, Evd& evd);
-  DAT_RETURN post_receive_slowly(const Post& post);
+  DAT_RETURN admit_receive(DAT_COMPLETION_FLAGS flags);
   DAT_RETURN post_control(Slot& slot, transport::Opcode opcode, std::uint32_t key);
   Slot& prepare_bind(const BindWork& work);
   void check_watermarks(std::uint32_t held);

@@ -47,7 +47,7 @@ DAT_RETURN Endpoint::admit_request(Opcode opcode, DAT_COMPLETION_FLAGS flags) {
   return make_room(requests_, *request_evd_.get());
 }
 
-DAT_RETURN Endpoint::post_receive_slowly(const Post& post) {
+DAT_RETURN Endpoint::admit_receive(DAT_COMPLETION_FLAGS flags) {
   if (srq_) {
     return refuse(failure(DAT_INVALID_STATE, DAT_INVALID_STATE_SRQ_IN_USE),
                   "an EP with an SRQ takes its receives from dat_srq_post_recv");
@@ -57,24 +57,31 @@ DAT_RETURN Endpoint::post_receive_slowly(const Post& post) {
         failure(DAT_INVALID_STATE, pz_ ? DAT_INVALID_STATE_EP_EVD_RECV : DAT_INVALID_STATE_EP_PZ),
         "a receive cannot be posted to an EP with no PZ or no receive EVD");
   }
-  Gathered local;
-  DAT_RETURN refused = admit_flags(post.flags, plain_receive_flags_);
-  if (refused == DAT_SUCCESS)
-    refused = pz_->gather(post.count, post.segments, receive_segments_, true, local);
-  if (refused == DAT_SUCCESS) refused = make_room(receives_, *receive_evd_.get());
-  if (refused != DAT_SUCCESS) return refused;
+  if (const DAT_RETURN refused = admit_flags(flags, plain_receive_flags_)) return refused;
+  return make_room(receives_, *receive_evd_.get());
+}
 
-  Slot& slot = receives_.prepare(post.cookie, DAT_DTO_RECEIVE, post.flags & Slot::kQuiet);
-  if (stopped_) return flush_at_once(*receive_evd_.get(), slot);
-  if (datagram() || state_.allows(Stimulus::End)) {
-    refused = pair_->post_receive(slot.id(), local.segments, local.count);
-    if (refused != DAT_SUCCESS) return refused;
+DAT_RETURN Endpoint::post_receive(const Post& post) {
+  const auto flags = static_cast<unsigned>(post.flags);
+  if (const DAT_RETURN refused = admit_receive(post.flags)) return refused;
+  Gathered local;
+  if (const DAT_RETURN refused =
+          pz_->gather(post.count, post.segments, receive_segments_, true, local))
+    return refused;
+
+  if (!stopped_ && (receives_.open() || datagram() || state_.allows(Stimulus::End))) {
+    if (const DAT_RETURN refused =
+            submit_receive(local.segments.data(), local.count, local.length, post.cookie, flags))
+      return refused;
   } else {
+    Slot& slot = receives_.prepare(post.cookie, DAT_DTO_RECEIVE, flags & Slot::kQuiet);
+    if (stopped_) return flush_at_once(*receive_evd_.get(), slot);
     slot.held_segments = local.count;
-    held_segments_.insert(held_segments_.end(), local.segments, local.segments + local.count);
+    held_segments_.insert(held_segments_.end(), local.segments.begin(),
+                          local.segments.begin() + local.count);
+    receives_.commit();
+    count(DCNT_EP_POST_RECV, local.length);
   }
-  receives_.commit();
-  count(DCNT_EP_POST_RECV, local.length);
   if (receives_.size() > std::min(soft_watermark_, hard_watermark_)) {
     receive_evd_->collect(Drain::Outstanding);
     check_watermarks(receives_.size());

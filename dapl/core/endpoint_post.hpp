@@ -1,4 +1,4 @@
-// The fast path of posting, specialised for each opcode at compile time.
+// Posting, specialised for each opcode at compile time.
 #pragma once
 
 #include "dapl/core/endpoint.hpp"
@@ -49,11 +49,10 @@ consteval OpcodeTraits traits_of(transport::Opcode opcode) {
   }
 }
 
-// The transport's flags for each value of the low four DAT flags.
+// The transport's fence and solicitation for each value of the low four DAT flags.
 consteval std::array<std::uint8_t, 16> request_flag_table(bool can_solicit) {
   std::array<std::uint8_t, 16> table{};
   for (unsigned flags = 0; flags < table.size(); ++flags) {
-    if ((flags & DAT_COMPLETION_SUPPRESS_FLAG) == 0) table[flags] |= transport::kSignalled;
     if ((flags & DAT_COMPLETION_BARRIER_FENCE_FLAG) != 0) table[flags] |= transport::kFence;
     if ((flags & DAT_COMPLETION_SOLICITED_WAIT_FLAG) != 0 && can_solicit)
       table[flags] |= transport::kSolicited;
@@ -103,13 +102,21 @@ DAT_RETURN Endpoint::aim(transport::Request& request, Gathered& local,
 }
 
 template <transport::Opcode kOpcode>
-inline DAT_RETURN Endpoint::post_request(transport::Request& request, const Post& post,
-                                         const DAT_RMR_TRIPLET* remote) {
+[[gnu::always_inline]] inline Slot& Endpoint::prepare_request(DAT_DTO_COOKIE cookie,
+                                                              unsigned flags) {
+  constexpr unsigned kOperation = traits_of(kOpcode).operation;
+  constexpr unsigned kSlotFlags = kOperation >= DAT_DTO_EXTENSION_BASE ? Slot::kExtended : 0;
+  return requests_.prepare(cookie, kOperation,
+                           kSlotFlags | (flags & (Slot::kSuppressed | Slot::kQuiet)));
+}
+
+template <transport::Opcode kOpcode>
+DAT_RETURN Endpoint::post_request(transport::Request& request, const Post& post,
+                                  const DAT_RMR_TRIPLET* remote) {
   constexpr OpcodeTraits kTraits = traits_of(kOpcode);
   constexpr bool kDatagram = kOpcode == transport::Opcode::SendDatagram;
   const auto flags = static_cast<unsigned>(post.flags);
-  if (kDatagram || !requests_.open_with_room() || (flags & ~plain_request_flags_) != 0)
-      [[unlikely]] {
+  if (kDatagram || !requests_.open_with_room() || (flags & ~plain_request_flags_) != 0) {
     if (const DAT_RETURN refused = admit_request(kOpcode, post.flags)) return refused;
   }
   Gathered local;
@@ -124,27 +131,46 @@ inline DAT_RETURN Endpoint::post_request(transport::Request& request, const Post
     return refuse_length("a datagram", local.length, "the path MTU",
                          ia().info().max_datagram_length);
   }
-
-  constexpr unsigned kSlotFlags = kTraits.operation >= DAT_DTO_EXTENSION_BASE ? Slot::kExtended : 0;
-  Slot& slot = requests_.prepare(post.cookie, kTraits.operation,
-                                 kSlotFlags | (flags & (Slot::kSuppressed | Slot::kQuiet)));
-  slot.length = local.length;
-  if (stopped_) [[unlikely]] {
-    return flush_at_once(*request_evd_.get(), slot);
-  }
-  request.id = slot.id();
-  request.segments = local.segments;
+  if (stopped_)
+    return flush_at_once(*request_evd_.get(), prepare_request<kOpcode>(post.cookie, flags));
+  request.segments = local.segments.data();
   request.segment_count = local.count;
   request.length = local.length;
+  return submit_request<kOpcode>(request, post.cookie, flags);
+}
+
+template <transport::Opcode kOpcode>
+inline bool Endpoint::is_plain_request(const DAT_LMR_TRIPLET& segment, unsigned flags,
+                                       const DAT_RMR_TRIPLET* remote) const {
+  constexpr OpcodeTraits kTraits = traits_of(kOpcode);
+  // Programs add UNSIGNALLED to SUPPRESS on any endpoint.
+  constexpr unsigned kSilent = DAT_COMPLETION_SUPPRESS_FLAG | DAT_COMPLETION_UNSIGNALLED_FLAG;
+  const std::uint32_t length = segment.segment_length;
+  return (usually((flags & ~plain_request_flags_) == 0) || flags == kSilent) &&
+         usually(requests_.open_with_room()) &&
+         pz_->recently_allowed(segment, kTraits.fills_local) &&
+         (!kTraits.addresses_peer ||
+          usually(kTraits.fills_local ? length == remote->segment_length
+                                      : length <= remote->segment_length));
+}
+
+// `request` has its segments and what is particular to the opcode.
+template <transport::Opcode kOpcode>
+inline DAT_RETURN Endpoint::submit_request(transport::Request& request, DAT_DTO_COOKIE cookie,
+                                           unsigned flags) {
+  constexpr OpcodeTraits kTraits = traits_of(kOpcode);
+  Slot& slot = prepare_request<kOpcode>(cookie, flags);
+  slot.length = request.length;
+  const bool signalled =
+      (flags & DAT_COMPLETION_SUPPRESS_FLAG) == 0 || requests_.needs_hidden_completion();
+  request.id = slot.id();
   request.opcode = kOpcode;
-  request.flags = kRequestFlags<kTraits.can_solicit>[flags % 16];
-  if ((flags & DAT_COMPLETION_SUPPRESS_FLAG) != 0 && requests_.needs_hidden_completion()) {
-    request.flags |= transport::kSignalled;
-  }
+  request.flags =
+      kRequestFlags<kTraits.can_solicit>[flags % 16] | (signalled ? transport::kSignalled : 0);
   if (const DAT_RETURN refused = pair_->post_request(request)) [[unlikely]] {
     return refused;
   }
-  (request.flags & transport::kSignalled) != 0 ? requests_.commit_signalled() : requests_.commit();
+  signalled ? requests_.commit_signalled() : requests_.commit();
   if constexpr (kTraits.atomic) {
     ++counters[kTraits.counter];
   } else {
@@ -153,22 +179,20 @@ inline DAT_RETURN Endpoint::post_request(transport::Request& request, const Post
   return DAT_SUCCESS;
 }
 
-inline DAT_RETURN Endpoint::post_receive(const Post& post) {
-  const auto flags = static_cast<unsigned>(post.flags);
-  if (!receives_.open_with_room() || (flags & ~plain_receive_flags_) != 0) [[unlikely]] {
-    return post_receive_slowly(post);
-  }
-  Gathered local;
-  if (const DAT_RETURN refused =
-          pz_->gather(post.count, post.segments, receive_segments_, true, local))
-    return refused;
-  Slot& slot = receives_.prepare(post.cookie, DAT_DTO_RECEIVE, flags & Slot::kQuiet);
-  if (const DAT_RETURN refused = pair_->post_receive(slot.id(), local.segments, local.count))
-      [[unlikely]] {
+inline bool Endpoint::is_plain_receive(const DAT_LMR_TRIPLET& segment, unsigned flags) const {
+  return usually((flags & ~plain_receive_flags_) == 0) && usually(receives_.open_with_room()) &&
+         pz_->recently_allowed(segment, true);
+}
+
+inline DAT_RETURN Endpoint::submit_receive(const transport::Segment* segments, std::uint32_t count,
+                                           std::uint32_t length, DAT_DTO_COOKIE cookie,
+                                           unsigned flags) {
+  Slot& slot = receives_.prepare(cookie, DAT_DTO_RECEIVE, flags & Slot::kQuiet);
+  if (const DAT_RETURN refused = pair_->post_receive(slot.id(), segments, count)) [[unlikely]] {
     return refused;
   }
   receives_.commit();
-  count(DCNT_EP_POST_RECV, local.length);
+  this->count(DCNT_EP_POST_RECV, length);
   return DAT_SUCCESS;
 }
 

@@ -72,6 +72,8 @@ class Evd final : public Object, public Hook<Cno> {
   // Taking events
 
   [[gnu::always_inline]] DAT_RETURN dequeue(DAT_EVENT& event);
+  // The shortcut: it may decline, and never calls the transport.
+  [[gnu::always_inline]] bool dequeue_from_batch(DAT_EVENT& event);
   DAT_RETURN wait(DAT_TIMEOUT timeout, DAT_COUNT threshold, DAT_EVENT& event, DAT_COUNT& more);
   // Has the waiter, if any, look at everything again.
   void rouse_waiter();
@@ -117,6 +119,7 @@ class Evd final : public Object, public Hook<Cno> {
   }
 
   [[gnu::always_inline]] bool take(DAT_EVENT& event);
+  [[gnu::always_inline]] bool take_ordinary(DAT_EVENT& event);
   bool take_slowly(DAT_EVENT& event);
   void pop(DAT_EVENT& event);
   // Both return whether a staged event should wake a waiter.

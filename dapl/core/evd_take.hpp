@@ -8,22 +8,20 @@
 
 namespace dapl {
 
-inline bool Evd::take(DAT_EVENT& event) {
-  if (!staged_.empty()) return take_slowly(event);
-  if (batch_next_ == batch_end_ && !refill()) return false;
-
+// Declines, changing nothing, unless the batch's next completion is a plain success that no staged
+// event precedes.
+inline bool Evd::take_ordinary(DAT_EVENT& event) {
   const transport::Completion& completion = *batch_next_;
   const Slot& slot = Slot::of(completion.id);
-  // The poll itself may have brought a connection event, which comes first.
-  if (((slot.flags & ~Slot::kQuiet) | completion.status | staged_.size()) != 0 ||
-      !slot.ring->open()) [[unlikely]] {
-    return take_slowly(event);
+  if (!usually((slot.flags | completion.status | staged_.size()) == 0) ||
+      !usually(slot.ring->open())) {
+    return false;
   }
   CookieRing& ring = *slot.ring;
   std::uint32_t length = slot.length;
   if (slot.operation == DAT_DTO_RECEIVE) {
     if (completion.arrival != transport::Arrival::Message) [[unlikely]] {
-      return take_slowly(event);
+      return false;
     }
     length = completion.length;
     ring.endpoint->count(DCNT_EP_RECV, length);
@@ -39,6 +37,18 @@ inline bool Evd::take(DAT_EVENT& event) {
                                                 .operation = static_cast<DAT_DTOS>(slot.operation),
                                                 .rmr_context = 0};
   std::memset(event.event_extension_data, 0, sizeof event.event_extension_data);
+  return true;
+}
+
+inline bool Evd::take(DAT_EVENT& event) {
+  if (staged_.empty() && batch_next_ == batch_end_ && !refill()) return false;
+  return (batch_next_ != batch_end_ && take_ordinary(event)) || take_slowly(event);
+}
+
+inline bool Evd::dequeue_from_batch(DAT_EVENT& event) {
+  if (batch_next_ == batch_end_ || !usually(!waiting_) || !take_ordinary(event)) return false;
+  ++counters[DCNT_EVD_DEQUEUE];
+  ++counters[DCNT_EVD_DEQUEUE_FOUND];
   return true;
 }
 

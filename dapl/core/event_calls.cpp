@@ -85,13 +85,34 @@ DAT_RETURN evd_post_se(DAT_EVD_HANDLE handle, const DAT_EVENT* event) {
   });
 }
 
-DAT_RETURN evd_dequeue(DAT_EVD_HANDLE handle, DAT_EVENT* event) {
-  return quickly_with<Evd>("dat_evd_dequeue", handle, [&](Evd& evd) {
-    if (event == nullptr) [[unlikely]] {
-      return refuse(bad_argument(2), "dat_evd_dequeue: argument 2 is NULL");
-    }
-    return evd.dequeue(*event);
-  });
+[[gnu::always_inline]] inline DAT_RETURN dequeue_entered(const Entered<Evd>& evd,
+                                                         DAT_EVD_HANDLE handle, DAT_EVENT* event) {
+  if (!evd) [[unlikely]] {
+    return refuse_handle("dat_evd_dequeue", handle, Kind::Evd);
+  }
+  if (event == nullptr) [[unlikely]] {
+    return refuse(bad_argument(2), "dat_evd_dequeue: argument 2 is NULL");
+  }
+  return evd->dequeue(*event);
+}
+
+[[gnu::noinline]] DAT_RETURN dequeue_contended(DAT_EVD_HANDLE handle, DAT_EVENT* event) {
+  return dequeue_entered(Entered<Evd>(handle), handle, event);
+}
+
+[[gnu::hot, gnu::noinline]] DAT_RETURN dequeue_polling(DAT_EVD_HANDLE handle, DAT_EVENT* event,
+                                                       support::Lock& held) {
+  return dequeue_entered(Entered<Evd>(handle, held), handle, event);
+}
+
+[[gnu::hot, gnu::flatten]] DAT_RETURN evd_dequeue(DAT_EVD_HANDLE handle, DAT_EVENT* event) {
+  Cell& cell = *static_cast<Cell*>(handle);
+  support::Lock& lock = *cell.lock.load(std::memory_order_relaxed);
+  if (!usually(event != nullptr) || !lock.try_lock()) return dequeue_contended(handle, event);
+  if (!cell.holds(Kind::Evd, &lock) || !cell.object<Evd>().dequeue_from_batch(*event))
+    return dequeue_polling(handle, event, lock);
+  lock.unlock();
+  return DAT_SUCCESS;
 }
 
 DAT_RETURN evd_wait(DAT_EVD_HANDLE handle, DAT_TIMEOUT timeout, DAT_COUNT threshold,

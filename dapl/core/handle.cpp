@@ -86,7 +86,7 @@ void CellPool::add_chunk() {
   chunk = operator new (stride* kQuarantine, std::align_val_t{kCacheLine});
   for (std::size_t index = 0; index < kQuarantine; ++index) {
     auto* cell = new (static_cast<std::byte*>(chunk) + index * stride) Cell{};
-    cell->kind.store(Kind::Free, std::memory_order_relaxed);
+    cell->withdraw();
     cell->pool = this;
     cell->next_free = oldest_;
     oldest_ = cell;

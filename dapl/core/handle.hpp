@@ -14,6 +14,8 @@
 
 namespace dapl {
 
+using support::usually;
+
 class Ia;
 class CellPool;
 
@@ -26,17 +28,29 @@ const char* name_of(Kind kind);
 // The object follows its cell in memory. `provider` and `lock` stay valid when it is gone.
 struct alignas(16) Cell {
   const DAT_PROVIDER* provider;  // first, where every registry looks for it
-  std::atomic<Kind> kind;
   std::atomic<support::Lock*> lock;
+  std::atomic<std::uintptr_t> seal;  // the lock's address plus the kind, so one compare checks both
   Ia* ia;
   DAT_CONTEXT context;
   CellPool* pool;
   Cell* next_free;
 
-  // `held` is locked, so the answer stays true until it is released.
+  Kind kind() const {
+    return static_cast<Kind>(seal.load(std::memory_order_relaxed) % alignof(support::Lock));
+  }
+  // Both with the cell's lock held.
+  void publish(Kind kind) {
+    seal.store(seal_of(kind, lock.load(std::memory_order_relaxed)), std::memory_order_relaxed);
+  }
+  void withdraw() { publish(Kind::Free); }
+
+  // `held` is locked, so a yes stays true until it is released.
   bool holds(Kind wanted, const support::Lock* held) const {
-    return kind.load(std::memory_order_acquire) == wanted &&
-           lock.load(std::memory_order_relaxed) == held;
+    return usually(seal.load(std::memory_order_relaxed) == seal_of(wanted, held));
+  }
+
+  static std::uintptr_t seal_of(Kind kind, const support::Lock* lock) {
+    return reinterpret_cast<std::uintptr_t>(lock) + static_cast<std::uintptr_t>(kind);
   }
 
   template <typename T>

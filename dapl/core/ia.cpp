@@ -74,7 +74,7 @@ DAT_RETURN Ia::open(const char* name, DAT_COUNT async_length, DAT_EVD_HANDLE* as
     throw;
   }
   ia->service_ = std::move(service);
-  cell.kind.store(Kind::Ia, std::memory_order_release);
+  cell.publish(Kind::Ia);
   entry.latest_async_evd = *async_evd = ia->async_evd_->handle();
   *opened = ia->handle();
   return DAT_SUCCESS;
@@ -134,10 +134,9 @@ void Ia::require_unused() {
 // Lets no new call in, then waits for those that are asleep or pinning memory.
 void Ia::dismiss_callers() {
   closing_ = true;
-  cell().kind.store(Kind::Free, std::memory_order_relaxed);
+  cell().withdraw();
   for (Family& each : families_) {
-    for (Object& object : each.members)
-      object.cell().kind.store(Kind::Free, std::memory_order_relaxed);
+    for (Object& object : each.members) object.cell().withdraw();
   }
   for (Object& evd : family(Kind::Evd).members) static_cast<Evd&>(evd).rouse_waiter();
   for (Object& cno : family(Kind::Cno).members) static_cast<Cno&>(cno).dismiss_waiters();
@@ -191,12 +190,12 @@ Cell& Ia::prepare_cell(CellPool& pool, Kind kind) {
 void Ia::adopt(Object& object, Kind kind) {
   family(kind).members.push_back(object);
   ++family(kind).size;
-  if (!closing_) object.cell().kind.store(kind, std::memory_order_release);
+  if (!closing_) object.cell().publish(kind);
 }
 
 void Ia::destroy(Object& object, Kind kind) {
   Cell& freed = object.cell();
-  freed.kind.store(Kind::Free, std::memory_order_relaxed);
+  freed.withdraw();
   object.unlink();
   --family(kind).size;
   object.~Object();

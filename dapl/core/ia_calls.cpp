@@ -29,7 +29,7 @@ DAT_RETURN ia_ha_related(DAT_IA_HANDLE handle, DAT_NAME_PTR /*other*/, DAT_BOOLE
 template <typename Body>
 DAT_RETURN with_any(const char* call, DAT_HANDLE handle, Body body) {
   Cell& cell = *static_cast<Cell*>(handle);
-  const Kind kind = cell.kind.load(std::memory_order_relaxed);
+  const Kind kind = cell.kind();
   const Entered<Object> entered(handle, kind);
   if (!entered || kind == Kind::Free) return refuse_handle(call, handle, kind);
   return guarded(call, [&] { body(cell, kind); });

@@ -70,7 +70,7 @@ Lmr& Lmr::create(Pz& pz, Description description) {
   // Its handle stays dead until it has a region.
   const Ia::Busy busy(ia);
   Lmr& lmr = ia.create<Lmr>(pz, description, address);
-  lmr.cell().kind.store(Kind::Free, std::memory_order_relaxed);
+  lmr.cell().withdraw();
   try {
     {
       const support::Unlocked released(ia.lock());
@@ -84,7 +84,7 @@ Lmr& Lmr::create(Pz& pz, Description description) {
     ia.destroy(lmr);
     throw;
   }
-  lmr.cell().kind.store(kKind, std::memory_order_release);
+  lmr.cell().publish(kKind);
   return lmr;
 }
 
@@ -103,7 +103,7 @@ void Lmr::enter_keys() {
 }
 
 void Lmr::deregister() {
-  cell().kind.store(Kind::Free, std::memory_order_relaxed);
+  cell().withdraw();
   if (!region_) return;
   ia().index.local_keys.erase(region_->local_key());
   ia().index.remote_keys.erase(region_->remote_key());

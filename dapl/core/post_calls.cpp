@@ -6,34 +6,86 @@
 namespace dapl {
 namespace {
 
-template <transport::Opcode kOpcode>
-[[gnu::always_inline]] inline DAT_RETURN post_plain(const char* call, DAT_EP_HANDLE handle,
-                                                    const Post& post,
-                                                    const DAT_RMR_TRIPLET* remote) {
-  return quickly_with<Endpoint>(call, handle, [&](Endpoint& ep) {
+using transport::Opcode;
+
+constexpr const char* call_of(Opcode opcode) {
+  if (opcode == Opcode::Send) return "dat_ep_post_send";
+  return opcode == Opcode::Write ? "dat_ep_post_rdma_write" : "dat_ep_post_rdma_read";
+}
+
+template <Opcode kOpcode>
+[[gnu::noinline]] DAT_RETURN post_any(DAT_EP_HANDLE handle, DAT_COUNT count,
+                                      const DAT_LMR_TRIPLET* segments, DAT_DTO_COOKIE cookie,
+                                      const DAT_RMR_TRIPLET* remote, DAT_COMPLETION_FLAGS flags) {
+  return quickly_with<Endpoint>(call_of(kOpcode), handle, [&](Endpoint& ep) {
     transport::Request request;
-    return ep.post_request<kOpcode>(request, post, remote);
+    return ep.post_request<kOpcode>(request, {count, segments, cookie, flags}, remote);
   });
 }
 
-DAT_RETURN ep_post_send(DAT_EP_HANDLE handle, DAT_COUNT count, DAT_LMR_TRIPLET* segments,
-                        DAT_DTO_COOKIE cookie, DAT_COMPLETION_FLAGS flags) {
-  return post_plain<transport::Opcode::Send>("dat_ep_post_send", handle,
-                                             {count, segments, cookie, flags}, nullptr);
+template <Opcode kOpcode>
+[[gnu::noinline]] DAT_RETURN post_afresh(DAT_EP_HANDLE handle, support::Lock* held,
+                                         const DAT_LMR_TRIPLET* segment, DAT_DTO_COOKIE cookie,
+                                         const DAT_RMR_TRIPLET* remote,
+                                         DAT_COMPLETION_FLAGS flags) {
+  held->unlock();
+  return post_any<kOpcode>(handle, 1, segment, cookie, remote, flags);
 }
 
-DAT_RETURN ep_post_rdma_write(DAT_EP_HANDLE handle, DAT_COUNT count, DAT_LMR_TRIPLET* segments,
-                              DAT_DTO_COOKIE cookie, const DAT_RMR_TRIPLET* remote,
-                              DAT_COMPLETION_FLAGS flags) {
-  return post_plain<transport::Opcode::Write>("dat_ep_post_rdma_write", handle,
-                                              {count, segments, cookie, flags}, remote);
+// Most posts have one short segment, in a region used lately, for a connected endpoint with room.
+// The others leave by a tail call, so that these save few registers.
+template <Opcode kOpcode>
+[[gnu::always_inline]] inline DAT_RETURN post_transfer(DAT_EP_HANDLE handle, DAT_COUNT count,
+                                                       const DAT_LMR_TRIPLET* segments,
+                                                       DAT_DTO_COOKIE cookie,
+                                                       const DAT_RMR_TRIPLET* remote,
+                                                       DAT_COMPLETION_FLAGS flags) {
+  Cell& cell = *static_cast<Cell*>(handle);
+  support::Lock* const lock = cell.lock.load(std::memory_order_relaxed);
+  if (!(usually(count == 1) && usually(segments != nullptr) &&
+        usually(kOpcode == Opcode::Send || remote != nullptr) && lock->try_lock())) {
+    return post_any<kOpcode>(handle, count, segments, cookie, remote, flags);
+  }
+  const auto bits = static_cast<unsigned>(flags);
+  if (!cell.holds(Kind::Ep, lock) ||
+      !cell.object<Endpoint>().is_plain_request<kOpcode>(*segments, bits, remote)) {
+    return post_afresh<kOpcode>(handle, lock, segments, cookie, remote, flags);
+  }
+  const std::lock_guard held(*lock, std::adopt_lock);
+  auto& ep = cell.object<Endpoint>();
+  transport::Request request;
+  request.segments = segments;
+  request.segment_count = 1;
+  request.length = segments->segment_length;
+  if constexpr (kOpcode != Opcode::Send) {
+    request.remote_address = remote->virtual_address;
+    request.remote_key = remote->rmr_context;
+  }
+  // The first is the second with its flags folded away.
+  return bits == 0 ? ep.submit_request<kOpcode>(request, cookie, 0)
+                   : ep.submit_request<kOpcode>(request, cookie, bits);
 }
 
-DAT_RETURN ep_post_rdma_read(DAT_EP_HANDLE handle, DAT_COUNT count, DAT_LMR_TRIPLET* segments,
-                             DAT_DTO_COOKIE cookie, const DAT_RMR_TRIPLET* remote,
-                             DAT_COMPLETION_FLAGS flags) {
-  return post_plain<transport::Opcode::Read>("dat_ep_post_rdma_read", handle,
-                                             {count, segments, cookie, flags}, remote);
+[[gnu::hot, gnu::flatten]] DAT_RETURN ep_post_send(DAT_EP_HANDLE handle, DAT_COUNT count,
+                                                   DAT_LMR_TRIPLET* segments, DAT_DTO_COOKIE cookie,
+                                                   DAT_COMPLETION_FLAGS flags) {
+  return post_transfer<Opcode::Send>(handle, count, segments, cookie, nullptr, flags);
+}
+
+[[gnu::hot, gnu::flatten]] DAT_RETURN ep_post_rdma_write(DAT_EP_HANDLE handle, DAT_COUNT count,
+                                                         DAT_LMR_TRIPLET* segments,
+                                                         DAT_DTO_COOKIE cookie,
+                                                         const DAT_RMR_TRIPLET* remote,
+                                                         DAT_COMPLETION_FLAGS flags) {
+  return post_transfer<Opcode::Write>(handle, count, segments, cookie, remote, flags);
+}
+
+[[gnu::hot, gnu::flatten]] DAT_RETURN ep_post_rdma_read(DAT_EP_HANDLE handle, DAT_COUNT count,
+                                                        DAT_LMR_TRIPLET* segments,
+                                                        DAT_DTO_COOKIE cookie,
+                                                        const DAT_RMR_TRIPLET* remote,
+                                                        DAT_COMPLETION_FLAGS flags) {
+  return post_transfer<Opcode::Read>(handle, count, segments, cookie, remote, flags);
 }
 
 DAT_RETURN ep_post_send_with_invalidate(DAT_EP_HANDLE handle, DAT_COUNT count,
@@ -48,8 +100,8 @@ DAT_RETURN ep_post_send_with_invalidate(DAT_EP_HANDLE handle, DAT_COUNT count,
     }
     transport::Request request;
     request.immediate = key;
-    return ep.post_request<transport::Opcode::SendWithInvalidate>(
-        request, {count, segments, cookie, flags}, nullptr);
+    return ep.post_request<Opcode::SendWithInvalidate>(request, {count, segments, cookie, flags},
+                                                       nullptr);
   });
 }
 
@@ -59,16 +111,35 @@ DAT_RETURN ep_post_rdma_read_to_rmr(DAT_EP_HANDLE handle, const DAT_RMR_TRIPLET*
   return with<Endpoint>("dat_ep_post_rdma_read_to_rmr", handle, [&](Endpoint& ep) {
     const DAT_LMR_TRIPLET segment = Rmr::local_segment_of(ep.ia(), output(local, 2));
     transport::Request request;
-    return ep.post_request<transport::Opcode::Read>(request, {1, &segment, cookie, flags},
-                                                    &output(remote, 4));
+    return ep.post_request<Opcode::Read>(request, {1, &segment, cookie, flags}, &output(remote, 4));
   });
 }
 
-DAT_RETURN ep_post_recv(DAT_EP_HANDLE handle, DAT_COUNT count, DAT_LMR_TRIPLET* segments,
-                        DAT_DTO_COOKIE cookie, DAT_COMPLETION_FLAGS flags) {
+[[gnu::noinline]] DAT_RETURN post_any_receive(DAT_EP_HANDLE handle, DAT_COUNT count,
+                                              const DAT_LMR_TRIPLET* segments,
+                                              DAT_DTO_COOKIE cookie, DAT_COMPLETION_FLAGS flags,
+                                              support::Lock* held) {
+  if (held != nullptr) held->unlock();
   return quickly_with<Endpoint>("dat_ep_post_recv", handle, [&](Endpoint& ep) {
     return ep.post_receive({count, segments, cookie, flags});
   });
+}
+
+[[gnu::hot, gnu::flatten]] DAT_RETURN ep_post_recv(DAT_EP_HANDLE handle, DAT_COUNT count,
+                                                   DAT_LMR_TRIPLET* segments, DAT_DTO_COOKIE cookie,
+                                                   DAT_COMPLETION_FLAGS flags) {
+  Cell& cell = *static_cast<Cell*>(handle);
+  support::Lock* const lock = cell.lock.load(std::memory_order_relaxed);
+  if (!(usually(count == 1) && usually(segments != nullptr) && lock->try_lock())) {
+    return post_any_receive(handle, count, segments, cookie, flags, nullptr);
+  }
+  const auto bits = static_cast<unsigned>(flags);
+  if (!cell.holds(Kind::Ep, lock) || !cell.object<Endpoint>().is_plain_receive(*segments, bits)) {
+    return post_any_receive(handle, 1, segments, cookie, flags, lock);
+  }
+  const std::lock_guard held(*lock, std::adopt_lock);
+  return cell.object<Endpoint>().submit_receive(segments, 1, segments->segment_length, cookie,
+                                                bits);
 }
 
 DAT_RETURN srq_post_recv(DAT_SRQ_HANDLE handle, DAT_COUNT count, DAT_LMR_TRIPLET* segments,

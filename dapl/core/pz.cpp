@@ -10,22 +10,20 @@ namespace dapl {
 void Gathered::truncate(std::uint32_t wanted) {
   std::uint32_t kept = 0;
   for (std::uint32_t left = wanted; left != 0; ++kept) {
-    storage[kept] = segments[kept];
-    storage[kept].segment_length = std::min(storage[kept].segment_length, left);
-    left -= storage[kept].segment_length;
+    segments[kept].segment_length = std::min(segments[kept].segment_length, left);
+    left -= segments[kept].segment_length;
   }
-  segments = storage.data();
   count = kept;
   length = wanted;
 }
 
 Pz::Pz(Cell& cell)
     : Object(cell),
-      max_length_(ia().info().max_message_length),
+
       domain_(ia().device().create_domain()) {}
 
-DAT_RETURN Pz::gather_any(DAT_COUNT count, const DAT_LMR_TRIPLET* triplets, std::uint32_t max_count,
-                          bool writes, Gathered& local) {
+DAT_RETURN Pz::gather(DAT_COUNT count, const DAT_LMR_TRIPLET* triplets, std::uint32_t max_count,
+                      bool writes, Gathered& local) {
   if (static_cast<std::uint32_t>(count) > max_count) {
     return refuse(bad_argument(2), "a post has {} segments, but its queue was created for {}",
                   count, max_count);
@@ -34,21 +32,21 @@ DAT_RETURN Pz::gather_any(DAT_COUNT count, const DAT_LMR_TRIPLET* triplets, std:
     return refuse(bad_argument(3), "a post has {} segments, but its vector is NULL", count);
   }
   std::uint64_t length = 0;
-  local.segments = local.storage.data();
   local.count = 0;
   for (transport::Segment segment : std::span(triplets, static_cast<std::size_t>(count))) {
     if (segment.segment_length == 0) continue;
     if (!recently_allowed(segment, writes)) {
       if (const DAT_RETURN refused = check_and_translate(segment, writes)) return refused;
     }
-    local.storage[local.count++] = segment;
+    local.segments[local.count++] = segment;
     length += segment.segment_length;
   }
   local.length = static_cast<std::uint32_t>(std::min<std::uint64_t>(length, UINT32_MAX));
   // A buffer to be filled may be longer than any message.
-  if (length > max_length_ && !writes) {
+  const std::uint32_t max_length = ia().info().max_message_length;
+  if (length > max_length && !writes) {
     return refuse(failure(DAT_LENGTH_ERROR),
-                  "a post of {} bytes is longer than this IA's limit of {}", length, max_length_);
+                  "a post of {} bytes is longer than this IA's limit of {}", length, max_length);
   }
   return DAT_SUCCESS;
 }

@@ -11,10 +11,9 @@ namespace dapl {
 
 // A program's segments as a transport wants them: checked, none empty, with virtual addresses.
 struct Gathered {
-  const transport::Segment* segments;
+  std::array<transport::Segment, transport::kMaxSegments> segments;
   std::uint32_t count;
   std::uint32_t length;
-  std::array<transport::Segment, transport::kMaxSegments> storage;
 
   // Keeps the first `wanted` bytes.
   void truncate(std::uint32_t wanted);
@@ -30,15 +29,19 @@ class Pz final : public Object {
   DAT_PZ_PARAM query() const { return {.ia_handle = ia().public_handle()}; }
 
   // The core checks, not the device: an inline send never shows its key to the device.
-  [[gnu::always_inline]] DAT_RETURN gather(DAT_COUNT count, const DAT_LMR_TRIPLET* triplets,
-                                           std::uint32_t max_count, bool writes, Gathered& local) {
-    if (count == 1 && triplets != nullptr && recently_allowed(*triplets, writes)) [[likely]] {
-      local.segments = triplets;
-      local.count = 1;
-      local.length = triplets->segment_length;
-      return DAT_SUCCESS;
-    }
-    return gather_any(count, triplets, max_count, writes, local);
+  DAT_RETURN gather(DAT_COUNT count, const DAT_LMR_TRIPLET* triplets, std::uint32_t max_count,
+                    bool writes, Gathered& local);
+
+  // Whether gather() would pass this one segment as it is. False may only mean that it is not
+  // known.
+  [[gnu::always_inline]] bool recently_allowed(const DAT_LMR_TRIPLET& triplet, bool writes) const {
+    const RecentRegion& region = recent_[place_of(triplet.lmr_context)];
+    const std::uint64_t offset = triplet.virtual_address - region.address;
+    return usually(region.key == triplet.lmr_context) &&
+           usually(triplet.segment_length - 1 < kAnyDevicesLength) &&
+           usually(offset < region.length) &&
+           usually(offset + triplet.segment_length <= region.length) &&
+           usually(!writes || region.writable);
   }
 
   void forget_key(std::uint32_t key) { recent_[place_of(key)] = {}; }
@@ -49,30 +52,20 @@ class Pz final : public Object {
   }
 
  private:
-  struct RecentRegion {
+  struct alignas(16) RecentRegion {
     std::uint32_t key = 0;
     bool writable = false;
     std::uint64_t address = 0;
     std::uint64_t length = 0;
   };
   static constexpr std::uint32_t kRecentRegions = 64;
+  static constexpr std::uint32_t kAnyDevicesLength = 1U << 20;
 
   // Verbs drivers put a region's index above the low byte.
   static std::uint32_t place_of(std::uint32_t key) { return (key >> 8) % kRecentRegions; }
 
-  bool recently_allowed(const DAT_LMR_TRIPLET& triplet, bool writes) const {
-    const RecentRegion& region = recent_[place_of(triplet.lmr_context)];
-    const std::uint64_t offset = triplet.virtual_address - region.address;
-    return region.key == triplet.lmr_context && offset < region.length &&
-           triplet.segment_length - 1 < max_length_ &&
-           triplet.segment_length <= region.length - offset && (!writes || region.writable);
-  }
-
-  DAT_RETURN gather_any(DAT_COUNT count, const DAT_LMR_TRIPLET* triplets, std::uint32_t max_count,
-                        bool writes, Gathered& local);
   DAT_RETURN check_and_translate(transport::Segment& segment, bool writes);
 
-  std::uint32_t max_length_;
   std::array<RecentRegion, kRecentRegions> recent_{};
   std::unique_ptr<transport::ProtectionDomain> domain_;
   std::unordered_map<void*, std::unique_ptr<transport::AddressHandle>> address_handles_;

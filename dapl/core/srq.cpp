@@ -89,7 +89,8 @@ DAT_RETURN Srq::post_receive(DAT_COUNT count, const DAT_LMR_TRIPLET* segments,
   if (occupied_ >= depth_) return failure(DAT_INSUFFICIENT_RESOURCES, DAT_RESOURCE_SRQ);
   Slot& slot = *free_slots_.back();
   slot.cookie = cookie;
-  if (const DAT_RETURN refused = queue_->post_receive(slot.id(), local.segments, local.count))
+  if (const DAT_RETURN refused =
+          queue_->post_receive(slot.id(), local.segments.data(), local.count))
     return refused;
   free_slots_.pop_back();
   ++available_;

@@ -41,7 +41,7 @@ DAT_RETURN with_counters(const char* call, DAT_HANDLE handle, int counter, bool 
     use(chosen);
     if (reset) std::ranges::fill(chosen.values, 0);
   };
-  switch (static_cast<Cell*>(handle)->kind.load(std::memory_order_relaxed)) {
+  switch (static_cast<Cell*>(handle)->kind()) {
     case Kind::Ep:
       return with<Endpoint>(call, handle, [&](Endpoint& ep) {
         select({"EP", kEndpointCounterNames, ep.counters});
