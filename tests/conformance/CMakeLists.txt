@@ -16,11 +16,16 @@ function(opendat_add_soft_test name)
   set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 300)
 endfunction()
 
+# opendat_add_soft_tests(name command [argument...]): one test for each path of soft.
+function(opendat_add_soft_tests name)
+  opendat_add_soft_test(${name}.soft ${ARGN})
+  opendat_add_soft_test(${name}.soft-rings DAPL_SOFT_CMA=0 ${ARGN})
+  opendat_add_soft_test(${name}.soft-shared-pages DAPL_SOFT_SHARE_PAGES=1 ${ARGN})
+  opendat_add_soft_test(${name}.soft-tcp DAPL_SOFT_TRANSPORT=tcp ${ARGN})
+endfunction()
+
 set(suite $<TARGET_FILE:conformance>)
-opendat_add_soft_test(conformance.soft ${suite})
-opendat_add_soft_test(conformance.soft-rings DAPL_SOFT_CMA=0 ${suite})
-opendat_add_soft_test(conformance.soft-shared-pages DAPL_SOFT_SHARE_PAGES=1 ${suite})
-opendat_add_soft_test(conformance.soft-tcp DAPL_SOFT_TRANSPORT=tcp ${suite})
+opendat_add_soft_tests(conformance ${suite})
 
 if(TARGET daplofa)
   # With the default timer, a request to a dead peer takes half a minute to fail.

@@ -13,3 +13,5 @@ set_source_files_properties(heap_hooks.cpp libc_hooks.cpp verbs_hooks.cpp
 opendat_export_headers(faults)
 target_link_libraries(faults PRIVATE stress_support)
 set_target_properties(faults PROPERTIES ENABLE_EXPORTS ON)
+
+opendat_add_soft_tests(faults $<TARGET_FILE:faults>)

@@ -1,4 +1,4 @@
-# Tests of dtest, dtestx and dapltest. `run` holds the cases.
+# Tests of dtest, dtestx, dapltest, datperf and the examples. `run` holds the cases.
 
 add_library(corrupt MODULE corrupt.c)
 target_link_libraries(corrupt PRIVATE dat2_headers ${CMAKE_DL_LIBS})
@@ -24,6 +24,7 @@ foreach(link transport IN ZIP_LISTS links transports)
   add_soft_test(${link}.dapltest ${environment} dapltest_options dapltest_server dapltest_corrupted)
   add_soft_test(${link}.classic ${environment} classic)
   add_soft_test(${link}.examples ${environment} ${examples})
+  add_soft_test(${link}.datperf ${environment} datperf_everything datperf_two_sides datperf_corrupted)
 endforeach()
 add_soft_test(rings.classic DAPL_SOFT_CMA=0 classic_briefly)
 add_soft_test(suites DAPL_SOFT_TRANSPORT=auto own_suite regression suite_corrupted)
@@ -41,7 +42,7 @@ set(briefly dtest_briefly dtestx_connected classic_briefly)
 function(add_verbs_test name ia)
   opendat_add_guest_test(NAME programs.${name} COMMAND ${run} ${ia} ${ARGN} FIXTURES stock TIMEOUT 240 ANY_DEVICE)
 endfunction()
-add_verbs_test(cma lab-cma ${briefly})
+add_verbs_test(cma lab-cma ${briefly} datperf_everything)
 add_verbs_test(cma.examples lab-cma ${examples})
 add_verbs_test(scm lab-scm ${briefly} dtestx_datagrams)
 add_verbs_test(ucm lab-ucm ${briefly} dtestx_datagrams example_exchange)

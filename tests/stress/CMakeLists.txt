@@ -6,3 +6,15 @@ add_executable(stress
 target_link_libraries(stress PRIVATE stress_support)
 
 add_executable(confined confined.cpp)
+
+set(stress $<TARGET_FILE:stress>)
+opendat_add_soft_tests(stress ${stress})
+opendat_add_soft_test(stress.soft-confined $<TARGET_FILE:confined> ${stress})
+
+if(TARGET daplofa)
+  foreach(provider cma scm)
+    opendat_add_guest_test(NAME stress.${provider} COMMAND ${stress} TIMEOUT 400
+      ENVIRONMENT CONFORMANCE_IA=lab-${provider} DAPL_ACK_TIMER=15)
+  endforeach()
+  opendat_add_guest_test(NAME stress.cable COMMAND ${stress} [cable])
+endif()
