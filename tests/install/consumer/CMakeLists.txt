@@ -4,7 +4,7 @@ project(consumer C)
 
 if(OPENDAT_URL)
   include(FetchContent)
-  FetchContent_Declare(dat2 GIT_REPOSITORY ${OPENDAT_URL} GIT_TAG main)
+  FetchContent_Declare(dat2 GIT_REPOSITORY ${OPENDAT_URL} GIT_TAG ${OPENDAT_COMMIT})
   FetchContent_MakeAvailable(dat2)
 else()
   find_package(dat2 2.0 REQUIRED)
