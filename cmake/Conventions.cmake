@@ -17,6 +17,8 @@ set(CMAKE_INSTALL_RPATH "$ORIGIN/${libdir_from_bindir}")
 
 add_compile_options(-Wall -Wextra -Wconversion -ffunction-sections -fdata-sections
                     $<$<BOOL:${OPENDAT_WERROR}>:-Werror>)
+# For C++, Clang's -Wconversion includes this warning and GCC's does not.
+add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Wno-sign-conversion>)
 if(OPENDAT_SANITIZE)
   add_compile_options(-fsanitize=${OPENDAT_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${OPENDAT_SANITIZE})

@@ -17,7 +17,8 @@ namespace support {
 class alignas(64) Lock {
  public:
   [[nodiscard, gnu::always_inline]] bool try_lock() {
-    return usually((state_.fetch_or(kHeld, std::memory_order_acquire) & kHeld) == 0);
+    std::uint32_t expected = kFree;
+    return usually(state_.compare_exchange_strong(expected, kHeld, std::memory_order_acquire));
   }
 
   // Fails only after abandon().

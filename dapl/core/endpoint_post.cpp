@@ -106,7 +106,8 @@ DAT_RETURN Endpoint::post_bind(const BindWork& work, transport::Bind* bind, std:
   Slot& slot = prepare_bind(work);
   if (bind == nullptr) return post_control(slot, Opcode::Marker, 0);
   bind->id = slot.id();
-  bind->flags = kRequestFlags<false>[work.flags & DAT_COMPLETION_BARRIER_FENCE_FLAG];
+  bind->flags =
+      kRequestFlags<false>[work.flags & DAT_COMPLETION_BARRIER_FENCE_FLAG] | transport::kSignalled;
   const DAT_RETURN refused = pair_->post_bind(*bind, key);
   if (refused == DAT_SUCCESS) requests_.commit_signalled();
   return refused;
