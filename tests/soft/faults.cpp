@@ -166,6 +166,36 @@ TEST_CASE("nothing lands once dat_lmr_free has returned") {
          std::memcmp(pages.start(), pages.start() + 1, size - 1) == 0));
 }
 
+TEST_CASE("a read that is stopped while its source is freed brings the right bytes, or fails") {
+  const unsigned trial = GENERATE(range(0U, 4U));
+  constexpr std::size_t kSize = 4 * kMiB;
+  Child child([](const Line& line) {
+    const Party party(line, Role::Client);
+    const auto source = line.hear<client::RemoteBuffer>();
+    for (bool first = true;; first = false) {
+      party.endpoint.read(party.buffer.segment(0, kSize), source.segment(0, kSize));
+      if (party.next_request().status != DAT_DTO_SUCCESS) return;
+      const std::byte* const bytes = party.buffer.data();
+      expect(bytes[0] == std::byte{0xaa} && bytes[kSize - 1] == std::byte{0xaa},
+             "the read is true");
+      if (first) line.tell('.');
+    }
+  });
+  const Party party(child.line(), Role::Server);
+  const client::Pages pages(kSize);
+  std::memset(pages.start(), 0xaa, kSize);
+  std::optional<client::Region> region(std::in_place, party.adapter,
+                                       std::span(pages.start(), kSize));
+  child.line().tell(region->remote());
+  child.line().hear<char>();
+  std::this_thread::sleep_for(std::chrono::microseconds(std::mt19937(trial)() % 2000));
+  child.stop();
+  region.reset();
+  std::memset(pages.start(), 0, kSize);
+  child.resume();
+  CHECK(child.succeeds());
+}
+
 TEST_CASE("a long send whose region is freed before its receive is posted fails at the sender") {
   Child child([](const Line& line) {
     const Party party(line, Role::Server);

@@ -1,6 +1,9 @@
 // DAPL_SOFT_SHARE_PAGES=1, which these cases need.
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
+
+#include <array>
 
 #include "tests/catch.hpp"
 #include "tests/soft/party.hpp"
@@ -59,6 +62,49 @@ TEST_CASE("whole pages are shared until their last region is freed", "[shared-pa
 
   const client::Region local(adapter, {memory, kSharedSize}, DAT_MEM_PRIV_LOCAL_WRITE_FLAG);
   CHECK_FALSE(is_shared(middle));
+}
+
+TEST_CASE("neighbouring regions come and go by themselves", "[shared-pages]") {
+  const client::Adapter adapter("soft");
+  std::byte* const memory = map_anonymous(MAP_PRIVATE);
+  constexpr std::size_t kPart = kSharedSize / 4;
+  std::array<std::optional<client::Region>, 4> parts;
+  for (std::size_t i = 0; i < 4; ++i)
+    parts[i].emplace(adapter, std::span(memory + i * kPart, kPart));
+  for (const std::size_t freed : {1U, 3U, 0U, 2U}) {
+    parts[freed].reset();
+    for (std::size_t i = 0; i < 4; ++i)
+      CHECK(is_shared(memory + i * kPart) == parts[i].has_value());
+  }
+}
+
+TEST_CASE("pages become private again when no descriptor is left", "[shared-pages]") {
+  const client::Adapter adapter("soft");
+  std::byte* const memory = map_anonymous(MAP_PRIVATE);
+  std::optional<client::Region> region(std::in_place, adapter, std::span(memory, kSharedSize));
+  REQUIRE(is_shared(memory));
+  rlimit usual{};
+  getrlimit(RLIMIT_NOFILE, &usual);
+  const rlimit none{0, usual.rlim_max};
+  REQUIRE(setrlimit(RLIMIT_NOFILE, &none) == 0);
+  region.reset();
+  setrlimit(RLIMIT_NOFILE, &usual);
+  CHECK_FALSE(is_shared(memory));
+}
+
+TEST_CASE("memory mapped over part of a share ends up private", "[shared-pages]") {
+  const client::Adapter adapter("soft");
+  std::byte* const memory = map_anonymous(MAP_PRIVATE);
+  std::byte* const last = memory + kSharedSize - 1;
+  std::optional<client::Region> whole(std::in_place, adapter, std::span(memory, kSharedSize));
+  std::optional<client::Region> keeper(std::in_place, adapter, std::span(last, 1));
+  whole.reset();
+  REQUIRE(mmap(memory, kSharedSize / 2, PROT_READ | PROT_WRITE,
+               MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == memory);
+  static_cast<void>(client::Region(adapter, {memory, kSharedSize / 2}));
+  keeper.reset();
+  CHECK_FALSE(is_shared(memory));
+  CHECK_FALSE(is_shared(last));
 }
 
 TEST_CASE("the program's own mappings are left alone", "[shared-pages]") {

@@ -1,4 +1,5 @@
 opendat_add_layer(dapl_soft
+  areas.cpp
   completion_queue.cpp
   key_table.cpp
   mapping.cpp
@@ -10,7 +11,9 @@ opendat_add_layer(dapl_soft
   socket_set.cpp)
 target_link_libraries(dapl_soft PUBLIC dapl_transport)
 # The fences order memory between processes, which ThreadSanitizer does not follow anyway.
-target_compile_options(dapl_soft PUBLIC $<$<CXX_COMPILER_ID:GNU>:-Wno-tsan>)
+if(OPENDAT_SANITIZE MATCHES thread)
+  target_compile_options(dapl_soft PUBLIC $<$<CXX_COMPILER_ID:GNU>:-Wno-tsan>)
+endif()
 
 add_subdirectory(iwarp)
 add_subdirectory(shm)

@@ -16,21 +16,27 @@ std::uint32_t insert_or_throw(KeyTable& keys, const Grant& grant) {
   return key;
 }
 
-// Faults the pages in, as an adapter does when it pins them. So memory that a transfer would crash
-// on is refused here.
+// Faults the pages in, as an adapter does when it pins them.
+bool is_usable(const PageRange& range, bool writable) {
+  void* const start = reinterpret_cast<void*>(range.begin);
+  const int populate = writable ? MADV_POPULATE_WRITE : MADV_POPULATE_READ;
+  if (madvise(start, range.size(), populate) == 0) return true;
+  if (madvise(start, 0, populate) == 0) return false;
+  // Kernels before 5.14 do not know that advice. Without /proc they only tell what is not mapped.
+  const support::Descriptor list = open_area_list();
+  if (!list) return madvise(start, range.size(), MADV_WILLNEED) == 0 || errno != ENOMEM;
+  const int needed = writable ? PROT_WRITE : PROT_READ;
+  return lies_in_areas(list, range,
+                       [needed](const Area& area) { return (area.protection & needed) != 0; });
+}
+
+// Refuses memory that a transfer would crash on.
 void require_usable(const transport::RegionSpec& spec) {
   const auto start = reinterpret_cast<std::uintptr_t>(spec.address);
-  const std::uint64_t lead = start % kPageSize;
-  void* const page = reinterpret_cast<void*>(start - lead);
   const bool writable = (spec.access & transport::kLocalWrite) != 0;
-  const int populate = writable ? MADV_POPULATE_WRITE : MADV_POPULATE_READ;
-  if (spec.length <= UINT64_MAX - kPageSize - start) {
-    if (madvise(page, lead + spec.length, populate) == 0) return;
-    // Kernels before 5.14 do not know that advice. They can only tell what is not mapped.
-    if (madvise(page, 0, populate) != 0 &&
-        (madvise(page, lead + spec.length, MADV_WILLNEED) == 0 || errno != ENOMEM)) {
-      return;
-    }
+  if (spec.length <= UINT64_MAX - kPageSize - start &&
+      is_usable({start & -kPageSize, start + spec.length}, writable)) {
+    return;
   }
   throw Error(failure(DAT_INVALID_PARAMETER, DAT_INVALID_ARG3),
               "the {} bytes at {} are not all mapped and {}", spec.length, spec.address,

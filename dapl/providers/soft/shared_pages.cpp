@@ -3,12 +3,8 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-#include <climits>
-#include <cstdio>
-#include <cstdlib>
-#include <cstring>
+#include <algorithm>
 #include <memory>
-#include <vector>
 
 #include "dapl/providers/soft/mapping.hpp"
 #include "support/log.hpp"
@@ -17,53 +13,12 @@ namespace dapl::soft {
 namespace {
 
 constexpr const char* kPagesName = "dapl-pages";
-
-// A line of /proc/self/maps.
-struct Area {
-  PageRange range;
-  int protection;
-  bool shared;
-  std::uint64_t offset;
-  std::uint64_t inode;
-  bool named_as_ours;
-};
-
-std::vector<Area> read_areas() {
-  struct Close {
-    void operator()(FILE* file) const { std::fclose(file); }
-  };
-  const std::unique_ptr<FILE, Close> maps(std::fopen("/proc/self/maps", "re"));
-  if (!maps) support::throw_errno("/proc/self/maps");
-  std::vector<Area> areas;
-  std::vector<char> line(std::size_t{5} * PATH_MAX);  // the kernel escapes a byte as up to four
-  while (std::fgets(line.data(), static_cast<int>(line.size()), maps.get()) != nullptr) {
-    Area area{};
-    char* next = line.data();
-    area.range.begin = std::strtoull(next, &next, 16);
-    area.range.end = std::strtoull(next + 1, &next, 16);
-    area.protection = (next[1] == 'r' ? PROT_READ : 0) | (next[2] == 'w' ? PROT_WRITE : 0) |
-                      (next[3] == 'x' ? PROT_EXEC : 0);
-    area.shared = next[4] == 's';
-    area.offset = std::strtoull(next + 5, &next, 16);
-    area.inode = std::strtoull(next + 1 + std::strcspn(next + 1, " "), &next, 10);
-    area.named_as_ours = std::strstr(next, kPagesName) != nullptr;
-    areas.push_back(area);
-  }
-  return areas;
-}
+// Each costs the process up to two mappings, and lengthens the list that every move reads.
+constexpr std::size_t kMostShares = 4096;
 
 // Other memory would lose its tie to a file or to another process, or its protection.
-bool is_plain_private(const PageRange& pages) {
-  std::uint64_t covered = pages.begin;
-  for (const Area& area : read_areas()) {
-    if (area.range.end <= covered) continue;
-    if (area.range.begin > covered || area.shared || area.protection != (PROT_READ | PROT_WRITE)) {
-      return false;
-    }
-    covered = area.range.end;
-    if (covered >= pages.end) return true;
-  }
-  return false;
+bool is_plain_private(const Area& area) {
+  return !area.shared && area.protection == (PROT_READ | PROT_WRITE);
 }
 
 template <typename Call>
@@ -87,15 +42,21 @@ SharedPages::SharedPages() : file_(create_sealed_memory(kPagesName, largest_file
 std::uint64_t SharedPages::add(std::uint64_t address, std::uint64_t length, bool share) {
   const PageRange pages = whole_pages(address, length);
   const bool movable = share && pages.size() != 0 && !is_registered(pages);
-  count(address, address + length, 1);
+  count_in(address, address + length);
   if (!movable || !move_to_file(pages)) return 0;
   return std::exchange(next_offset_, next_offset_ + pages.size());
 }
 
 bool SharedPages::move_to_file(const PageRange& pages) {
+  // A share that another region keeps alive may lie where the program has since mapped new memory.
+  const auto nearest = first_share_from(pages.begin);
+  if ((nearest != shares_.end() && nearest->first < pages.end) || shares_.size() == kMostShares ||
+      next_offset_ + pages.size() > largest_file()) {
+    return false;
+  }
   void* const memory = reinterpret_cast<void*>(pages.begin);
   try {
-    if (!is_plain_private(pages) || next_offset_ + pages.size() > largest_file()) return false;
+    if (!lies_in_areas(area_list_, pages, is_plain_private)) return false;
     shares_.emplace(pages.begin, Share{pages.size(), next_offset_});
     transfer_all(pwrite, file_.get(), memory, pages.size(), next_offset_);
     if (mmap(memory, pages.size(), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED | MAP_POPULATE,
@@ -112,10 +73,9 @@ bool SharedPages::move_to_file(const PageRange& pages) {
 }
 
 void SharedPages::remove(std::uint64_t address, std::uint64_t length, bool at_once) {
-  count(address, address + length, -1);
+  count_out(address, address + length);
   const std::uint64_t own_pages = whole_pages(address, length).begin;
-  auto next = shares_.upper_bound(address);
-  if (next != shares_.begin()) --next;
+  auto next = first_share_from(address);
   while (next != shares_.end() && next->first < address + length) {
     const auto& [begin, share] = *next;
     if ((at_once && begin == own_pages) || !is_registered({begin, begin + share.size})) {
@@ -130,11 +90,16 @@ void SharedPages::remove(std::uint64_t address, std::uint64_t length, bool at_on
 // The program may have unmapped or moved the pages, so they are found by their place in the file.
 void SharedPages::move_back(const Share& share) {
   try {
-    for (const Area& area : read_areas()) {
+    AreaReader areas(area_list_);
+    while (const std::optional<Area> next = areas.next()) {
+      const Area& area = *next;
       const std::uint64_t first = std::max(area.offset, share.offset);
       const std::uint64_t last =
           std::min(area.offset + area.range.size(), share.offset + share.size);
-      if (!area.named_as_ours || area.inode != inode_ || first >= last) continue;
+      if (area.inode != inode_ || area.name.find(kPagesName) == std::string_view::npos ||
+          first >= last) {
+        continue;
+      }
       const std::uint64_t size = last - first;
       void* const place = reinterpret_cast<void*>(area.range.begin + (first - area.offset));
       void* copy = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -155,21 +120,46 @@ void SharedPages::move_back(const Share& share) {
 }
 
 bool SharedPages::is_registered(const PageRange& pages) const {
-  const auto next = depths_.upper_bound(pages.begin);
-  return std::prev(next)->second != 0 || (next != depths_.end() && next->first < pages.end);
+  const auto next = boundaries_.upper_bound(pages.begin);
+  return std::prev(next)->second.depth != 0 ||
+         (next != boundaries_.end() && next->first < pages.end);
 }
 
-SharedPages::Depths::iterator SharedPages::boundary(std::uint64_t address) {
-  return depths_.try_emplace(address, std::prev(depths_.upper_bound(address))->second).first;
+// The first that ends after `address`.
+SharedPages::Shares::iterator SharedPages::first_share_from(std::uint64_t address) {
+  const auto next = shares_.upper_bound(address);
+  if (next == shares_.begin()) return next;
+  const auto before = std::prev(next);
+  return address < before->first + before->second.size ? before : next;
 }
 
-void SharedPages::count(std::uint64_t begin, std::uint64_t end, std::int64_t change) {
-  const auto last = boundary(end);
-  const auto first = boundary(begin);
-  for (auto step = first; step != last; ++step) step->second += change;
-  for (const auto step : {last, first}) {
-    if (step != depths_.begin() && std::prev(step)->second == step->second) depths_.erase(step);
+SharedPages::Boundaries::iterator SharedPages::use_boundary(std::uint64_t address) {
+  const std::int64_t depth = std::prev(boundaries_.upper_bound(address))->second.depth;
+  const auto boundary = boundaries_.try_emplace(address, Boundary{depth, 0}).first;
+  ++boundary->second.users;
+  return boundary;
+}
+
+void SharedPages::release_boundary(Boundaries::iterator boundary) {
+  if (--boundary->second.users == 0) boundaries_.erase(boundary);
+}
+
+void SharedPages::count_in(std::uint64_t begin, std::uint64_t end) {
+  const auto last = use_boundary(end);
+  try {
+    for (auto step = use_boundary(begin); step != last; ++step) ++step->second.depth;
+  } catch (const std::bad_alloc&) {
+    release_boundary(last);
+    throw;
   }
+}
+
+void SharedPages::count_out(std::uint64_t begin, std::uint64_t end) {
+  const auto first = boundaries_.find(begin);
+  const auto last = boundaries_.find(end);
+  for (auto step = first; step != last; ++step) --step->second.depth;
+  release_boundary(first);
+  release_boundary(last);
 }
 
 }  // namespace dapl::soft

@@ -1,29 +1,12 @@
 // Moves the whole pages of regions onto a file that peers can map, and back again.
 #pragma once
 
-#include <unistd.h>
-
 #include <cstdint>
 #include <map>
 
-#include "support/descriptor.hpp"
+#include "dapl/providers/soft/areas.hpp"
 
 namespace dapl::soft {
-
-inline const auto kPageSize = static_cast<std::uint64_t>(sysconf(_SC_PAGESIZE));
-
-struct PageRange {
-  std::uint64_t begin;
-  std::uint64_t end;
-  std::uint64_t size() const { return end - begin; }
-};
-
-// Empty if the bytes fill no page.
-inline PageRange whole_pages(std::uint64_t address, std::uint64_t length) {
-  const std::uint64_t begin = (address + kPageSize - 1) & -kPageSize;
-  const std::uint64_t end = (address + length) & -kPageSize;
-  return {begin, end > begin ? end : begin};
-}
 
 // A move loses what is written meanwhile, so pages move only while no other region has them.
 class SharedPages {
@@ -36,6 +19,7 @@ class SharedPages {
   // or 0 if they stay private.
   std::uint64_t add(std::uint64_t address, std::uint64_t length, bool share);
   // With `at_once`, the region's pages become private even if other regions have them.
+  // It needs no heap and no descriptor, since a free cannot fail.
   void remove(std::uint64_t address, std::uint64_t length, bool at_once);
 
  private:
@@ -43,20 +27,30 @@ class SharedPages {
     std::uint64_t size;
     std::uint64_t offset;
   };
-  using Depths = std::map<std::uint64_t, std::int64_t>;
+  // An address at which regions begin or end.
+  struct Boundary {
+    std::int64_t depth;  // how many regions hold the bytes from here on
+    std::int64_t users;
+  };
+  using Boundaries = std::map<std::uint64_t, Boundary>;
+  using Shares = std::map<std::uint64_t, Share>;
 
   bool move_to_file(const PageRange& pages);
   void move_back(const Share& share);
   bool is_registered(const PageRange& pages) const;
-  Depths::iterator boundary(std::uint64_t address);
-  void count(std::uint64_t begin, std::uint64_t end, std::int64_t change);
+  Shares::iterator first_share_from(std::uint64_t address);
+  Boundaries::iterator use_boundary(std::uint64_t address);
+  void release_boundary(Boundaries::iterator boundary);
+  void count_in(std::uint64_t begin, std::uint64_t end);
+  void count_out(std::uint64_t begin, std::uint64_t end);
 
   support::Descriptor file_;
+  support::Descriptor area_list_ = open_area_list();
   std::uint64_t inode_ = 0;
   // No offset is used twice, so a peer's late store cannot reach a later region.
   std::uint64_t next_offset_ = kPageSize;
-  std::map<std::uint64_t, Share> shares_;  // by address
-  Depths depths_{{0, 0}};                  // how many regions hold the bytes from each address on
+  Shares shares_;  // by address; they do not overlap
+  Boundaries boundaries_{{0, {.depth = 0, .users = 1}}};
 };
 
 }  // namespace dapl::soft

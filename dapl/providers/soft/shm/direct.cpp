@@ -1,6 +1,6 @@
 #include "dapl/providers/soft/shm/direct.hpp"
 
-#include "dapl/providers/soft/shared_pages.hpp"
+#include "dapl/providers/soft/areas.hpp"
 
 namespace dapl::soft::shm {
 namespace {
@@ -32,7 +32,9 @@ Copy copy_shared(Wire& wire, const Transfer& transfer, std::uint32_t offset, std
   if (!hold) return Copy::Declined;
   if (transfer.direction == Direction::FromPeer) {
     transfer.buffers.scatter(offset, shared, size);
-    return Copy::Done;
+    // A free does not wait for a reader that is stopped, which then goes on to read zeros.
+    std::atomic_thread_fence(std::memory_order_acquire);
+    return wire.peer_memory.admits(wire.gate, transfer.key) ? Copy::Done : Copy::Declined;
   }
   for (std::uint32_t done = 0; done < size;) {
     const Piece from = transfer.buffers.piece(offset + done, size - done);

@@ -50,6 +50,11 @@ class PeerMemory {
     return entry->key.load(std::memory_order_relaxed) == key && grant.kind == GrantKind::Region;
   }
 
+  // Whether neither the key nor the connection has been revoked.
+  bool admits(const Gate& gate, std::uint32_t key) const {
+    return find(key) != nullptr && (gate.state->load(std::memory_order_relaxed) & kClosed) == 0;
+  }
+
   // `remote` lies in the peer's address space, and `local` has the same size in all.
   Copy copy(Direction direction, const Gate& gate, const Piece& remote,
             std::span<const iovec> local);
@@ -68,8 +73,7 @@ class PeerMemory {
       copier_.target.store(std::uint64_t{gate.channel} << 32 | key, std::memory_order_release);
       // Either we see the revocation, or the peer sees the target.
       std::atomic_thread_fence(std::memory_order_seq_cst);
-      valid_ = peer.find(key) != nullptr &&
-               (gate.state->load(std::memory_order_relaxed) & kClosed) == 0 && peer.alive();
+      valid_ = peer.admits(gate, key) && peer.alive();
     }
     ~Hold() { copier_.target.store(0, std::memory_order_release); }
     Hold(const Hold&) = delete;
