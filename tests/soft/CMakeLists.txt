@@ -2,6 +2,7 @@ add_executable(soft_tests
   addresses.cpp
   costs.cpp
   faults.cpp
+  limits.cpp
   party.cpp
   shared_pages.cpp
   transfers.cpp)

@@ -1,7 +1,6 @@
 // InfiniBand's promises, between two processes.
 #include <linux/filter.h>
 #include <linux/seccomp.h>
-#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -25,11 +24,7 @@ void forbid_cross_memory(int error) {
       BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
       BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | static_cast<unsigned>(error)),
   }};
-  sock_fprog program{code.size(), code.data()};
-  support::checked(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "prctl");
-  support::checked(
-      syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC, &program),
-      "seccomp");
+  filter_system_calls(code);
   expect(syscall(SYS_process_vm_readv, getpid(), nullptr, 0, nullptr, 0, 0) < 0 && errno == error,
          "the filter works");
 }

@@ -64,10 +64,14 @@ void Channel::write_greeting(transport::PrivateData data) {
   copy_bytes(greeting.data.data(), data.data(), greeting.size);
 }
 
-transport::PrivateData Channel::read_greeting(std::array<std::byte, kPrivateDataLimit>& room) {
-  if ((wire_.peer.state.load(std::memory_order_acquire) & (kOpen | kRejected)) == 0) {
+transport::PrivateData Channel::read_request(std::array<std::byte, kPrivateDataLimit>& room) {
+  if ((wire_.peer.state.load(std::memory_order_acquire) & kOpen) == 0) {
     throw std::system_error(EPROTO, std::generic_category(), "a request has no greeting");
   }
+  return read_greeting(room);
+}
+
+transport::PrivateData Channel::read_greeting(std::array<std::byte, kPrivateDataLimit>& room) {
   const Greeting& greeting = wire_.peer.greeting;
   wire_.gate.channel = greeting.channel;
   wire_.peer_domain = greeting.domain;

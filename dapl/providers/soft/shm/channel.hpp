@@ -22,8 +22,8 @@ class Channel final : public transport::Connection,
   // The client's first step.
   void request(QueuePair& pair, transport::PrivateData data,
                transport::ConnectionObserver& observer);
-  // Learns who the peer is, and copies its private data to `room`.
-  transport::PrivateData read_greeting(std::array<std::byte, kPrivateDataLimit>& room);
+  // The server's: learns who the peer is, and copies its private data to `room`.
+  transport::PrivateData read_request(std::array<std::byte, kPrivateDataLimit>& room);
   bool abandoned() const { return wire_.peer_closed(); }
   // For a server that cannot map a requested channel. Returns the client's number for it.
   static std::uint32_t refuse_unmapped(int file, std::uint64_t serial);
@@ -65,6 +65,7 @@ class Channel final : public transport::Connection,
   DAT_PORT_QUAL port_of(Role role) const;
   void open(QueuePair& pair, transport::PrivateData data, transport::ConnectionObserver& observer);
   void write_greeting(transport::PrivateData data);
+  transport::PrivateData read_greeting(std::array<std::byte, kPrivateDataLimit>& room);
   bool take_answer();
   void finish(std::uint32_t peer_state, std::string_view cause);
   void close();

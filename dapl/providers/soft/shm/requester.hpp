@@ -31,6 +31,7 @@ class Requester {
   bool write_at_once(const transport::Request& request);
   bool attend();
   bool reap();
+  void reap_all();
   Step collect_response(const Work& work);
   bool run_errand();
 

@@ -34,6 +34,13 @@ bool Requester::reap() {
   return worked;
 }
 
+// One reap() takes only a part of a long response.
+void Requester::reap_all() {
+  // The bound holds against a peer that goes on writing.
+  for (std::uint32_t turn = 0; turn < kSlots && reap(); ++turn) {
+  }
+}
+
 Step Requester::collect_response(const Work& work) {
   const std::uint32_t available =
       wire_.peer.responses_written.load(std::memory_order_acquire) - responses_read_;
@@ -74,7 +81,7 @@ bool Requester::run_errand() {
   QueuePair& pair = *wire_.pair;
   Copy result = Copy::Done;
   if (!pair.owns(source)) {
-    reap();  // which makes the send in question the oldest request
+    reap_all();  // which makes the send in question the oldest request
     const Work* work = pair.started() != 0 ? &pair.started_request(0) : pair.next_request();
     if (work != nullptr) pair.fail_request(*work, DAT_DTO_ERR_LOCAL_PROTECTION, kRegionFreed);
     return true;
@@ -98,9 +105,7 @@ void Requester::settle(DAT_DTO_COMPLETION_STATUS status) {
   for (std::uint32_t age = 0; age < pair.started(); ++age) {
     pair.started_request(age).mark &= ~kNeedsNoAnswer;
   }
-  // The bound holds against a peer that goes on writing.
-  for (std::uint32_t turn = 0; turn < kSlots && reap(); ++turn) {
-  }
+  reap_all();
   if (status == DAT_DTO_SUCCESS) return;
   const Work* refused = pair.started() != 0 ? &pair.started_request(0) : pair.next_request();
   if (refused == nullptr) return;

@@ -61,7 +61,8 @@ Session::Session(Host& host, support::Descriptor socket, pid_t peer,
   socket_watch_.emplace(host.context.loop, socket_.get(), EPOLLIN,
                         [this](std::uint32_t) { on_socket(); });
   if (role_ == kClient) {
-    file_ = create_sealed_memory("dapl-session", largest_file());
+    file_size_ = largest_file();
+    file_ = create_sealed_memory("dapl-session", file_size_);
     greet();
   }
   host_.sessions.push_back(*this);
@@ -139,7 +140,8 @@ void Session::end(std::string_view cause) {
 
 bool Session::leads_to(const support::SocketAddress& address) const {
   return role_ == kClient && address.port() == address_.port() && address.same_host(address_) &&
-         socket_watch_ && peer().stopped_listening.load() == 0 &&
+         socket_watch_ && channel_offset(requests_ + 1) <= file_size_ &&
+         peer().stopped_listening.load() == 0 &&
          (!peer_keys_ || peer_keys_.as<PublishedKeys>()->owner_lives());
 }
 
@@ -179,15 +181,21 @@ void Session::take_requests() {
 void Session::take_request(std::uint64_t serial) {
   transport::IncomingRequest request{};
   std::array<std::byte, kPrivateDataLimit> data;
+  // A shortage costs this request, and not the connections that the session has already.
+  const auto refuse = [&](const std::exception& error) {
+    support::log_warning("refused a connection: {}", error.what());
+    notify(Channel::refuse_unmapped(file_.get(), serial));
+  };
   try {
     auto channel = std::make_unique<Channel>(shared_from_this(), serial);
-    request.data = channel->read_greeting(data);
+    request.data = channel->read_request(data);
     if (listener_ == nullptr || channel->abandoned()) return;
     request.connection = std::move(channel);
   } catch (const std::system_error& error) {
     if (error.code() != std::errc::not_enough_memory) throw;
-    support::log_warning("refused a connection: {}", error.what());
-    return notify(Channel::refuse_unmapped(file_.get(), serial));
+    return refuse(error);
+  } catch (const std::bad_alloc& error) {
+    return refuse(error);
   }
   listener_->on_request(request);
 }

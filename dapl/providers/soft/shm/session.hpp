@@ -101,6 +101,7 @@ class Session final : public Source,
   support::Descriptor socket_;
   support::Descriptor peer_exit_;
   support::Descriptor file_;
+  std::uint64_t file_size_ = 0;  // the client's; under `ulimit -f` its places run out
   std::optional<support::Watch> socket_watch_;  // empty once ended
   std::optional<support::Watch> exit_watch_;
   support::Task more_requests_;
