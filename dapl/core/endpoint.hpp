@@ -77,10 +77,11 @@ class Endpoint final : public Object, private Unsettled, private transport::Conn
                           const DAT_RMR_TRIPLET* remote);
   DAT_RETURN post_receive(const Post& post);
 
-  // The shortcut for one segment: where the first of a pair says yes, the second does the rest.
+  // The shortcut for one segment: where the tests say yes, the submit does the rest.
   template <transport::Opcode kOpcode>
-  [[gnu::always_inline]] bool is_plain_request(const DAT_LMR_TRIPLET& segment, unsigned flags,
+  [[gnu::always_inline]] bool is_plain_request(const DAT_LMR_TRIPLET& segment,
                                                const DAT_RMR_TRIPLET* remote) const;
+  [[gnu::always_inline]] bool has_plain_request_flags(unsigned flags) const;
   template <transport::Opcode kOpcode>
   [[gnu::always_inline]] DAT_RETURN submit_request(transport::Request& request,
                                                    DAT_DTO_COOKIE cookie, unsigned flags);

@@ -139,15 +139,18 @@ DAT_RETURN Endpoint::post_request(transport::Request& request, const Post& post,
   return submit_request<kOpcode>(request, post.cookie, flags);
 }
 
-template <transport::Opcode kOpcode>
-inline bool Endpoint::is_plain_request(const DAT_LMR_TRIPLET& segment, unsigned flags,
-                                       const DAT_RMR_TRIPLET* remote) const {
-  constexpr OpcodeTraits kTraits = traits_of(kOpcode);
+inline bool Endpoint::has_plain_request_flags(unsigned flags) const {
   // Programs add UNSIGNALLED to SUPPRESS on any endpoint.
   constexpr unsigned kSilent = DAT_COMPLETION_SUPPRESS_FLAG | DAT_COMPLETION_UNSIGNALLED_FLAG;
+  return usually((flags & ~plain_request_flags_) == 0) || flags == kSilent;
+}
+
+template <transport::Opcode kOpcode>
+inline bool Endpoint::is_plain_request(const DAT_LMR_TRIPLET& segment,
+                                       const DAT_RMR_TRIPLET* remote) const {
+  constexpr OpcodeTraits kTraits = traits_of(kOpcode);
   const std::uint32_t length = segment.segment_length;
-  return (usually((flags & ~plain_request_flags_) == 0) || flags == kSilent) &&
-         usually(requests_.open_with_room()) &&
+  return usually(requests_.open_with_room()) &&
          pz_->recently_allowed(segment, kTraits.fills_local) &&
          (!kTraits.addresses_peer ||
           usually(kTraits.fills_local ? length == remote->segment_length

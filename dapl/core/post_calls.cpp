@@ -47,12 +47,12 @@ template <Opcode kOpcode>
     return post_any<kOpcode>(handle, count, segments, cookie, remote, flags);
   }
   const auto bits = static_cast<unsigned>(flags);
-  if (!cell.holds(Kind::Ep, lock) ||
-      !cell.object<Endpoint>().is_plain_request<kOpcode>(*segments, bits, remote)) {
+  auto& ep = cell.object<Endpoint>();
+  if (!cell.holds(Kind::Ep, lock) || !ep.is_plain_request<kOpcode>(*segments, remote) ||
+      (bits != 0 && !ep.has_plain_request_flags(bits))) {
     return post_afresh<kOpcode>(handle, lock, segments, cookie, remote, flags);
   }
   const std::lock_guard held(*lock, std::adopt_lock);
-  auto& ep = cell.object<Endpoint>();
   transport::Request request;
   request.segments = segments;
   request.segment_count = 1;

@@ -88,7 +88,8 @@ CompletionQueue::CompletionQueue(const Port& port)
     Completion* to = completions;
     for (const ibv_wc& from : std::span(batch.data(), static_cast<std::size_t>(count))) {
       const std::uint64_t tag = from.wr_id & kTagBits;
-      if (from.status == IBV_WC_SUCCESS && tag == 0) {
+      static_assert(IBV_WC_SUCCESS == 0);
+      if ((from.status | tag) == 0) {
         to->id = from.wr_id;
         to->status = DAT_DTO_SUCCESS;
       } else if (from.status == IBV_WC_SUCCESS && tag == kReceiveTag) {

@@ -42,19 +42,21 @@ void set_common_fields(ibv_send_wr& work, const Request& request) {
   work.next = nullptr;
   work.sg_list = scatter_list(request.segments);
   work.num_sge = static_cast<int>(request.segment_count);
-  work.send_flags = request.flags;
 }
 
 // Inline data is copied at the post, which is too early behind a fence. An empty message is never
 // inline, since the limit may be 0.
-bool goes_inline(const Request& request, std::uint32_t limit) {
-  return request.length - 1 < limit && (request.flags & transport::kFence) == 0;
+unsigned flags_for_data(const Request& request, std::uint32_t inline_limit) {
+  const unsigned flags = request.flags;
+  const bool goes_inline = support::usually(request.length - 1 < inline_limit) &&
+                           support::usually((flags & transport::kFence) == 0) &&
+                           support::usually(request.opcode != Opcode::Read);
+  return goes_inline ? flags | IBV_SEND_INLINE : flags;
 }
 
 void set_plain_fields(ibv_send_wr& work, const Request& request, std::uint32_t inline_limit) {
   work.opcode = kPlainOpcodes[static_cast<std::size_t>(request.opcode)];
-  if (request.opcode != Opcode::Read && goes_inline(request, inline_limit))
-    work.send_flags |= IBV_SEND_INLINE;
+  work.send_flags = flags_for_data(request, inline_limit);
   work.imm_data = request.immediate;  // also invalidate_rkey
   work.wr.rdma.remote_addr = request.remote_address;
   work.wr.rdma.rkey = request.remote_key;
@@ -189,12 +191,13 @@ DAT_RETURN QueuePair::post(ibv_send_wr& work) {
     set_plain_fields(work, request, inline_limit_);
   } else if (request.opcode == Opcode::SendDatagram) {
     work.opcode = IBV_WR_SEND;
-    if (goes_inline(request, inline_limit_)) work.send_flags |= IBV_SEND_INLINE;
+    work.send_flags = flags_for_data(request, inline_limit_);
     work.wr.ud = {.ah = static_cast<ibv_ah*>(request.address_handle),
                   .remote_qpn = request.remote_queue_pair,
                   .remote_qkey = kDatagramKey};
   } else {
     const bool swaps = request.opcode == Opcode::CompareSwap;
+    work.send_flags = request.flags;
     work.opcode = swaps ? IBV_WR_ATOMIC_CMP_AND_SWP : IBV_WR_ATOMIC_FETCH_AND_ADD;
     work.wr.atomic = {.remote_addr = request.remote_address,
                       .compare_add = request.operand,

@@ -50,12 +50,13 @@ inline ibv_recv_wr receive_work(transport::WorkId id, const transport::Segment* 
 }
 
 // Some drivers negate the errno value.
-inline DAT_RETURN post_result(int error) {
-  if (error == 0) [[likely]] {
-    return DAT_SUCCESS;
-  }
+[[gnu::cold, gnu::noinline]] inline DAT_RETURN post_failure(int error) {
   return failure(error == ENOMEM || error == -ENOMEM ? DAT_INSUFFICIENT_RESOURCES
                                                      : DAT_INTERNAL_ERROR);
+}
+
+inline DAT_RETURN post_result(int error) {
+  return error == 0 ? DAT_RETURN{DAT_SUCCESS} : post_failure(error);
 }
 
 }  // namespace dapl::ibverbs
