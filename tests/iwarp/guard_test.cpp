@@ -1,4 +1,7 @@
 // What the provider does with frames that it must refuse.
+#include <deque>
+#include <set>
+
 #include "mock_peer.hpp"
 #include "tests/catch.hpp"
 
@@ -109,6 +112,23 @@ TEST_CASE("a refused access ends in its Terminate and touches no memory", "[guar
     target.atomic(memory, 0, 7);
     target.expect(Fault::UnexpectedOpcode);
   }
+}
+
+TEST_CASE("keys follow no step and leave no bit fixed", "[guards]") {
+  constexpr std::size_t kRegions = 100;
+  const Side side("tcp", kGuardedSize);
+  std::deque<client::Region> regions;
+  std::set<std::uint32_t> steps;
+  std::uint32_t last = side.memory.remote().key;
+  std::uint32_t changed_bits = 0;
+  while (regions.size() < kRegions) {
+    const std::uint32_t key =
+        regions.emplace_back(side.adapter, side.memory.bytes(0, 8)).remote().key;
+    steps.insert(key - last);
+    changed_bits |= key ^ std::exchange(last, key);
+  }
+  CHECK(steps.size() >= kRegions - 1);
+  CHECK(changed_bits == 0xffffffff);
 }
 
 TEST_CASE("a malformed frame ends in its Terminate and touches no memory", "[guards]") {

@@ -145,3 +145,26 @@ TEST_CASE("an entry listens on its own address alone", "[handshake]") {
   CHECK_NOTHROW(MockPeer(server.port, "127.0.0.1"));
   CHECK_THROWS_AS(MockPeer(server.port, "127.0.0.2"), std::system_error);
 }
+
+TEST_CASE("a qualifier maps to its documented port", "[handshake]") {
+  const auto [qualifier, port] = GENERATE(table<DAT_CONN_QUAL, DAT_CONN_QUAL>(
+      {{1, 64513}, {1023, 65535}, {1024, 1024}, {65535, 65535}, {65536, 35068}}));
+  const Side side("tcp");
+  const client::Listener listener(side.adapter, qualifier);
+  CHECK_NOTHROW(MockPeer(port));
+}
+
+TEST_CASE("a forked child keeps no handshake or connection open", "[handshake]") {
+  Server server;
+  const MockPeer half_open(server.port);
+  MockPeer connected(server.port);
+  connected.send(handshake_bytes(Role::Initiator, MockPeer::plain_request()));
+  server.side.endpoint.accept(server.listener.next(kLimit));
+  connected.handshake(Role::Responder);
+  const Child holder([](const Line& parent) { parent.hear(); });
+
+  half_open.send(filled(3, 'G'));
+  CHECK(half_open.ends());
+  dat_ep_disconnect(server.side.endpoint.get(), DAT_CLOSE_ABRUPT_FLAG);
+  CHECK(connected.ends());
+}

@@ -1,4 +1,5 @@
 // What the provider puts on the wire, and what it makes of a well-behaved peer of another make.
+#include "dapl/providers/soft/iwarp/reader.hpp"
 #include "mock_peer.hpp"
 #include "tests/catch.hpp"
 
@@ -38,6 +39,19 @@ TEST_CASE("the active side opens with the message that the reply chose", "[proto
   peer.answer(by_read ? first : second);
   side.endpoint.write(side.memory.segment(0, 8), kSomewhere);
   CHECK(side.completion().status == DAT_DTO_SUCCESS);
+}
+
+TEST_CASE("a peer that names no read limit gets only the program's reads", "[protocol]") {
+  Side side("tcp");
+  const MockPeer peer = MockPeer::called_by(side);
+  peer.send(handshake_bytes(Role::Responder, {.revision = GENERATE(as<std::uint8_t>{}, 1, 2)}));
+  REQUIRE(side.connection_event() == DAT_CONNECTION_EVENT_ESTABLISHED);
+  side.endpoint.write(side.memory.segment(0, 8), kSomewhere);
+  CHECK(side.completion().status == DAT_DTO_SUCCESS);
+  side.endpoint.read(side.memory.segment(0, 8), kSomewhere);
+  CHECK(peer.frame().header == kGreeting);
+  CHECK(peer.frame().header.op == Op::Write);
+  CHECK(ReadRequest::decode(peer.frame().content).length == 8);
 }
 
 TEST_CASE("frames may arrive a byte at a time", "[protocol]") {
@@ -125,6 +139,33 @@ TEST_CASE("a send with no receive holds up later requests but no response", "[pr
   CHECK(side.completion().transfered_length == 50000);
   CHECK(std::ranges::equal(side.memory.bytes(16, 50000), filled(50000, 1)));
   eventually("the write", [&] { return !all_zero(side.memory.bytes(15, 1)); });
+}
+
+TEST_CASE("a response that waited behind a full backlog lifts a fence", "[protocol]") {
+  Side side("tcp");
+  const MockPeer peer = ready_peer(side);
+  const client::RemoteBuffer memory = side.memory.remote();
+  side.endpoint.read(side.memory.segment(0, 8), kSomewhere);
+  side.endpoint.send(side.memory.segment(0, 8), 0, DAT_COMPLETION_BARRIER_FENCE_FLAG);
+  const ReadRequest read = ReadRequest::decode(peer.frame().content);
+
+  const ByteString send = peer.encode({.op = Op::Send, .sequence = 1});
+  const ByteString write =
+      peer.encode({.op = Op::Write, .key = memory.key, .offset = memory.address}, filled(4000));
+  peer.send(send);
+  for (auto held = send.size(); held + write.size() <= kBacklogLimit; held += write.size()) {
+    peer.send(write);
+  }
+  REQUIRE(peer.stays_quiet());
+  // One read takes the frame that does not fit and the response, so the socket is left empty.
+  ByteString last = write;
+  std::ranges::copy(peer.encode({.op = Op::ReadResponse, .key = read.sink_key}, filled(8)),
+                    std::back_inserter(last));
+  peer.send(last);
+  REQUIRE(peer.stays_quiet());
+
+  side.endpoint.receive({});
+  CHECK(peer.frame().header.op == Op::Send);
 }
 
 TEST_CASE("a Terminate fails the request that it quotes, after those before it", "[protocol]") {

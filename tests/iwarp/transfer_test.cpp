@@ -1,5 +1,11 @@
 // Two of our own ends on one host.
+#include <sys/ptrace.h>
+#include <sys/wait.h>
 #include <unistd.h>
+
+#include <csignal>
+#include <deque>
+#include <thread>
 
 #include "flood.hpp"
 #include "tests/catch.hpp"
@@ -178,4 +184,37 @@ TEST_CASE("one EVD and one SRQ serve shared memory and TCP at once", "[transfers
                                                    "a message");
     post(done.user_cookie.as_64);
   }
+}
+
+TEST_CASE("idle connections add no system calls to a poll", "[transfers]") {
+  constexpr int kConnections = 100;
+  constexpr int kPolls = 500;
+  Child poller([](const Line& /*parent*/) {
+    const Side active("tcp"), passive("tcp");
+    const auto listener = client::Listener::from(passive.adapter, kFirstQualifier);
+    std::deque<client::Endpoint> callers, called;
+    for (int count = 0; count < kConnections; ++count) {
+      auto& caller = callers.emplace_back(active.adapter, active.transfers, active.transfers);
+      auto& other = called.emplace_back(passive.adapter, passive.transfers, passive.transfers);
+      const std::jthread acceptor([&] { other.accept(listener.next(kLimit)); });
+      caller.connect(passive.adapter.address(), listener.qualifier());
+      caller.read(active.memory.segment(0, 8), passive.memory.remote().segment(0, 8));
+      active.transfers.complete("a read", kLimit);
+    }
+    support::checked(ptrace(PTRACE_TRACEME, 0, nullptr, nullptr), "ptrace");
+    raise(SIGSTOP);
+    DAT_EVENT event;
+    for (int count = 0; count < kPolls; ++count) active.transfers.poll(event);
+    _exit(0);
+  });
+  int stops = 0;  // two for each system call
+  for (siginfo_t change{};
+       waitid(P_PID, static_cast<id_t>(poller.id()), &change, WEXITED | WNOWAIT) == 0 &&
+       change.si_code == CLD_TRAPPED;
+       ++stops) {
+    ptrace(PTRACE_SYSCALL, poller.id(), nullptr, nullptr);
+  }
+  CHECK(poller.succeeded());
+  CHECK(stops > 0);
+  CHECK(stops / 2 <= 2 * kPolls);
 }

@@ -13,29 +13,36 @@ namespace {
 constexpr std::chrono::seconds kLongestLinger{2};
 constexpr std::chrono::microseconds kLingerStep{200};
 
+// Ends the output once the writer has no more to give. Returns whether it did.
+bool finish_output(int socket, Writer& writer) {
+  writer.unblock();
+  if (!writer.flush() && writer.error() == 0) return false;
+  // Unlike close(), this works while a forked child holds the socket.
+  shutdown(socket, SHUT_WR);
+  return true;
+}
+
 }  // namespace
 
 class Closer::Closing {
  public:
-  Closing(Closer& owner, support::Descriptor socket, Writer writer)
+  Closing(Closer& owner, support::Descriptor socket, Writer writer, bool shut)
       : owner_(owner),
         socket_(std::move(socket)),
         writer_(std::move(writer)),
-        watch_(owner.loop_, socket_.get(), EPOLLIN | EPOLLOUT, [this](std::uint32_t) { serve(); }),
+        shut_(shut),
+        watch_(owner.loop_, socket_.get(), shut ? EPOLLIN : EPOLLIN | EPOLLOUT,
+               [this](std::uint32_t) { serve(); }),
         deadline_(owner.loop_, [this] { owner_.closing_.erase(place_); }) {}
 
   void start(std::list<Closing>::iterator place) {
     place_ = place;
     deadline_.start(owner_.timeout_);
-    serve();
   }
 
   // Returns whether the peer has closed too, or is gone.
   bool advance() {
-    writer_.unblock();
-    if (!shut_ && writer_.flush()) {
-      // Unlike close(), this works while a forked child holds the socket.
-      shutdown(socket_.get(), SHUT_WR);
+    if (!shut_ && finish_output(socket_.get(), writer_)) {
       shut_ = true;
       watch_.modify(EPOLLIN);
     }
@@ -53,7 +60,7 @@ class Closer::Closing {
   std::list<Closing>::iterator place_;
   support::Descriptor socket_;
   Writer writer_;
-  bool shut_ = false;
+  bool shut_;
   support::Watch watch_;
   support::Timer deadline_;
 };
@@ -71,8 +78,11 @@ Closer::~Closer() {
 }
 
 void Closer::close(support::Descriptor socket, Writer writer) {
+  // Only the wait needs memory, so the peer is told also when there is none.
+  const bool shut = finish_output(socket.get(), writer);
+  if (discard_input(socket.get()).ended) return;
   try {
-    closing_.emplace_front(*this, std::move(socket), std::move(writer));
+    closing_.emplace_front(*this, std::move(socket), std::move(writer), shut);
   } catch (const std::exception& error) {
     return support::log_warning("closing a TCP connection abruptly: {}", error.what());
   }

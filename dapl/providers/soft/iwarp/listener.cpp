@@ -21,6 +21,10 @@ class TcpListener::HalfOpen {
         socket_(std::move(socket)),
         remote_(remote),
         deadline_(owner.context_.loop, [this] { drop("it did not arrive in time"); }) {}
+  // A forked child may hold the socket too.
+  ~HalfOpen() {
+    if (socket_) shutdown(socket_.get(), SHUT_RDWR);
+  }
 
   void start(std::list<HalfOpen>::iterator place) {
     place_ = place;
@@ -29,8 +33,9 @@ class TcpListener::HalfOpen {
   }
 
   void drop(std::string_view cause) {
+    std::list<HalfOpen> dropped;  // goes with this call, also if there is no memory for the text
+    dropped.splice(dropped.end(), owner_.half_open_, place_);
     support::log_trace("dropped a connection request from {}: {}", remote_.host(), cause);
-    owner_.half_open_.erase(place_);
   }
 
  private:
@@ -50,7 +55,7 @@ class TcpListener::HalfOpen {
     transport::IncomingRequest incoming{
         std::make_unique<TcpConnection>(owner_.context_, std::move(socket_), remote_, request),
         request.data, false};
-    if (request.markers) return drop("it needs MPA markers, which are not supported");
+    if (request.markers) throw HandshakeError("it needs MPA markers, which are not supported");
     owner_.observer_.on_request(incoming);
     owner_.half_open_.erase(place_);
   }
@@ -98,7 +103,7 @@ void TcpListener::accept_waiting() {
     support::Descriptor socket(
         accept4(socket_.get(), remote.get(), &size, SOCK_NONBLOCK | SOCK_CLOEXEC));
     if (!socket) {
-      if (errno != EAGAIN && errno != ECONNABORTED) rest(support::errno_text(errno));
+      if (errno != EAGAIN && errno != ECONNABORTED) rest(std::strerror(errno));
       return;
     }
     starved_ = false;

@@ -121,7 +121,8 @@ Terms agree(Role role, const Handshake& request, const Handshake& reply,
       .crc = request.crc || reply.crc,
       .peer_to_peer = request.peer_to_peer && reply.peer_to_peer,
       .ready_by_read = !reply.ready_by_write,
-      .reads_out = static_cast<std::uint16_t>(std::min<std::uint32_t>(reads, kMaxReads))};
+      .reads_out = static_cast<std::uint16_t>(std::min<std::uint32_t>(reads, kMaxReads)),
+      .reads_assumed = !peer.enhanced};
   if (terms.peer_to_peer && terms.ready_by_read && (!reply.ready_by_read || reply.reads_in == 0)) {
     throw HandshakeError("the peer accepts neither a write nor a read as the first message");
   }

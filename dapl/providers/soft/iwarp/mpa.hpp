@@ -38,6 +38,7 @@ struct Terms {
   bool peer_to_peer;
   bool ready_by_read;
   std::uint16_t reads_out;
+  bool reads_assumed;  // the peer did not say, so it may take none
 };
 
 // Says what is wrong with the peer's message.

@@ -44,7 +44,7 @@ void TcpLink::start(transport::PrivateData reply) {
     // The read draws a first frame from any peer, which shows whether it is one of ours.
     const bool read_first = terms_.peer_to_peer && terms_.ready_by_read;
     if (!read_first) stream_.writer.add_frame(kGreeting);
-    if (terms_.reads_out != 0) requester_.add_empty_read();
+    if (terms_.reads_out != 0 && !terms_.reads_assumed) requester_.add_empty_read();
     if (read_first) stream_.writer.add_frame(kGreeting);
   }
   if (terms_.role == Role::Initiator || !terms_.peer_to_peer) establish(reply);
@@ -71,9 +71,11 @@ void TcpLink::on_request_posted() {
 }
 
 void TcpLink::on_receive_posted() {
+  // A full backlog holds up responses too, and our requests may be waiting for those.
+  const bool was_full = reader_.full();
   reader_.resume();
   wait_for(Wait::Nothing);  // a wait for receives starts over
-  if (responder_.has_responses()) transmit();
+  if (was_full || responder_.has_responses()) transmit();
   review();
 }
 
