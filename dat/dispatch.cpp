@@ -44,6 +44,10 @@ DAT_RETURN to_any(Refusal refusal, DAT_HANDLE handle, Args... arguments) {
 }  // namespace
 
 DAT_RETURN dat_extension_op(DAT_HANDLE handle, DAT_EXTENDED_OP operation, ...) {
+  // Close-query would end an IA from dat_ia_open and leave its number pointing at the remains.
+  if (dat::is_number(handle) && operation == DAT_CLOSE_EXTENSION_BASE) {
+    return dat::refuse_handle(handle, DAT_INVALID_HANDLE1, __func__);
+  }
   va_list arguments;
   va_start(arguments, operation);
   const DAT_RETURN code =

@@ -91,6 +91,7 @@ EventLoop::~EventLoop() {
     stopping_ = true;
   }
   doorbell_.ring();
+  const CancelState uncancellable(PTHREAD_CANCEL_DISABLE);  // a join is a cancellation point
   thread_.join();
 }
 

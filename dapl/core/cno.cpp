@@ -45,6 +45,7 @@ void Cno::set_agent(DAT_OS_WAIT_PROXY_AGENT agent) {
   ia().make_room_for_agent();
   if (!listening()) listen_again();
   agent_ = agent;
+  if (agent.proxy_agent_func == nullptr) ia().cancel_agent_calls(*this);
   for (Evd& evd : evds_) evd.watch_for_cno();
 }
 
@@ -107,7 +108,8 @@ void Cno::trigger(Evd& evd) {
   latest_ = evd.handle();
   // A program may have read its descriptor empty without taking the trigger.
   if (has_descriptor_ || (waiters_ != 0 && !rung_)) ring();
-  if (agent_.proxy_agent_func != nullptr) ia().call_agent(std::exchange(agent_, {}), latest_);
+  if (agent_.proxy_agent_func != nullptr)
+    ia().call_agent(*this, std::exchange(agent_, {}), latest_);
 }
 
 void Cno::ring() {

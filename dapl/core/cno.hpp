@@ -12,6 +12,7 @@ class Cno final : public Object {
   static constexpr Kind kKind = Kind::Cno;
 
   Cno(Cell& cell, DAT_OS_WAIT_PROXY_AGENT agent, bool with_descriptor);
+  ~Cno() override { ia().cancel_agent_calls(*this); }
 
   DAT_CNO_PARAM query() const;
   void set_agent(DAT_OS_WAIT_PROXY_AGENT agent);

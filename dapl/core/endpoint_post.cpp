@@ -62,8 +62,9 @@ DAT_RETURN Endpoint::admit_receive(DAT_COMPLETION_FLAGS flags) {
 }
 
 DAT_RETURN Endpoint::post_receive(const Post& post) {
-  const auto flags = static_cast<unsigned>(post.flags);
   if (const DAT_RETURN refused = admit_receive(post.flags)) return refused;
+  // SUPPRESS lets UNSIGNALLED in on any endpoint, but a receive still has its event.
+  const unsigned flags = static_cast<unsigned>(post.flags) & plain_receive_flags_;
   Gathered local;
   if (const DAT_RETURN refused =
           pz_->gather(post.count, post.segments, receive_segments_, true, local))

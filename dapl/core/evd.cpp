@@ -4,6 +4,7 @@
 #include <sys/epoll.h>
 
 #include "dapl/core/cno.hpp"
+#include "dapl/core/connection_request.hpp"
 #include "dapl/core/endpoint.hpp"
 #include "dapl/core/srq.hpp"
 
@@ -16,6 +17,11 @@ std::uint32_t valid_length(DAT_COUNT length) {
                 length);
   }
   return static_cast<std::uint32_t>(length);
+}
+
+bool is_request(const DAT_EVENT& event) {
+  return event.event_number == DAT_CONNECTION_REQUEST_EVENT ||
+         event.event_number == static_cast<DAT_EVENT_NUMBER>(DAT_IB_UD_CONNECTION_REQUEST_EVENT);
 }
 
 }  // namespace
@@ -59,7 +65,13 @@ Evd::Evd(Cell& cell, DAT_COUNT length, unsigned flags)
 Evd::~Evd() {
   if (cno_) cno_->detach(*this);
   for (Ia* client : async_clients_) client->lose_async_evd();
-  for (DAT_EVENT unread; !staged_.empty();) pop(unread);
+  for (DAT_EVENT unread; !staged_.empty();) {
+    pop(unread);
+    // Nobody can answer such a request, and it would hold its peer and its endpoint for ever.
+    if (!is_request(unread)) continue;
+    DAT_CR_HANDLE lost = unread.event_data.cr_arrival_event_data.cr_handle;
+    if (auto* request = ia().find<ConnectionRequest>(lost)) ia().destroy(*request);
+  }
 }
 
 DAT_EVD_PARAM Evd::query() const {
@@ -232,6 +244,8 @@ void Evd::on_queue_ready() {
 // Completions do not say whether they were solicited; only the queue's notification does.
 void Evd::note_readiness() {
   const bool fired = queue_->acknowledge();
+  // A solicited message between the drain and the next arming would pass for an unsolicited one.
+  if (fired && solicited_only()) queue_->arm(true);
   const bool wakes = drain(Drain::ToLength);
   if (wakes || (fired && solicited_only() && !staged_.empty())) announce();
 }

@@ -53,13 +53,14 @@ DAT_RETURN Evd::wait(DAT_TIMEOUT timeout, DAT_COUNT threshold, DAT_EVENT& event,
   ++counters[DCNT_EVD_WAIT];
   threshold_ = static_cast<std::uint32_t>(threshold);
 
-  // Events that are already there count, whether or not they would have woken anyone.
+  // Events that are already there count, whether or not they would have woken anyone. They came
+  // while there was no waiter, so those that this call takes in still trigger the CNO.
   const bool from_staging = !staged_.empty();
   DAT_RETURN result = DAT_SUCCESS;
   if (threshold_ == 1 && take(event)) {
-    drain(from_staging ? Drain::ToLength : Drain::Batch);
+    collect(from_staging ? Drain::ToLength : Drain::Batch);
   } else {
-    if (threshold_ > 1) drain(Drain::ToLength);
+    if (threshold_ > 1) collect(Drain::ToLength);
     if (staged_.size() >= threshold_) {
       pop(event);
     } else {

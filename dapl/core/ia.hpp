@@ -15,6 +15,7 @@
 
 namespace dapl {
 
+class Cno;
 class Endpoint;
 class Evd;
 class Lmr;
@@ -126,8 +127,13 @@ class Ia final : public Object, private transport::DeviceObserver {
    public:
     explicit Busy(Ia& ia) : ia_(ia) { ia_.busy_calls_.store(ia_.busy_calls_ + 1, kRelaxed); }
     ~Busy() {
-      ia_.busy_calls_.store(ia_.busy_calls_ - 1, kRelaxed);
-      if (ia_.closing_) ia_.busy_calls_.notify_one();
+      if (ia_.closing_) {
+        // Sequentially consistent, or notify_one may look for a sleeper before the change shows.
+        --ia_.busy_calls_;
+        ia_.busy_calls_.notify_one();
+      } else {
+        ia_.busy_calls_.store(ia_.busy_calls_ - 1, kRelaxed);
+      }
     }
     Busy(const Busy&) = delete;
     Busy& operator=(const Busy&) = delete;
@@ -156,7 +162,9 @@ class Ia final : public Object, private transport::DeviceObserver {
   // Before a CNO gets a proxy agent, so that call_agent() never allocates.
   void make_room_for_agent();
   // Calls a CNO's proxy agent from the service thread, without the lock.
-  void call_agent(DAT_OS_WAIT_PROXY_AGENT agent, DAT_EVD_HANDLE evd);
+  void call_agent(const Cno& cno, DAT_OS_WAIT_PROXY_AGENT agent, DAT_EVD_HANDLE evd);
+  // Those that have not begun. The program may free their instance data next.
+  void cancel_agent_calls(const Cno& cno);
 
   // Async events
 
@@ -180,6 +188,7 @@ class Ia final : public Object, private transport::DeviceObserver {
     std::uint32_t size = 0;
   };
   struct AgentCall {
+    const Cno* cno;  // null once cancelled
     DAT_OS_WAIT_PROXY_AGENT agent;
     DAT_EVD_HANDLE evd;
   };

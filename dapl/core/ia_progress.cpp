@@ -49,10 +49,16 @@ void Ia::make_room_for_agent() {
   agent_calls_.reserve(std::bit_ceil(most_calls));
 }
 
-void Ia::call_agent(DAT_OS_WAIT_PROXY_AGENT agent, DAT_EVD_HANDLE evd) {
+void Ia::call_agent(const Cno& cno, DAT_OS_WAIT_PROXY_AGENT agent, DAT_EVD_HANDLE evd) {
   if (closing_) return;
-  agent_calls_.push_back({agent, evd});
+  agent_calls_.push_back({&cno, agent, evd});
   calling_agents_.schedule();
+}
+
+void Ia::cancel_agent_calls(const Cno& cno) {
+  for (AgentCall& call : agent_calls_) {
+    if (call.cno == &cno) call.cno = nullptr;
+  }
 }
 
 void Ia::run_agents() {
@@ -60,7 +66,8 @@ void Ia::run_agents() {
   const Busy busy(*this);
   const std::size_t due = agent_calls_.size();
   for (std::size_t next = 0; next < due && !closing_; ++next) {
-    const auto [agent, evd] = agent_calls_[next];
+    const auto [cno, agent, evd] = agent_calls_[next];
+    if (cno == nullptr) continue;
     const support::Unlocked released(lock());
     agent.proxy_agent_func(agent.instance_data, evd);
   }

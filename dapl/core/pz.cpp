@@ -17,10 +17,7 @@ void Gathered::truncate(std::uint32_t wanted) {
   length = wanted;
 }
 
-Pz::Pz(Cell& cell)
-    : Object(cell),
-
-      domain_(ia().device().create_domain()) {}
+Pz::Pz(Cell& cell) : Object(cell), domain_(ia().device().create_domain()) {}
 
 DAT_RETURN Pz::gather(DAT_COUNT count, const DAT_LMR_TRIPLET* triplets, std::uint32_t max_count,
                       bool writes, Gathered& local) {

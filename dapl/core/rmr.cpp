@@ -51,8 +51,11 @@ void Rmr::require_bindable(const Endpoint& endpoint, const Binding& wanted) cons
 DAT_RETURN Rmr::bind(Endpoint& endpoint, const Binding& wanted, DAT_RMR_COOKIE cookie,
                      DAT_COMPLETION_FLAGS flags, DAT_RMR_CONTEXT& key) {
   require_bindable(endpoint, wanted);
-  // The peer may have closed the window unseen, and Soft-RoCE does not survive closing it twice.
-  if (endpoint_ != nullptr) endpoint_->catch_up();
+  // Earlier binds may have ended unseen. The peer may have closed the window, too, and Soft-RoCE
+  // does not survive closing it twice.
+  if (endpoint_ != nullptr && (endpoint_ != &endpoint || scope_ == WindowScope::Endpoint)) {
+    endpoint_->catch_up();
+  }
   if (const DAT_RETURN refused = endpoint.admit_request(transport::Opcode::Marker, flags))
     return refused;
   ia().settle();
@@ -63,16 +66,18 @@ DAT_RETURN Rmr::bind(Endpoint& endpoint, const Binding& wanted, DAT_RMR_COOKIE c
     return endpoint.flush_bind(work);
   }
 
-  // Only the queue pair that bound such a window may close it in order.
+  // Queue pairs keep no order among them, so the other's bind could take effect after this one.
   if (endpoint_ != nullptr && endpoint_ != &endpoint) revoke();
   if (!window_) window_ = pz_->domain().create_window(scope_);
-  held_regions_.reserve(held_regions_.size() + 1);
-  // The index's node is made now, since nothing may fail once the bind is posted.
+  // The nodes are made now, since nothing may fail once the bind is posted.
+  std::list<HeldRegion> held;
+  held.push_back({work.serial, Use<Lmr>(wanted.lmr)});
   decltype(Ia::Index::window_keys) made{{0, this}};
   auto node = made.extract(0);
-  ia().index.window_keys.reserve(ia().index.window_keys.size() + 1);
+  auto& keys = ia().index.window_keys;
+  if (keys.size() + 1 >= keys.bucket_count()) keys.reserve(2 * keys.size() + 2);
 
-  if (endpoint_ != nullptr) {
+  if (scope_ == WindowScope::Endpoint && binding_.lmr != nullptr) {
     if (const DAT_RETURN refused = endpoint.post_invalidate(key_)) return refused;
     forget_binding();
   }
@@ -94,33 +99,34 @@ DAT_RETURN Rmr::bind(Endpoint& endpoint, const Binding& wanted, DAT_RMR_COOKIE c
 
   forget_binding();
   latest_serial_ = work.serial;
-  held_regions_.emplace_back(wanted.lmr);
+  held_regions_.splice(held_regions_.end(), held);
+  if (std::exchange(endpoint_, &endpoint) == nullptr) endpoint.adopt_window(*this);
   if (wanted.lmr != nullptr) {
     binding_ = wanted;
     binding_.range.lmr_context = wanted.lmr->region().local_key();
     key_ = node.key() = new_key;
-    ia().index.window_keys.insert(std::move(node));
-    if (scope_ == WindowScope::Endpoint) {
-      endpoint_ = &endpoint;
-      endpoint.adopt_window(*this);
-    }
+    keys.insert(std::move(node));
   }
   key = key_;
   return DAT_SUCCESS;
 }
 
 void Rmr::on_bind_ended(std::uint32_t serial, bool succeeded) {
-  if (serial != latest_serial_ || held_regions_.empty()) return;
-  if (succeeded) {
-    window_->on_binds_done();
-    held_regions_.erase(held_regions_.begin(), held_regions_.end() - 1);
-  } else {
-    ia().defer(*this);
+  if (held_regions_.empty()) return;
+  const std::uint32_t age = latest_serial_ - serial;
+  if (!succeeded) {
+    if (age == 0) ia().defer(*this);
+    return;
   }
+  while (latest_serial_ - held_regions_.front().serial > age) held_regions_.pop_front();
+  if (age != 0) return;
+  window_->on_binds_done();
+  if (scope_ == WindowScope::Domain || binding_.lmr == nullptr) leave_endpoint();
 }
 
 void Rmr::on_invalidated() {
   forget_binding();
+  leave_endpoint();
   held_regions_.clear();
 }
 
@@ -133,6 +139,9 @@ void Rmr::forget_binding() {
   if (binding_.lmr != nullptr) ia().index.window_keys.erase(key_);
   binding_ = {};
   key_ = 0;
+}
+
+void Rmr::leave_endpoint() {
   endpoint_ = nullptr;
   Hook<BoundThroughEndpoint>::unlink();
 }

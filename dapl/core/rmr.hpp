@@ -1,14 +1,14 @@
 // A remote memory region: a window that opens part of an LMR to peers under a key of its own.
 #pragma once
 
+#include <list>
 #include <memory>
-#include <vector>
 
 #include "dapl/core/lmr.hpp"
 
 namespace dapl {
 
-// The tag of an endpoint's list of the windows that only it can reach.
+// The tag of an endpoint's list of the windows that end with its connection.
 struct BoundThroughEndpoint;
 
 class Rmr final : public Object, public Hook<BoundThroughEndpoint>, private Unsettled {
@@ -40,8 +40,14 @@ class Rmr final : public Object, public Hook<BoundThroughEndpoint>, private Unse
   static DAT_LMR_TRIPLET local_segment_of(Ia& ia, const DAT_RMR_TRIPLET& range);
 
  private:
+  struct HeldRegion {
+    std::uint32_t serial;  // of the bind
+    Use<Lmr> lmr;
+  };
+
   void require_bindable(const Endpoint& endpoint, const Binding& wanted) const;
   void forget_binding();
+  void leave_endpoint();
   // After a failed bind, the device's window may hold the old binding or the new.
   void settle() override { revoke(); }
 
@@ -50,10 +56,11 @@ class Rmr final : public Object, public Hook<BoundThroughEndpoint>, private Unse
   // As of the latest bind posted.
   Binding binding_;
   std::uint32_t key_ = 0;
+  // While binds are outstanding on it, or the window is bound and reachable only through it.
   Endpoint* endpoint_ = nullptr;
   std::uint32_t latest_serial_ = 0;
   // The LMR of `binding_`, last, and before it those that the device may still have bound.
-  std::vector<Use<Lmr>> held_regions_;
+  std::list<HeldRegion> held_regions_;
   std::unique_ptr<transport::Window> window_;
 };
 

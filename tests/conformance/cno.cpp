@@ -184,4 +184,53 @@ TEST_CASE_METHOD(Adapter, "the CNO calls check their arguments", "[cno]") {
   FAILS(dat_evd_modify_cno(other.make_evd(DAT_EVD_DTO_FLAG), cno), DAT_INVALID_HANDLE);
 }
 
+TEST_CASE_METHOD(ConnectedPair, "completions that a wait finds and leaves have triggered the CNO",
+                 "[cno]") {
+  DAT_CNO_HANDLE cno = client.make_cno();
+  OK(dat_evd_modify_cno(client.requests, cno));
+  for (int round = 0; round < 50; ++round) {
+    trigger_of(cno, 0);
+    for (int cookie = 0; cookie < 2; ++cookie) {
+      OK(post_write(client.ep, client.memory.local(0, 8), server.memory.remote(0, 8), cookie));
+    }
+    DAT_EVENT event;
+    DAT_COUNT more = 0;
+    // With no timeout there is never a waiter.
+    eventually([&] { return dat_evd_wait(client.requests, 0, 2, &event, &more) == DAT_SUCCESS; });
+    REQUIRE(trigger_of(cno, 0) == client.requests);
+    expect_done(client.requests, 1);
+  }
+}
+
+TEST_CASE("an agent is not called once it is removed or its CNO is freed", "[cno]") {
+  struct Gate {
+    std::atomic<int> calls{0};
+    std::atomic<bool> open{false};
+  } blocker, removed, freed, last;
+  const Adapter adapter;
+  const auto trigger = [&](Gate& gate) {
+    const auto call = [](void* data, DAT_EVD_HANDLE) {
+      Gate& entered = *static_cast<Gate*>(data);
+      ++entered.calls;
+      eventually([&] { return entered.open.load(); });
+    };
+    DAT_CNO_HANDLE cno = nullptr;
+    OK(dat_cno_create(adapter.ia, {&gate, call}, &cno));
+    DAT_EVD_HANDLE evd = adapter.make_evd(DAT_EVD_SOFTWARE_FLAG, 8, cno);
+    OK(post_software_event(evd));
+    OK(dat_evd_free(evd));
+    return cno;
+  };
+  removed.open = freed.open = last.open = true;
+  trigger(blocker);
+  eventually([&] { return blocker.calls == 1; });
+  OK(dat_cno_modify_agent(trigger(removed), DAT_OS_WAIT_PROXY_AGENT{}));
+  OK(dat_cno_free(trigger(freed)));
+  trigger(last);
+  blocker.open = true;
+  eventually([&] { return last.calls == 1; });
+  CHECK(removed.calls == 0);
+  CHECK(freed.calls == 0);
+}
+
 }  // namespace conformance

@@ -199,6 +199,7 @@ TEST_CASE("open-query gives an IA's attributes without opening it for use", "[ex
   CHECK(std::string(provider.provider_specific_attr[0].name) == "DAT_IB_PROVIDER_NAME");
   OK(dat_ib_close_query(query));
   FAILS(dat_ib_close_query(query), DAT_INVALID_HANDLE);
+  FAILS(dat_ib_close_query(opened.ia), DAT_INVALID_HANDLE);
   opened.make_pz();
 }
 

@@ -149,4 +149,13 @@ TEST_CASE_METHOD(ConnectedPair, "a fenced request starts after the read before i
   }
 }
 
+TEST_CASE_METHOD(ConnectedPair, "a receive with SUPPRESS and UNSIGNALLED wakes an ordinary waiter",
+                 "[flags]") {
+  OK(post_receive(server.ep, server.memory.local(0, 8), 1, kSuppress | kUnsignalled));
+  Waiter waiter(server.receives);
+  OK(post_send(client.ep, client.memory.local(0, 8), 1));
+  OK(waiter.result());
+  CHECK(cookie_in(waiter.event) == 1);
+}
+
 }  // namespace conformance

@@ -116,4 +116,48 @@ TEST_CASE("closing returns every descriptor and thread, and nothing is written t
   expect_flat(before, 1 << 20);
 }
 
+TEST_CASE("closing an IA is no cancellation point", "[ia]") {
+  for (int round = 0; round < 10; ++round) {
+    Adapter adapter;
+    Thread doomed([&] {
+      pthread_cancel(pthread_self());
+      adapter.close();
+      pthread_testcancel();
+    });
+    CHECK(doomed.join());
+    CHECK(adapter.ia == nullptr);
+  }
+}
+
+TEST_CASE_METHOD(Adapter, "an IA can borrow another's async EVD, and either may close first",
+                 "[ia]") {
+  const auto borrow = [this](DAT_EVD_HANDLE evd) {
+    DAT_IA_HANDLE borrower = nullptr;
+    OK(dat_ia_open(ia_name(), 0, &evd, &borrower));
+    CHECK(evd == async);
+    return borrower;
+  };
+  OK(dat_ia_close(borrow(async), DAT_CLOSE_GRACEFUL_FLAG));
+  expect_empty(async);
+
+  DAT_IA_HANDLE survivor = borrow(DAT_EVD_ASYNC_EXISTS);
+  FAILS(close(DAT_CLOSE_GRACEFUL_FLAG), DAT_INVALID_STATE, DAT_INVALID_STATE_IA_IN_USE);
+  OK(close());
+  DAT_EVD_HANDLE left = async;
+  OK(dat_ia_query(survivor, &left, 0, nullptr, 0, nullptr));
+  CHECK(left == nullptr);
+  OK(dat_ia_close(survivor, DAT_CLOSE_GRACEFUL_FLAG));
+}
+
+TEST_CASE_METHOD(Side, "a full async EVD loses events, and works again once it is read", "[ia]") {
+  OK(dat_evd_resize(async, 2));
+  OK(post_receive(ep, memory.local(0, 8), 1));
+  const auto cause_event = [this] { OK(dat_ep_set_watermark(ep, 0, DAT_WATERMARK_INFINITE)); };
+  for (int i = 0; i < 3; ++i) cause_event();
+  for (int i = 0; i < 2; ++i) expect_async(*this, DAT_ASYNC_ERROR_PROVIDER_INTERNAL_ERROR, ep);
+  expect_empty(async);
+  cause_event();
+  expect_async(*this, DAT_ASYNC_ERROR_PROVIDER_INTERNAL_ERROR, ep);
+}
+
 }  // namespace conformance

@@ -70,6 +70,14 @@ struct Windows : ConnectedPair {
                                             DAT_COMPLETION_DEFAULT_FLAG, flag, context);
   }
 
+  // Holds up the server's later requests until the client posts a receive.
+  void stall_server() const {
+    const DAT_LMR_TRIPLET word = server.memory.local(0, 8);
+    OK(post_send(server.ep, word, 1, DAT_COMPLETION_SUPPRESS_FLAG));
+    OK(post_write(server.ep, word, client.memory.remote(2 * kPage, 8), 2,
+                  DAT_COMPLETION_SUPPRESS_FLAG));
+  }
+
   // No peer reaches it but through an RMR.
   Memory hidden = server.make_memory(4 * kPage, kLocalRights);
 };
@@ -245,6 +253,50 @@ TEST_CASE_METHOD(Windows, "a read can land in an RMR, or in an LMR named by its 
   OK(read_to(window, kWindowStart, kWindowLength));
   expect_done(server.requests, 1);
   CHECK(hidden.holds(kWindowStart, kWindowLength, 3));
+}
+
+TEST_CASE_METHOD(Windows, "a finished rebind frees the old LMR while a later bind waits", "[rmr]") {
+  const auto scope = GENERATE(DAT_RMR_SCOPE_PZ, DAT_RMR_SCOPE_EP);
+  CAPTURE(scope);
+  if (lacks_rmrs(server, scope) || lacks_receiver_retry(server)) return;
+  DAT_RMR_HANDLE rmr = make_rmr(scope);
+  const Memory second = server.make_memory(kPage, kLocalRights);
+  bind(rmr);
+  OK(post_bind(rmr, second, 0, 8, DAT_MEM_PRIV_ALL_FLAG, nullptr));
+  stall_server();
+  OK(post_bind(rmr, server.memory, 0, 8, DAT_MEM_PRIV_ALL_FLAG, nullptr));
+  expect_bind(rmr, DAT_DTO_SUCCESS);
+  OK(dat_lmr_free(hidden.lmr));
+  FAILS(dat_lmr_free(second.lmr), DAT_INVALID_STATE, DAT_INVALID_STATE_LMR_IN_USE);
+}
+
+TEST_CASE_METHOD(Windows, "a bind that waits on one endpoint cannot undo a later one on another",
+                 "[rmr]") {
+  if (lacks_rmrs(server, DAT_RMR_SCOPE_PZ) || lacks_receiver_retry(server)) return;
+  DAT_RMR_HANDLE rmr = make_rmr(DAT_RMR_SCOPE_PZ);
+  stall_server();
+  OK(post_bind(rmr, server.memory, 0, 8, DAT_MEM_PRIV_ALL_FLAG, nullptr));
+  DAT_EP_HANDLE slow_peer = client.ep;
+  DAT_EVD_HANDLE slow_requests = server.requests;
+  server.requests = server.make_evd(DAT_EVD_DTO_FLAG | DAT_EVD_RMR_BIND_FLAG);
+  client.ep = client.make_ep();
+  server.ep = server.make_ep();
+  connect();
+  const Memory window = bind(rmr);
+  OK(post_receive(slow_peer, client.memory.local(3 * kPage, 8), 1));
+  expect_event(slow_requests, DAT_RMR_BIND_COMPLETION_EVENT);
+  check_allowed(window, client.ep);
+}
+
+TEST_CASE_METHOD(Windows, "an endpoint can be freed while its RMR's unbind waits", "[rmr]") {
+  if (lacks_rmrs(server, DAT_RMR_SCOPE_EP) || lacks_receiver_retry(server)) return;
+  DAT_RMR_HANDLE rmr = make_rmr(DAT_RMR_SCOPE_EP);
+  bind(rmr);
+  stall_server();
+  OK(post_bind(rmr, hidden, 0, 0, DAT_MEM_PRIV_NONE_FLAG, nullptr));
+  OK(dat_ep_free(server.ep));
+  OK(dat_lmr_free(hidden.lmr));
+  OK(dat_rmr_free(rmr));
 }
 
 }  // namespace conformance

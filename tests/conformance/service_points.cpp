@@ -199,4 +199,18 @@ TEST_CASE_METHOD(Pair, "a CSP listens on its address's port, for a common connec
   expect_refusal(client, to);
 }
 
+TEST_CASE_METHOD(Pair, "freeing an EVD refuses its unread requests and releases their endpoints",
+                 "[rsp]") {
+  DAT_EVD_HANDLE evd = server.make_evd(DAT_EVD_CR_FLAG);
+  const Destination to = server.destination(server.unused_qualifier());
+  DAT_RSP_HANDLE rsp = nullptr;
+  OK(dat_rsp_create(server.ia, to.qualifier, server.ep, evd, &rsp));
+  OK(start_connect(client.ep, to));
+  eventually([&] { return state_of(server.ep) == DAT_EP_STATE_PASSIVE_CONNECTION_PENDING; });
+  OK(dat_rsp_free(rsp));
+  OK(dat_evd_free(evd));
+  OK(dat_ep_free(server.ep));
+  expect_event(client.connections, DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
+}
+
 }  // namespace conformance

@@ -2,6 +2,7 @@
 
 #include <random>
 
+#include "dat/file.hpp"
 #include "tests/registry/helpers.hpp"
 
 namespace {
@@ -105,4 +106,11 @@ TEST_CASE("any entry survives being written and read back") {
     REQUIRE(read.ia_params == written.ia_params);
     REQUIRE(read.platform_params == written.platform_params);
   }
+}
+
+TEST_CASE("the sample is well formed, and has the line that cloud boot scripts rewrite") {
+  const std::string sample = dat::read_file("../../dat.conf.sample", 1 << 20).value_or("");
+  CHECK(dat::parse_conf(sample, "sample").problems.empty());
+  CHECK(sample.find("\nofa-v2-ib0 u2.0 nonthreadsafe default libdaplofa.so.2 dapl.2.0 "
+                    "\"ib0 0\" \"\"\n") != std::string::npos);
 }
