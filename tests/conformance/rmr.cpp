@@ -283,6 +283,9 @@ TEST_CASE_METHOD(Windows, "a bind that waits on one endpoint cannot undo a later
   server.ep = server.make_ep();
   connect();
   const Memory window = bind(rmr);
+  if (std::string_view(server.limits.adapter_name).starts_with("rxe")) {
+    return skip("Soft-RoCE stops resending a send that has a bind behind it");
+  }
   OK(post_receive(slow_peer, client.memory.local(3 * kPage, 8), 1));
   expect_event(slow_requests, DAT_RMR_BIND_COMPLETION_EVENT);
   check_allowed(window, client.ep);
