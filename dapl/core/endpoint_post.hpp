@@ -14,7 +14,7 @@ struct OpcodeTraits {
   bool can_solicit = false;
 };
 
-consteval OpcodeTraits traits_of(transport::Opcode opcode) {
+constexpr OpcodeTraits traits_of(transport::Opcode opcode) {
   using transport::Opcode;
   switch (opcode) {
     case Opcode::Write:
@@ -50,7 +50,7 @@ consteval OpcodeTraits traits_of(transport::Opcode opcode) {
 }
 
 // The transport's fence and solicitation for each value of the low four DAT flags.
-consteval std::array<std::uint8_t, 16> request_flag_table(bool can_solicit) {
+constexpr std::array<std::uint8_t, 16> request_flag_table(bool can_solicit) {
   std::array<std::uint8_t, 16> table{};
   for (unsigned flags = 0; flags < table.size(); ++flags) {
     if ((flags & DAT_COMPLETION_BARRIER_FENCE_FLAG) != 0) table[flags] |= transport::kFence;
