@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <charconv>
 #include <stdexcept>
+#include <system_error>
 
 #include "dat/file.hpp"
 #include "support/log.hpp"
@@ -147,6 +148,10 @@ Conf refused(const std::string& path, std::string cause) {
 }
 
 Conf unreadable(const std::string& path, int error) {
+  // A shortage passes, so it must not become what the process remembers of the file.
+  if (error == ENOMEM || error == EMFILE || error == ENFILE) {
+    throw std::system_error(error, std::generic_category(), "reading " + path);
+  }
   if (error == EFBIG) return refused(path, text("larger than the limit of {} bytes", kMaxConfSize));
   return refused(path, text("cannot read this dat.conf: {}", support::errno_text(error)));
 }

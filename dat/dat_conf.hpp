@@ -51,6 +51,7 @@ struct Conf {
 Conf parse_conf(std::string_view content, const std::string& path);
 
 // Reads `override_path`, or if that is empty the first dat.conf of the search path.
+// Throws when memory or descriptors are short.
 Conf read_conf(std::string_view override_path);
 
 // The line that parses back to `entry`, without a newline.

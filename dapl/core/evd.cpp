@@ -191,6 +191,12 @@ void Evd::collect(Drain how_far) {
   if (drain(how_far)) announce();
 }
 
+void Evd::collect_if_neglected() {
+  const std::uint64_t& polls = counters[DCNT_EVD_DEQUEUE_POLL];
+  if (polls == polls_seen_) collect(Drain::ToLength);
+  polls_seen_ = polls;
+}
+
 bool Evd::drain(Drain how_far) {
   std::uint64_t limit = length_;
   if (how_far == Drain::Outstanding) limit += fed_depth_;

@@ -92,6 +92,8 @@ class Evd final : public Object, public Hook<Cno> {
   void announce();
   // Takes in completions and announces them.
   void collect(Drain how_far);
+  // Unless the program has polled since the last call: staged events cost it more.
+  void collect_if_neglected();
 
   // For its CNO: have later completions trigger it; take in earlier ones without doing so.
   void watch_for_cno();
@@ -150,6 +152,7 @@ class Evd final : public Object, public Hook<Cno> {
   std::uint32_t length_;
   unsigned flags_;
 
+  std::uint64_t polls_seen_ = 0;
   std::uint64_t fed_depth_ = 0;
   std::uint32_t feeds_ = 0;
   std::uint32_t solicited_feeds_ = 0;

@@ -41,7 +41,7 @@ void Ia::keep_sweeping(bool wanted) {
 void Ia::sweep() {
   if (sweep_wishes_ == 0) return;
   sweeping_.start(kSweepInterval);
-  for (Object& evd : family(Kind::Evd).members) static_cast<Evd&>(evd).collect(Drain::ToLength);
+  for (Object& evd : family(Kind::Evd).members) static_cast<Evd&>(evd).collect_if_neglected();
 }
 
 void Ia::make_room_for_agent() {

@@ -35,11 +35,11 @@ template <Opcode kOpcode>
 // Most posts have one short segment, in a region used lately, for a connected endpoint with room.
 // The others leave by a tail call, so that these save few registers.
 template <Opcode kOpcode>
-[[gnu::always_inline]] inline DAT_RETURN post_transfer(DAT_EP_HANDLE handle, DAT_COUNT count,
-                                                       const DAT_LMR_TRIPLET* segments,
-                                                       DAT_DTO_COOKIE cookie,
-                                                       const DAT_RMR_TRIPLET* remote,
-                                                       DAT_COMPLETION_FLAGS flags) {
+[[gnu::always_inline]] inline DAT_RETURN post_shortly(DAT_EP_HANDLE handle, DAT_COUNT count,
+                                                      const DAT_LMR_TRIPLET* segments,
+                                                      DAT_DTO_COOKIE cookie,
+                                                      const DAT_RMR_TRIPLET* remote,
+                                                      DAT_COMPLETION_FLAGS flags) {
   Cell& cell = *static_cast<Cell*>(handle);
   support::Lock* const lock = cell.lock.load(std::memory_order_relaxed);
   if (!(usually(count == 1) && usually(segments != nullptr) &&
@@ -49,7 +49,7 @@ template <Opcode kOpcode>
   const auto bits = static_cast<unsigned>(flags);
   auto& ep = cell.object<Endpoint>();
   if (!cell.holds(Kind::Ep, lock) || !ep.is_plain_request<kOpcode>(*segments, remote) ||
-      (bits != 0 && !ep.has_plain_request_flags(bits))) {
+      !ep.has_plain_request_flags(bits)) {
     return post_afresh<kOpcode>(handle, lock, segments, cookie, remote, flags);
   }
   const std::lock_guard held(*lock, std::adopt_lock);
@@ -61,9 +61,26 @@ template <Opcode kOpcode>
     request.remote_address = remote->virtual_address;
     request.remote_key = remote->rmr_context;
   }
-  // The first is the second with its flags folded away.
-  return bits == 0 ? ep.submit_request<kOpcode>(request, cookie, 0)
-                   : ep.submit_request<kOpcode>(request, cookie, bits);
+  return ep.submit_request<kOpcode>(request, cookie, bits);
+}
+
+template <Opcode kOpcode>
+[[gnu::hot, gnu::noinline, gnu::flatten]] DAT_RETURN post_flagged(
+    DAT_EP_HANDLE handle, DAT_COUNT count, const DAT_LMR_TRIPLET* segments, DAT_DTO_COOKIE cookie,
+    const DAT_RMR_TRIPLET* remote, DAT_COMPLETION_FLAGS flags) {
+  return post_shortly<kOpcode>(handle, count, segments, cookie, remote, flags);
+}
+
+// Without flags, all that depends on them folds away.
+template <Opcode kOpcode>
+[[gnu::always_inline]] inline DAT_RETURN post_transfer(DAT_EP_HANDLE handle, DAT_COUNT count,
+                                                       const DAT_LMR_TRIPLET* segments,
+                                                       DAT_DTO_COOKIE cookie,
+                                                       const DAT_RMR_TRIPLET* remote,
+                                                       DAT_COMPLETION_FLAGS flags) {
+  constexpr DAT_COMPLETION_FLAGS kNone = DAT_COMPLETION_DEFAULT_FLAG;
+  return flags == kNone ? post_shortly<kOpcode>(handle, count, segments, cookie, remote, kNone)
+                        : post_flagged<kOpcode>(handle, count, segments, cookie, remote, flags);
 }
 
 [[gnu::hot, gnu::flatten]] DAT_RETURN ep_post_send(DAT_EP_HANDLE handle, DAT_COUNT count,

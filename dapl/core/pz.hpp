@@ -32,16 +32,15 @@ class Pz final : public Object {
   DAT_RETURN gather(DAT_COUNT count, const DAT_LMR_TRIPLET* triplets, std::uint32_t max_count,
                     bool writes, Gathered& local);
 
-  // Whether gather() would pass this one segment as it is. False may only mean that it is not
-  // known.
+  // Whether gather() is known to pass this one segment as it is.
   [[gnu::always_inline]] bool recently_allowed(const DAT_LMR_TRIPLET& triplet, bool writes) const {
     const RecentRegion& region = recent_[place_of(triplet.lmr_context)];
-    const std::uint64_t offset = triplet.virtual_address - region.address;
+    std::uint64_t room = 0;
     return usually(region.key == triplet.lmr_context) &&
            usually(triplet.segment_length - 1 < kAnyDevicesLength) &&
-           usually(offset < region.length) &&
-           usually(offset + triplet.segment_length <= region.length) &&
-           usually(!writes || region.writable);
+           usually(!__builtin_sub_overflow(region.length, triplet.virtual_address - region.address,
+                                           &room)) &&
+           usually(triplet.segment_length <= room) && usually(!writes || region.writable);
   }
 
   void forget_key(std::uint32_t key) { recent_[place_of(key)] = {}; }

@@ -15,3 +15,5 @@ target_link_libraries(faults PRIVATE stress_support)
 set_target_properties(faults PROPERTIES ENABLE_EXPORTS ON)
 
 opendat_add_soft_tests(faults $<TARGET_FILE:faults>)
+opendat_add_soft_test(faults.dat-conf
+  DAT_OVERRIDE=${PROJECT_SOURCE_DIR}/dat.conf.sample $<TARGET_FILE:faults> "first use")

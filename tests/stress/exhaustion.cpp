@@ -48,7 +48,7 @@ class DescriptorHog {
 }  // namespace
 
 TEST_CASE("an open without descriptors is refused and leaks none", "[exhaustion]") {
-  const Adapter loaded;
+  { const Adapter loads_the_provider; }
   const Usage before;
   DAT_RETURN code = DAT_ABORT;
   for (int spare = 0; code != DAT_SUCCESS; ++spare) {
