@@ -82,10 +82,12 @@ class CookieRing {
     return slot;
   }
   void commit() { ++head_; }
+  void retract() { --head_; }
 
   // A slot returns only with a completion at or after it, so a run of suppressed requests is
   // interrupted by a hidden one well before it can fill the ring.
   bool needs_hidden_completion() const { return trailing_unsignalled() + 1 >= signal_interval_; }
+  void note_signalled() { signalled_head_ = head_; }
   void commit_signalled() { signalled_head_ = ++head_; }
   std::uint32_t trailing_unsignalled() const { return head_ - signalled_head_; }
 

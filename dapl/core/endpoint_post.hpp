@@ -170,10 +170,13 @@ inline DAT_RETURN Endpoint::submit_request(transport::Request& request, DAT_DTO_
   request.opcode = kOpcode;
   request.flags =
       kRequestFlags<kTraits.can_solicit>[flags % 16] | (signalled ? transport::kSignalled : 0);
+  // First, because pthread_cancel can end the post inside a driver that has taken the request.
+  requests_.commit();
   if (const DAT_RETURN refused = pair_->post_request(request)) [[unlikely]] {
+    requests_.retract();
     return refused;
   }
-  signalled ? requests_.commit_signalled() : requests_.commit();
+  if (signalled) requests_.note_signalled();
   if constexpr (kTraits.atomic) {
     ++counters[kTraits.counter];
   } else {

@@ -107,7 +107,7 @@ class Evd final : public Object, public Hook<Cno> {
 
  private:
   class Waiter;
-  static constexpr std::uint32_t kBatchSize = 32;
+  static constexpr std::uint32_t kBatchSize = 64;
 
   bool refill() {
     if (!queue_) return false;

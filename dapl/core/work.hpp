@@ -15,17 +15,18 @@ inline constexpr std::uint32_t kMaxSegments = 32;
 // Chosen by the core. Never 0 and always a multiple of 8, so a transport can tag work of its own.
 using WorkId = std::uint64_t;
 
+// Up to SendWithInvalidate, these have the values of ibv_wr_opcode.
 enum class Opcode : std::uint8_t {
-  Send,
-  SendWithInvalidate,  // `immediate` is the key of the peer's endpoint-scoped window
-  Write,
-  WriteWithImmediate,  // uses up a receive at the target, whose buffers it leaves alone
-  Read,
-  FetchAdd,     // one 8-byte segment takes the old value; `remote_address` is aligned
-  CompareSwap,  // likewise
+  Write = 0,
+  WriteWithImmediate = 1,  // uses up a receive at the target, whose buffers it leaves alone
+  Send = 2,
+  Read = 4,
+  CompareSwap = 5,  // one 8-byte segment takes the old value; `remote_address` is aligned
+  FetchAdd = 6,     // likewise
+  Invalidate = 7,   // `immediate` is a local endpoint-scoped window's key, perhaps already invalid
+  SendWithInvalidate = 9,  // `immediate` is the key of the peer's endpoint-scoped window
   SendDatagram,
-  Invalidate,  // `immediate` is the key of a local endpoint-scoped window, perhaps already invalid
-  Marker,      // does nothing that a program can see, and completes after all earlier requests
+  Marker,  // does nothing that a program can see, and completes after all earlier requests
 };
 
 // Bits of Request::flags, with the values of ibv_send_flags.

@@ -76,14 +76,15 @@ struct End final : WireOwner {
   void on_streams_used() override {}
 
   void post(FuzzedDataProvider& input, const Lasting& lasting) {
+    using enum transport::Opcode;
     transport::Request request{};
-    request.opcode = static_cast<transport::Opcode>(input.ConsumeIntegralInRange(0, 6));
+    request.opcode = input.PickValueInArray(
+        {Send, SendWithInvalidate, Write, WriteWithImmediate, Read, FetchAdd, CompareSwap});
+    const bool atomic = request.opcode == FetchAdd || request.opcode == CompareSwap;
     const std::uint32_t size = input.ConsumeIntegralInRange(0U, kRegionSize);
-    request.length =
-        request.opcode > transport::Opcode::Read ? 8 : size >> input.ConsumeIntegralInRange(0, 16);
+    request.length = atomic ? 8 : size >> input.ConsumeIntegralInRange(0, 16);
     const transport::Segment segment =
-        (request.opcode >= transport::Opcode::Read ? lasting.open : lasting.source)
-            .segment(request.length);
+        (atomic || request.opcode == Read ? lasting.open : lasting.source).segment(request.length);
     const Registered& target =
         input.ConsumeIntegral<std::uint8_t>() == 1 ? lasting.read_only : lasting.open;
     request.id = posted + 1;

@@ -125,6 +125,22 @@ TEST_CASE("a pending cancellation leaves no call half done", "[interruptions]") 
   expect_flat(before, 1 << 20);
 }
 
+TEST_CASE_METHOD(ConnectedPair, "a request posted with a cancellation pending ends exactly once",
+                 "[interruptions]") {
+  for (const int cookie : {1, 2}) OK(post_receive(server.ep, server.memory.local(0, 8), cookie));
+  Thread doomed([&] {
+    pthread_cancel(pthread_self());
+    OK(post_send(client.ep, client.memory.local(0, 8), 1));
+    pthread_testcancel();
+  });
+  CHECK(doomed.join());
+  OK(post_send(client.ep, client.memory.local(0, 8), 2));
+  for (DAT_EVD_HANDLE evd : {client.requests, server.receives}) {
+    for (const int cookie : {1, 2}) expect_done(evd, cookie);
+    expect_empty(evd);
+  }
+}
+
 TEST_CASE_METHOD(BusyPair, "fork and system leave traffic running, and a child opens its own IA",
                  "[interruptions][forks-threads]") {
   repeat(8, 2, [this](int round) {

@@ -1,7 +1,6 @@
 #include "dapl/providers/ibverbs/queue_pair.hpp"
 
 #include <algorithm>
-#include <array>
 #include <chrono>
 #include <thread>
 
@@ -10,6 +9,7 @@
 #include "dapl/providers/ibverbs/memory.hpp"
 #include "dapl/providers/ibverbs/shared_queue.hpp"
 #include "dapl/providers/ibverbs/work.hpp"
+#include "support/thread.hpp"
 
 namespace dapl::ibverbs {
 namespace {
@@ -17,10 +17,15 @@ namespace {
 using transport::Opcode;
 using transport::Request;
 
-// By transport::Opcode, as far as Read.
-constexpr std::array kPlainOpcodes = {IBV_WR_SEND, IBV_WR_SEND_WITH_INV, IBV_WR_RDMA_WRITE,
-                                      IBV_WR_RDMA_WRITE_WITH_IMM, IBV_WR_RDMA_READ};
-static_assert(kPlainOpcodes.size() == static_cast<std::size_t>(Opcode::Read) + 1);
+constexpr ibv_wr_opcode native_opcode(Opcode opcode) { return static_cast<ibv_wr_opcode>(opcode); }
+static_assert(native_opcode(Opcode::Write) == IBV_WR_RDMA_WRITE &&
+              native_opcode(Opcode::WriteWithImmediate) == IBV_WR_RDMA_WRITE_WITH_IMM &&
+              native_opcode(Opcode::Send) == IBV_WR_SEND &&
+              native_opcode(Opcode::Read) == IBV_WR_RDMA_READ &&
+              native_opcode(Opcode::CompareSwap) == IBV_WR_ATOMIC_CMP_AND_SWP &&
+              native_opcode(Opcode::FetchAdd) == IBV_WR_ATOMIC_FETCH_AND_ADD &&
+              native_opcode(Opcode::Invalidate) == IBV_WR_LOCAL_INV &&
+              native_opcode(Opcode::SendWithInvalidate) == IBV_WR_SEND_WITH_INV);
 
 // A datagram marker goes to this number on the pair's own port, where nothing receives it.
 constexpr std::uint32_t kNoQueuePair = 0xfffffe;
@@ -37,29 +42,26 @@ Owned<ibv_ah> create_path(ibv_pd* domain, ibv_ah_attr attributes) {
   return Owned<ibv_ah>(created(ibv_create_ah(domain, &attributes), "create an address handle"));
 }
 
-void set_common_fields(ibv_send_wr& work, const Request& request) {
+// All that a send, a write or a read needs.
+void set_plain_fields(ibv_send_wr& work, const Request& request) {
   work.wr_id = request.id;
   work.next = nullptr;
   work.sg_list = scatter_list(request.segments);
   work.num_sge = static_cast<int>(request.segment_count);
+  work.opcode = native_opcode(request.opcode);
+  work.send_flags = request.flags;
+  work.imm_data = request.immediate;  // also invalidate_rkey
+  work.wr.rdma.remote_addr = request.remote_address;
+  work.wr.rdma.rkey = request.remote_key;
 }
 
 // Inline data is copied at the post, which is too early behind a fence. An empty message is never
 // inline, since the limit may be 0.
-unsigned flags_for_data(const Request& request, std::uint32_t inline_limit) {
-  const unsigned flags = request.flags;
-  const bool goes_inline = support::usually(request.length - 1 < inline_limit) &&
-                           support::usually((flags & transport::kFence) == 0) &&
-                           support::usually(request.opcode != Opcode::Read);
-  return goes_inline ? flags | IBV_SEND_INLINE : flags;
-}
-
-void set_plain_fields(ibv_send_wr& work, const Request& request, std::uint32_t inline_limit) {
-  work.opcode = kPlainOpcodes[static_cast<std::size_t>(request.opcode)];
-  work.send_flags = flags_for_data(request, inline_limit);
-  work.imm_data = request.immediate;  // also invalidate_rkey
-  work.wr.rdma.remote_addr = request.remote_address;
-  work.wr.rdma.rkey = request.remote_key;
+void inline_if_short(ibv_send_wr& work, std::uint32_t length, std::uint32_t limit) {
+  if (support::usually(length - 1 < limit) &&
+      support::usually((work.send_flags & IBV_SEND_FENCE) == 0)) {
+    work.send_flags += IBV_SEND_INLINE;
+  }
 }
 
 }  // namespace
@@ -103,7 +105,7 @@ QueuePair::QueuePair(Device& device, const transport::QueuePairSpec& spec)
   if (spec.datagram) marker_path_ = create_path(domain, fabric.path_to(fabric.lid(), fabric.gid()));
   if (device.port().habits().completes_reads_late) {
     sequencer_ = &request_room_->queue().add_sequencer(number(), wanted.cap.max_send_wr);
-    first_uncommon_ = Opcode::Send;
+    first_uncommon_ = Opcode::Write;
   }
 }
 
@@ -160,13 +162,15 @@ DAT_RETURN QueuePair::post_request(const Request& request) {
   }
   // Clearing all 128 bytes would cost more than the rest; drivers read what the opcode uses.
   ibv_send_wr work;
-  set_common_fields(work, request);
-  set_plain_fields(work, request, inline_limit_);
+  set_plain_fields(work, request);
+  inline_if_short(work, request.length, inline_limit_);
   ibv_send_wr* refused;
   return post_result(ibv_post_send(native(), &work, &refused));
 }
 
 DAT_RETURN QueuePair::post(ibv_send_wr& work) {
+  // Software drivers ring their doorbell with write(), which is a cancellation point.
+  const support::CancelState uncancellable(PTHREAD_CANCEL_DISABLE);
   if (work.num_sge == 0 && device_.port().habits().needs_a_segment) {
     work.sg_list = scatter_list(&kEmptySegment);
     work.num_sge = 1;
@@ -179,30 +183,24 @@ DAT_RETURN QueuePair::post(ibv_send_wr& work) {
 [[gnu::noinline]] DAT_RETURN QueuePair::post_uncommon(const Request& request) {
   if (request.opcode == Opcode::Marker) return post_marker(request.id, request.flags);
   ibv_send_wr work{};
-  if (request.opcode == Opcode::Invalidate) {
-    work.wr_id = request.id;
-    work.send_flags = request.flags;
-    work.opcode = IBV_WR_LOCAL_INV;
-    work.invalidate_rkey = request.immediate;
-    return post(work);
-  }
-  set_common_fields(work, request);
-  if (request.opcode <= Opcode::Read) {
-    set_plain_fields(work, request, inline_limit_);
-  } else if (request.opcode == Opcode::SendDatagram) {
-    work.opcode = IBV_WR_SEND;
-    work.send_flags = flags_for_data(request, inline_limit_);
-    work.wr.ud = {.ah = static_cast<ibv_ah*>(request.address_handle),
-                  .remote_qpn = request.remote_queue_pair,
-                  .remote_qkey = kDatagramKey};
-  } else {
-    const bool swaps = request.opcode == Opcode::CompareSwap;
-    work.send_flags = request.flags;
-    work.opcode = swaps ? IBV_WR_ATOMIC_CMP_AND_SWP : IBV_WR_ATOMIC_FETCH_AND_ADD;
-    work.wr.atomic = {.remote_addr = request.remote_address,
-                      .compare_add = request.operand,
-                      .swap = swaps ? request.swap : 0,
-                      .rkey = request.remote_key};
+  set_plain_fields(work, request);
+  switch (request.opcode) {
+    case Opcode::Read:
+    case Opcode::Invalidate: break;
+    case Opcode::CompareSwap:
+    case Opcode::FetchAdd:
+      work.wr.atomic = {.remote_addr = request.remote_address,
+                        .compare_add = request.operand,
+                        .swap = request.opcode == Opcode::CompareSwap ? request.swap : 0,
+                        .rkey = request.remote_key};
+      break;
+    case Opcode::SendDatagram:
+      work.opcode = IBV_WR_SEND;
+      work.wr.ud = {.ah = static_cast<ibv_ah*>(request.address_handle),
+                    .remote_qpn = request.remote_queue_pair,
+                    .remote_qkey = kDatagramKey};
+      [[fallthrough]];
+    default: inline_if_short(work, request.length, inline_limit_);
   }
   return post(work);
 }

@@ -75,7 +75,7 @@ class QueuePair final : public transport::QueuePair {
   Sequencer* sequencer_ = nullptr;
   std::uint32_t inline_limit_ = 0;
   // Requests from this opcode on leave the fast path.
-  transport::Opcode first_uncommon_ = transport::Opcode::FetchAdd;
+  transport::Opcode first_uncommon_ = transport::Opcode::Read;
   std::uint8_t reads_in_;
   std::uint8_t reads_out_;
   bool awaits_last_receive_ = false;
