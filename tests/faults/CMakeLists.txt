@@ -17,3 +17,15 @@ set_target_properties(faults PROPERTIES ENABLE_EXPORTS ON)
 opendat_add_soft_tests(faults $<TARGET_FILE:faults>)
 opendat_add_soft_test(faults.dat-conf
   DAT_OVERRIDE=${PROJECT_SOURCE_DIR}/dat.conf.sample $<TARGET_FILE:faults> "first use")
+
+# A sample of each case: the whole sweep takes an emulated guest several minutes for each provider.
+if(TARGET daplofa)
+  foreach(provider cma scm ucm)
+    set(cases [faults])
+    if(NOT provider STREQUAL cma)
+      string(APPEND cases ,[datagram])
+    endif()
+    opendat_add_guest_test(NAME faults.${provider} COMMAND $<TARGET_FILE:faults> ${cases} TIMEOUT 300
+      ENVIRONMENT CONFORMANCE_IA=lab-${provider} FAULTS_SAMPLE=25)
+  endforeach()
+endif()

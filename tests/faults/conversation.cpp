@@ -55,6 +55,18 @@ bool Conversation::be_rejected() {
          outcome_ == DAT_CONNECTION_EVENT_PEER_REJECTED;
 }
 
+bool Conversation::be_refused(const Destination& nowhere) {
+  if (start_connect(client_.ep, nowhere, "hello", DAT_TIMEOUT_INFINITE) != DAT_SUCCESS)
+    return false;
+  return await(client_.connections).event_number == DAT_CONNECTION_EVENT_NON_PEER_REJECTED;
+}
+
+bool Conversation::resolve() {
+  const auto resolved = [](int number) { return number == DAT_IB_UD_CONNECTION_EVENT_ESTABLISHED; };
+  request_and_accept();
+  return server_open_ && resolved(await(server_.connections).event_number) && resolved(outcome_);
+}
+
 bool Conversation::request(const std::function<void(DAT_CR_HANDLE)>& answer) {
   if (start_connect(client_.ep, destination_, "hello", kConnectTimeout) != DAT_SUCCESS)
     return false;
@@ -70,11 +82,15 @@ bool Conversation::request(const std::function<void(DAT_CR_HANDLE)>& answer) {
   return true;
 }
 
-bool Conversation::connect() {
+void Conversation::request_and_accept() {
   request([this](DAT_CR_HANDLE cr) {
     server_open_ = accept(cr, server_.ep, "welcome") == DAT_SUCCESS;
     if (!server_open_) reject(cr);
   });
+}
+
+bool Conversation::connect() {
+  request_and_accept();
   EXPECT(server_open_ || !client_open_);
   if (server_open_) server_open_ = is_established(await(server_.connections));
   return client_open_ && server_open_;
@@ -92,8 +108,8 @@ bool Conversation::transfer() {
   return true;
 }
 
-bool Conversation::completes(DAT_RETURN posting) {
-  return posting == DAT_SUCCESS && succeeded(await(client_.requests));
+bool Conversation::completes(DAT_RETURN posting, Where where) {
+  return posting == DAT_SUCCESS && succeeded(await(client_.requests, where));
 }
 
 bool Conversation::send(std::size_t length) {

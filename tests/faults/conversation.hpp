@@ -14,9 +14,14 @@ class Conversation {
   bool hold();
   // Returns whether the client heard the server's rejection.
   bool be_rejected();
+  // Calls `nowhere` without a timeout. Returns whether the client heard that nothing listens.
+  bool be_refused(const fixture::Destination& nowhere);
+  // For datagram endpoints. Returns whether both sides learnt the other's address.
+  bool resolve();
 
  private:
   bool request(const std::function<void(DAT_CR_HANDLE)>& answer);
+  void request_and_accept();
   bool connect();
   bool transfer();
   bool send(std::size_t length);
@@ -25,7 +30,7 @@ class Conversation {
   bool add();
   bool send_to_agent();
   // Whether the client's post was accepted, and then succeeded.
-  bool completes(DAT_RETURN posting);
+  bool completes(DAT_RETURN posting, fixture::Where where = fixture::Where());
   void end();
 
   fixture::Side& client_;

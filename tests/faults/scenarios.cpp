@@ -1,4 +1,5 @@
 // What the sweep is run on. Both sides of a connection are in one process, so it reaches either.
+#include <cstdlib>
 #include <optional>
 #include <stdexcept>
 
@@ -110,11 +111,53 @@ TEST_CASE("reject", "[faults]") {
   });
 }
 
+TEST_CASE("find no listener", "[faults]") {
+  sweep(Start::Warm, [](const Fault& fault) {
+    // A ucm IA without memory cannot answer, so the client must run out of resends.
+    setenv("DAPL_UCM_RETRY", "5", 1);
+    setenv("DAPL_UCM_REP_TIME", "200", 1);
+    Pair pair;
+    Conversation conversation(pair);
+    const Destination nowhere = pair.server.destination(pair.server.unused_qualifier());
+    {
+      const Injection injection(fault);
+      EXPECT(conversation.be_refused(nowhere) || Injection::struck());
+    }
+    stress::expect_service(pair);
+  });
+}
+
+// Hidden, since only scm and ucm have them.
+TEST_CASE("resolve a datagram endpoint", "[.datagram]") {
+  sweep(Start::Warm, [](const Fault& fault) {
+    Pair pair;
+    DAT_EP_ATTR shape = attributes();
+    shape.service_type = static_cast<DAT_SERVICE_TYPE>(DAT_IB_SERVICE_TYPE_UD);
+    shape.max_message_size = 256;
+    shape.max_rdma_size = 0;
+    shape.max_rdma_read_in = shape.max_rdma_read_out = 0;
+    pair.client.replace_ep(shape);
+    pair.server.replace_ep(shape);
+    Conversation conversation(pair);
+    {
+      const Injection injection(fault);
+      EXPECT(conversation.resolve() || Injection::struck());
+    }
+    // A withdrawn request may yet reach the old listener.
+    pair.server.arrivals = pair.server.make_evd(DAT_EVD_CR_FLAG);
+    pair.listener = pair.server.listen(pair.server.arrivals);
+    stress::expect_service(pair);
+  });
+}
+
 TEST_CASE("close while connected", "[faults]") {
   sweep(Start::Warm, [](const Fault& fault) {
     ConnectedPair pair;
     pair.exchange();
     pair.request(pair.client.make_ep());  // left unanswered
+    // Its completion is left for the close to take in.
+    OK(post_write(pair.server.ep, pair.server.memory.local(0, 8), pair.client.memory.remote(0, 8),
+                  1));
     const Injection injection(fault);
     OK(pair.server.close());
     eventually([&] { return state_of(pair.client.ep) == DAT_EP_STATE_DISCONNECTED; });

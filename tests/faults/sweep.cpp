@@ -99,6 +99,7 @@ void work(Start start, const Scenario& scenario, std::span<const Fault> faults,
 
 void sweep(Start start, const Scenario& scenario) {
   std::vector<Fault> faults = list_faults(start, scenario);
+  const std::size_t known = faults.size();
   narrow(faults);
   std::size_t done = 0;
   long struck = 0;
@@ -122,8 +123,8 @@ void sweep(Start start, const Scenario& scenario) {
     FAIL_CHECK(name_of(faults[done++]));
   }
   CHECK(struck > 0);
-  std::printf("%s: %ld of %zu faults struck\n",
-              Catch::getResultCapture().getCurrentTestName().c_str(), struck, faults.size());
+  std::printf("%s: %ld faults struck, of %zu tried and %zu known\n",
+              Catch::getResultCapture().getCurrentTestName().c_str(), struck, faults.size(), known);
 }
 
 }  // namespace faults

@@ -1,10 +1,29 @@
 // How the rdma_cm provider finds its device, and which ports it uses.
+#include <dlfcn.h>
 #include <poll.h>
 #include <rdma/rdma_cma.h>
 
 #include <algorithm>
+#include <atomic>
+#include <functional>
+#include <optional>
 
 #include "tests/verbs/rig.hpp"
+
+namespace {
+std::atomic<int> requests_sent{0};
+std::function<void()> before_request;
+}  // namespace
+
+// Stands in front of librdmacm, to show the cases each try of a connect.
+extern "C" [[gnu::visibility("default")]] int rdma_connect(rdma_cm_id* id,
+                                                           rdma_conn_param* conn_param) {
+  static const auto real =
+      reinterpret_cast<decltype(&rdma_connect)>(dlsym(RTLD_NEXT, "rdma_connect"));
+  ++requests_sent;
+  if (before_request) before_request();
+  return real(id, conn_param);
+}
 
 namespace {
 
@@ -79,6 +98,7 @@ TEST_CASE("A failed open gives one line with the reason") {
            Case{"no-address", DAT_INVALID_ADDRESS, "bare0 has no IP address"},
            Case{"loopback", DAT_INVALID_ADDRESS, "no RDMA device has the address of lo"},
            Case{"foreign", DAT_INVALID_ADDRESS, "no RDMA device has the address of 203.0.113.9"},
+           Case{"stray-scm", DAT_INVALID_ADDRESS, "203.0.113.9, which this host lacks"},
            Case{"dev9", DAT_INVALID_ADDRESS, "there is no rdma_dev9"},
            Case{"too-inline", DAT_INVALID_PARAMETER, "DAPL_MAX_INLINE is 512"},
        }) {
@@ -119,13 +139,57 @@ TEST_CASE("A qualifier has the port that OpenFabrics DAPL gives it") {
   }
 }
 
-TEST_CASE("A rejection that lacks the tag is not the peer program's") {
-  const Adapter adapter("roce");
+TEST_CASE("A rejection that lacks the tag is not the peer program's, and is final") {
+  const Adapter adapter(GENERATE("roce", "siw"));
   const PlainListener theirs(adapter.address(), 7001);
   const rig::End end(adapter);
+  requests_sent = 0;
   end.connect(adapter.address(), 7001);
   theirs.reject_next("something else");
   CHECK(end.next_state().event_number == DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
+  CHECK(requests_sent == 1);
+}
+
+TEST_CASE("A connect that finds no listener tries each of its ports five times") {
+  const Adapter adapter(GENERATE("roce", "siw"));
+  for (const auto& [qualifier, requests] : {std::pair(7004U, 5), std::pair(704U, 10)}) {
+    const rig::End end(adapter);
+    const rig::Messages messages;
+    requests_sent = 0;
+    end.connect(adapter.address(), qualifier);
+    CHECK(end.next_state().event_number == DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
+    CHECK(requests_sent == requests);
+    CHECK(messages.text().find("nothing listens") != std::string::npos);
+  }
+}
+
+TEST_CASE("A connect reaches a listener that comes just before its last try") {
+  const char* const ia = GENERATE("roce", "siw");
+  const Adapter near(ia);
+  const Adapter far(ia);
+  const rig::End active(near);
+  const rig::End passive(far);
+  std::optional<client::Listener> listener;
+  std::atomic<bool> listening{false};
+  requests_sent = 0;
+  before_request = [&] {
+    if (requests_sent != 5) return;
+    listener.emplace(far, 7005);
+    listening = true;
+  };
+  active.connect(far.address(), 7005);
+  CHECK(client::spin_until([&] { return listening.load(); }, rig::kWait));
+  const DAT_CR_HANDLE request = listener.value().next(rig::kWait).handle;
+  before_request = nullptr;
+  client::check(dat_cr_accept(request, passive.endpoint.get(), 0, nullptr), "dat_cr_accept");
+  REQUIRE(active.next_state().event_number == DAT_CONNECTION_EVENT_ESTABLISHED);
+  REQUIRE(passive.next_state().event_number == DAT_CONNECTION_EVENT_ESTABLISHED);
+  client::check(
+      dat_ep_post_recv(passive.endpoint.get(), 0, nullptr, {}, DAT_COMPLETION_DEFAULT_FLAG),
+      "receive");
+  client::check(
+      dat_ep_post_send(active.endpoint.get(), 0, nullptr, {}, DAT_COMPLETION_DEFAULT_FLAG), "send");
+  CHECK_NOTHROW(passive.transfers.complete("the message", rig::kWait));
 }
 
 TEST_CASE("An ordinary user has the qualifiers below 1024", "[ordinary-user]") {

@@ -1,4 +1,6 @@
 // The fabric's settings, as they reach a queue pair. These tests use the layer directly.
+#include <arpa/inet.h>
+
 #include "dapl/providers/ibverbs/device.hpp"
 #include "dapl/providers/ibverbs/queue_pair.hpp"
 #include "tests/verbs/rig.hpp"
@@ -16,7 +18,10 @@ support::Settings scm_settings(std::string_view field) {
 
 std::string source_address(const char* device, std::string_view field) {
   const Port port(device, 1);
-  return Fabric(port, scm_settings(field), std::nullopt).ip_address().value().host();
+  const ibv_gid gid = Fabric(port, scm_settings(field), std::nullopt).gid();
+  std::array<char, INET6_ADDRSTRLEN> digits{};
+  const std::string text = inet_ntop(AF_INET6, gid.raw, digits.data(), digits.size());
+  return text.starts_with("::ffff:") ? text.substr(7) : text;
 }
 
 std::string refusal(const char* parameters, std::string_view field) {

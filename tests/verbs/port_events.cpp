@@ -1,9 +1,50 @@
 // What a program hears when its port or device goes away.
+#include <dlfcn.h>
+#include <infiniband/verbs.h>
+
+#include <atomic>
 #include <filesystem>
 
 #include "tests/verbs/rig.hpp"
 
 namespace {
+ibv_context* newest_context = nullptr;
+}
+
+// Stands in front of libibverbs, to show the cases an IA's own context.
+extern "C" [[gnu::visibility("default")]] ibv_context* ibv_open_device(ibv_device* device) {
+  static const auto real =
+      reinterpret_cast<decltype(&ibv_open_device)>(dlsym(RTLD_NEXT, "ibv_open_device"));
+  return newest_context = real(device);
+}
+
+namespace {
+
+// Soft-RoCE has no LID, so its answers about the port are given one.
+std::atomic<std::uint16_t> pretended_lid{0};
+
+void pretend_lids(ibv_context* context) {
+  static const auto real = verbs_get_ctx(context)->query_port;
+  verbs_get_ctx(context)->query_port = [](ibv_context* of, std::uint8_t port,
+                                          ibv_port_attr* attributes, std::size_t size) {
+    const int result = real(of, port, attributes, size);
+    attributes->lid = pretended_lid;
+    return result;
+  };
+}
+
+const char* port_status(const client::Adapter& adapter) {
+  DAT_PROVIDER_ATTR provider{};
+  DAT_EVD_HANDLE unused = nullptr;
+  client::check(dat_ia_query(adapter.get(), &unused, 0, nullptr, DAT_PROVIDER_FIELD_ALL, &provider),
+                "dat_ia_query");
+  for (const DAT_NAMED_ATTR& named :
+       std::span(provider.provider_specific_attr,
+                 static_cast<std::size_t>(provider.num_provider_specific_attr))) {
+    if (std::string_view(named.name) == "DAT_IB_PORT_STATUS") return named.value;
+  }
+  return "(no such attribute)";
+}
 
 DAT_EVENT_NUMBER next_async_event(const client::Adapter& adapter) {
   DAT_EVD_HANDLE queue = nullptr;
@@ -23,13 +64,32 @@ bool said(const rig::Messages& messages, std::string_view words) {
 TEST_CASE("A port that goes down and comes back is reported, and works again", "[last]") {
   const client::Adapter adapter("spare");
   const rig::Messages messages;
+  const char* const status = port_status(adapter);
   rig::shell("ip link set spare0 down");
   CHECK(next_async_event(adapter) == DAT_ASYNC_ERROR_IA_CATASTROPHIC);
   CHECK(said(messages, "rxe_spare port 1"));
+  CHECK(client::spin_until([&] { return std::string_view(port_status(adapter)) == "DOWN"; },
+                           rig::kWait));
   CHECK_THROWS(client::Adapter("spare"));
   rig::shell("ip link set spare0 up");
   CHECK(next_async_event(adapter) == DAT_HA_UP_TO_MULTI_PATH);
+  CHECK(std::string_view(status) == "ACTIVE");
   rig::check_works(adapter);
+}
+
+TEST_CASE("Each change of the LID is reported", "[last]") {
+  const client::Adapter adapter("spare-scm");
+  const rig::Messages messages;
+  pretend_lids(newest_context);
+  // Any change to the port's tables makes the IA look at it again.
+  pretended_lid = 7;
+  rig::shell("ip address add 203.0.113.2/26 dev spare0");
+  CHECK(next_async_event(adapter) == DAT_ASYNC_ERROR_IA_CATASTROPHIC);
+  CHECK(said(messages, "changed its LID from 0 to 7"));
+  pretended_lid = 8;
+  rig::shell("ip address del 203.0.113.2/26 dev spare0");
+  CHECK(next_async_event(adapter) == DAT_ASYNC_ERROR_IA_CATASTROPHIC);
+  CHECK(said(messages, "changed its LID from 7 to 8"));
 }
 
 TEST_CASE("Losing the IA's address is reported, and a change to another is not", "[last]") {

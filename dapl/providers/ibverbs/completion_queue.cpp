@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 
 #include "dapl/providers/ibverbs/work.hpp"
 #include "support/descriptor.hpp"
@@ -18,6 +19,7 @@ using transport::Arrival;
 using transport::Completion;
 
 constexpr std::size_t kPollBatch = 64;
+constexpr int kArmingTries = 3;
 constexpr std::uint64_t kSmallestRing = 255;  // drivers add one entry, then round up
 
 DAT_DTO_COMPLETION_STATUS status_of(ibv_wc_status status) {
@@ -158,7 +160,8 @@ std::size_t CompletionQueue::poll(Completion* completions, std::size_t room) {
 
 void CompletionQueue::spill() {
   std::array<Completion, kPollBatch> batch{};
-  sole_source_ = nullptr;
+  spilled_.erase(spilled_.begin(),
+                 spilled_.begin() + static_cast<std::ptrdiff_t>(std::exchange(spilled_taken_, 0)));
   for (const Ring& ring : rings_) {
     while (const std::size_t count = poll_ring(ring.queue.get(), batch.data(), batch.size())) {
       spilled_.insert(spilled_.end(), batch.data(), batch.data() + count);
@@ -175,9 +178,6 @@ void CompletionQueue::choose_poll_path() {
 }
 
 Sequencer& CompletionQueue::add_sequencer(std::uint32_t pair, std::uint32_t depth) {
-  std::uint64_t most = 0;
-  for (const Ring& ring : rings_) most += capacity_of(*ring.queue);
-  spilled_.reserve(most);  // so that poll() never allocates
   return sequencers_.try_emplace(pair, depth).first->second;
 }
 
@@ -193,7 +193,12 @@ void CompletionQueue::arm(bool solicited_only) {
   if (armed_ >= wanted) return;
   armed_ = wanted;
   const support::CancelState no_cancel(PTHREAD_CANCEL_DISABLE);  // a driver may call write()
-  for (const Ring& ring : rings_) ibv_req_notify_cq(ring.queue.get(), solicited_only ? 1 : 0);
+  for (const Ring& ring : rings_) {
+    // Where arming is a system call it can fail for a moment, and a sleeper would never wake.
+    int tries = kArmingTries;
+    while (tries > 0 && ibv_req_notify_cq(ring.queue.get(), solicited_only ? 1 : 0) != 0) --tries;
+    if (tries == 0) armed_ = Armed::No;
+  }
 }
 
 bool CompletionQueue::acknowledge() {
@@ -215,15 +220,23 @@ bool CompletionQueue::acknowledge() {
 }
 
 std::shared_ptr<Reservation> CompletionQueue::reserve(std::uint32_t entries) {
+  prepare_spill(entries);
   for (Ring& ring : rings_) {
     if (make_room(ring, entries)) return std::make_shared<Reservation>(*this, ring, entries);
   }
   return std::make_shared<Reservation>(*this, add_ring(entries), entries);
 }
 
+// The pages are touched only as they fill.
+void CompletionQueue::prepare_spill(std::uint32_t entries) {
+  if (holds_orphans_) spill();
+  std::size_t most = spilled_.size() + entries;
+  for (const Ring& ring : rings_) most += ring.reserved;
+  spilled_.reserve(std::bit_ceil(most));
+}
+
 // A work queue longer than the device's largest ring gets such a ring to itself.
 bool CompletionQueue::make_room(Ring& ring, std::uint32_t entries) {
-  if (holds_orphans_) spill();
   const auto largest = static_cast<std::uint64_t>(port_.limits().max_cqe);
   const std::uint64_t capacity = capacity_of(*ring.queue);
   const std::uint64_t needed = ring.reserved + std::min<std::uint64_t>(entries, largest);
@@ -265,6 +278,7 @@ bool Reservation::can_overflow() const { return entries_ > capacity_of(*ring());
 
 void Reservation::grow(std::uint32_t entries) {
   if (entries <= entries_) return;
+  queue_.prepare_spill(entries - entries_);
   if (!queue_.make_room(ring_, entries - entries_)) {
     throw Error(failure(DAT_INSUFFICIENT_RESOURCES),
                 "{} cannot enlarge a completion queue by {} entries", queue_.port_.device_name(),

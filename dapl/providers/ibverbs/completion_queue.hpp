@@ -33,7 +33,8 @@ class CompletionQueue final : public transport::CompletionQueue {
   Sequencer& add_sequencer(std::uint32_t pair, std::uint32_t depth);
   void drop_sequencer(std::uint32_t pair) { sequencers_.erase(pair); }
 
-  // Moves what the device has completed into memory, where poll() finds it first.
+  // Moves what the device has completed into memory, where poll() finds it first. That memory is
+  // set aside with each reservation, so this does not allocate.
   void spill();
   // The id for a request whose completion the core never sees.
   std::uint64_t next_flush_marker();
@@ -54,6 +55,7 @@ class CompletionQueue final : public transport::CompletionQueue {
   std::size_t poll_everything(transport::Completion* completions, std::size_t room);
   bool translate_uncommon(const ibv_wc& from, transport::Completion& to);
   bool make_room(Ring& ring, std::uint32_t entries);
+  void prepare_spill(std::uint32_t entries);
   Ring& add_ring(std::uint32_t entries);
   void choose_poll_path();
 

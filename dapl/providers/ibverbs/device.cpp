@@ -2,6 +2,7 @@
 
 #include <sys/epoll.h>
 
+#include "dapl/providers/ibverbs/cause.hpp"
 #include "dapl/providers/ibverbs/completion_queue.hpp"
 #include "dapl/providers/ibverbs/device_info.hpp"
 #include "dapl/providers/ibverbs/memory.hpp"
@@ -84,7 +85,7 @@ void Device::take_async_events() {
   for (int taken = 0; taken < kAsyncEventBurst && !removed_; ++taken) {
     ibv_async_event event;
     if (ibv_get_async_event(port_.context(), &event) != 0) {
-      if (errno != EAGAIN) report_removal();
+      if (errno != EAGAIN && errno != EINTR) report_removal();
       return;
     }
     // The lock keeps the event's object alive from here on.
@@ -130,36 +131,44 @@ void Device::handle(const ibv_async_event& event) {
     case IBV_EVENT_GID_CHANGE:
       if (event.element.port_num == port_.number()) handle_port_change(event.event_type);
       break;
-    default: support::log_trace("{}: {}", port_.name(), what);
+    default: support::log_trace("{}: {}", port_.device_name(), what);
+  }
+}
+
+void Device::handle_port_change(ibv_event_type type) {
+  // The port may be up again by now, but connections have suffered.
+  if (type == IBV_EVENT_PORT_ERR) report_loss("went down");
+  try {
+    follow_port();
+  } catch (const std::exception& error) {
+    support::log_warning("cannot follow a change to {}: {}", port_.device_name(), error.what());
   }
 }
 
 // Most changes to a port's tables concern other users of it, so compare before reporting.
-void Device::handle_port_change(ibv_event_type type) {
-  // The port may be up again by now, but connections have suffered.
-  if (type == IBV_EVENT_PORT_ERR) report_loss("went down");
+void Device::follow_port() {
   port_.refresh();
-  const std::optional<std::string> loss = fabric_.follow_port();
-  info_.port_attributes = describe_port(port_, fabric_);
-  if (!port_.is_active()) {
-    report_loss("went down");
-  } else if (loss) {
-    report_loss(*loss);
-  } else if (std::exchange(lost_, false)) {
-    observer_.on_port_restored();
-  }
+  update_port_status(port_, info_);
+  if (!port_.is_active()) return report_loss("went down");
+  const std::optional<Fabric::Change> change = fabric_.follow_port();
+  if (change && change->disables) return report_loss(change->what);
+  if (change) report_change(change->what);
+  if (std::exchange(lost_, false)) observer_.on_port_restored();
 }
 
+void Device::report_change(std::string_view cause) {
+  observer_.on_port_lost(Cause("{} port {} {}", port_.device_name(), port_.number(), cause));
+}
+
+// Once, until the port is restored.
 void Device::report_loss(std::string_view cause) {
-  if (std::exchange(lost_, true)) return;
-  observer_.on_port_lost(support::text("{} {}", port_.name(), cause));
+  if (!std::exchange(lost_, true)) report_change(cause);
 }
 
 void Device::report_removal() {
   if (std::exchange(removed_, true)) return;
   async_events_.reset();
-  observer_.on_port_lost(
-      support::text("{} was removed or has failed; close the IA", port_.device_name()));
+  observer_.on_port_lost(Cause("{} was removed or has failed; close the IA", port_.device_name()));
 }
 
 }  // namespace dapl::ibverbs

@@ -31,7 +31,8 @@ class Device : public transport::Device {
   std::uint32_t inline_limit() const { return inline_limit_; }
   bool is_removed() const { return removed_; }
 
-  // Handles the async events that are waiting. The service thread does so by itself.
+  // Handles the async events that are waiting, and does not throw. The service thread does so by
+  // itself.
   void take_async_events();
 
  protected:
@@ -49,7 +50,9 @@ class Device : public transport::Device {
  private:
   void handle(const ibv_async_event& event);
   void handle_port_change(ibv_event_type type);
+  void follow_port();
   void require_inline_limit();
+  void report_change(std::string_view cause);
   void report_loss(std::string_view cause);
 
   support::EventLoop& loop_;

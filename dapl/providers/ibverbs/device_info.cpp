@@ -20,6 +20,7 @@ constexpr std::uint32_t kLongestSoftRoceMessage = 1U << 30;
 // completion queues are smaller.
 constexpr int kDeepestNeeded = 65535;
 constexpr std::uint32_t kMostReads = 255;  // the field of ibv_qp_attr is one byte
+constexpr const char* kPortStatus = "DAT_IB_PORT_STATUS";
 
 struct CounterFile {
   DAT_IA_COUNTERS counter;
@@ -101,6 +102,18 @@ void describe_memory(const ibv_device_attr& limits, transport::DeviceInfo& info)
   info.zero_based = false;
 }
 
+std::vector<std::pair<std::string, std::string>> describe_port(const Port& port,
+                                                               const Fabric& fabric) {
+  const std::uint64_t guid = be64toh(port.limits().node_guid);
+  return {
+      {"DAT_IB_NODE_GUID", support::text("{:04x}:{:04x}:{:04x}:{:04x}", guid >> 48,
+                                         guid >> 32 & 0xffff, guid >> 16 & 0xffff, guid & 0xffff)},
+      {"DAT_IB_GID", to_text(fabric.gid())},
+      {"DAT_IB_TRANSPORT_MTU", std::to_string(bytes_of(fabric.mtu()))},
+      {kPortStatus, port.state()},
+      {"DAT_IB_PORT_NUMBER", std::to_string(port.number())}};
+}
+
 }  // namespace
 
 transport::DeviceInfo describe_device(const Port& port, const Fabric& fabric,
@@ -126,16 +139,11 @@ transport::DeviceInfo describe_device(const Port& port, const Fabric& fabric,
   return info;
 }
 
-std::vector<std::pair<std::string, std::string>> describe_port(const Port& port,
-                                                               const Fabric& fabric) {
-  const std::uint64_t guid = be64toh(port.limits().node_guid);
-  return {
-      {"DAT_IB_NODE_GUID", support::text("{:04x}:{:04x}:{:04x}:{:04x}", guid >> 48,
-                                         guid >> 32 & 0xffff, guid >> 16 & 0xffff, guid & 0xffff)},
-      {"DAT_IB_GID", to_text(fabric.gid())},
-      {"DAT_IB_TRANSPORT_MTU", std::to_string(bytes_of(fabric.mtu()))},
-      {"DAT_IB_PORT_STATUS", port.state()},
-      {"DAT_IB_PORT_NUMBER", std::to_string(port.number())}};
+void update_port_status(const Port& port, transport::DeviceInfo& info) {
+  for (auto& [name, value] : info.port_attributes) {
+    // Every state's name fits inside the string object.
+    if (name == kPortStatus && value != port.state()) value = port.state();
+  }
 }
 
 void read_port_counters(const Port& port, std::span<std::uint64_t, DCNT_IA_ALL_COUNTERS> totals) {

@@ -14,8 +14,8 @@ namespace dapl::ibverbs {
 transport::DeviceInfo describe_device(const Port& port, const Fabric& fabric,
                                       const support::Settings& settings);
 
-std::vector<std::pair<std::string, std::string>> describe_port(const Port& port,
-                                                               const Fabric& fabric);
+// Programs hold pointers to the port's attributes, so this changes the one that can in place.
+void update_port_status(const Port& port, transport::DeviceInfo& info);
 
 // From sysfs. A counter that the driver lacks is left alone.
 void read_port_counters(const Port& port, std::span<std::uint64_t, DCNT_IA_ALL_COUNTERS> totals);

@@ -1,6 +1,7 @@
 #include "dapl/providers/ibverbs/fabric.hpp"
 
 #include <net/if.h>
+#include <netinet/in.h>
 
 #include <algorithm>
 #include <cstring>
@@ -156,21 +157,6 @@ std::optional<std::uint16_t> Fabric::find_partition(std::uint16_t key) const {
   return limited;
 }
 
-std::optional<support::SocketAddress> Fabric::ip_address() const {
-  if (source_.gid_type == IBV_GID_TYPE_IB) return std::nullopt;
-  sockaddr_in6 v6{};
-  v6.sin6_family = AF_INET6;
-  v6.sin6_addr = as_ipv6(gid());
-  if (IN6_IS_ADDR_V4MAPPED(&v6.sin6_addr)) {
-    sockaddr_in v4{};
-    v4.sin_family = AF_INET;
-    v4.sin_addr.s_addr = v6.sin6_addr.s6_addr32[3];
-    return support::SocketAddress(reinterpret_cast<const sockaddr&>(v4));
-  }
-  if (IN6_IS_ADDR_LINKLOCAL(&v6.sin6_addr)) v6.sin6_scope_id = source_.ndev_ifindex;
-  return support::SocketAddress(reinterpret_cast<const sockaddr&>(v6));
-}
-
 ibv_ah_attr Fabric::path_to(std::uint16_t lid, const ibv_gid& gid, bool from_first_gid) const {
   ibv_ah_attr path{};
   path.dlid = lid;
@@ -211,26 +197,27 @@ void Fabric::initialise(ibv_qp& pair) const {
   check(ibv_modify_qp(&pair, &attributes, IBV_QP_STATE | IBV_QP_SQ_PSN), kAction);
 }
 
-std::optional<std::string> Fabric::follow_port() {
-  const std::uint16_t old_lid = std::exchange(lid_, port_.attributes().lid);
-
+std::optional<Fabric::Change> Fabric::follow_port() {
   const std::vector<ibv_gid_entry> table = gid_table(port_);
   const auto entry = std::find_if(table.begin(), table.end(), [&](const ibv_gid_entry& other) {
     return same_gid(other.gid, gid()) && other.gid_type == source_.gid_type;
   });
-  if (entry == table.end()) return support::text("lost its GID {}", to_text(gid()));
+  if (entry == table.end()) return Change{support::text("lost its GID {}", to_text(gid())), true};
   if (first_.gid_index == source_.gid_index) first_ = *entry;
   source_ = *entry;
 
+  std::optional<Change> change;
   if (!port_.is_iwarp() && partition_at(port_, partition_index_) != partition_key_) {
     const std::optional<std::uint16_t> index = find_partition(partition_key_);
-    if (!index) return support::text("left partition {:#06x}", partition_key_);
+    if (!index) return Change{support::text("left partition {:#06x}", partition_key_), true};
     partition_index_ = *index;
     partition_key_ = partition_at(port_, *index);
-    return support::text("changed its entry for partition {:#06x}", partition_key_);
+    change = {support::text("changed its entry for partition {:#06x}", partition_key_), false};
   }
-  if (lid_ != old_lid) return support::text("changed its LID from {} to {}", old_lid, lid_);
-  return std::nullopt;
+  if (const std::uint16_t old_lid = std::exchange(lid_, port_.attributes().lid); old_lid != lid_) {
+    change = {support::text("changed its LID from {} to {}", old_lid, lid_), false};
+  }
+  return change;
 }
 
 std::string to_text(const ibv_gid& gid) {
@@ -239,17 +226,6 @@ std::string to_text(const ibv_gid& gid) {
     text += support::text("{}{:02x}{:02x}", at == 0 ? "" : ":", gid.raw[at], gid.raw[at + 1]);
   }
   return text;
-}
-
-ibv_gid gid_of(const support::SocketAddress& address) {
-  ibv_gid gid{};
-  if (address.family() == AF_INET6) {
-    std::memcpy(gid.raw, &address.v6().sin6_addr, sizeof gid.raw);
-  } else {
-    gid.raw[10] = gid.raw[11] = 0xff;
-    std::memcpy(&gid.raw[12], &address.v4().sin_addr, sizeof(in_addr));
-  }
-  return gid;
 }
 
 }  // namespace dapl::ibverbs

@@ -7,7 +7,6 @@
 
 #include "dapl/providers/ibverbs/port.hpp"
 #include "support/settings.hpp"
-#include "support/socket_address.hpp"
 
 namespace dapl::ibverbs {
 
@@ -39,9 +38,6 @@ class Fabric {
   const ibv_gid& gid() const { return source_.gid; }
   // The GID that OpenFabrics DAPL always uses. It is gid() if DAPL_GID_INDEX chose that.
   const ibv_gid& first_gid() const { return first_.gid; }
-  // The IP address that the GID stands for. None on InfiniBand.
-  std::optional<support::SocketAddress> ip_address() const;
-  std::uint16_t partition_index() const { return partition_index_; }
   std::uint8_t service_level() const { return service_level_; }
   ibv_mtu mtu() const { return mtu_; }
   const RetryPolicy& retries() const { return retries_; }
@@ -52,9 +48,12 @@ class Fabric {
   // Takes a new queue pair to INIT or, if it is a datagram pair, to RTS with kDatagramKey.
   void initialise(ibv_qp& pair) const;
 
-  // Follows a change to the refreshed port's tables. Returns what the port has lost of its
-  // identity, or nothing.
-  std::optional<std::string> follow_port();
+  struct Change {
+    std::string what;
+    bool disables;  // otherwise only what was set up before it suffers
+  };
+  // Follows a change to the refreshed port's tables. Returns how that affects its identity.
+  std::optional<Change> follow_port();
 
  private:
   void choose_gid(const support::Settings& settings,
@@ -80,8 +79,5 @@ constexpr std::uint32_t bytes_of(ibv_mtu mtu) { return 128U << mtu; }
 
 // Eight groups of four hex digits.
 std::string to_text(const ibv_gid& gid);
-
-// The RoCE v2 GID of an IP address.
-ibv_gid gid_of(const support::SocketAddress& address);
 
 }  // namespace dapl::ibverbs

@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 
+#include <cstring>
+
 #include "dapl/core/error.hpp"
 #include "support/descriptor.hpp"
 #include "support/log.hpp"
@@ -13,8 +15,7 @@ void note_release(int result, const char* object) {
   if (result == 0) return;
   const int error = result > 0 ? result : errno;
   // After a device's removal, the kernel has released its objects and answers so.
-  if (error != EIO)
-    support::log_warning("cannot release {}: {}", object, support::errno_text(error));
+  if (error != EIO) support::log_warning("cannot release {}: {}", object, std::strerror(error));
 }
 
 DAT_RETURN code_of_errno(int error) {

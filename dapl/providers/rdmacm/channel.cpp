@@ -57,8 +57,12 @@ Id Channel::create_id(EventHandler* handler, rdma_port_space space) {
 }
 
 void Channel::linger(Id id) {
-  Lingering& entry = lingering_.emplace_front(*this, std::move(id));
-  entry.place = lingering_.begin();
+  try {
+    Lingering& entry = lingering_.emplace_front(*this, std::move(id));
+    entry.place = lingering_.begin();
+  } catch (const std::bad_alloc&) {
+    // Destroying the id ends it too, but without resends, and on iWARP it may wait for the peer.
+  }
 }
 
 void Channel::take_events() {

@@ -2,10 +2,14 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
+
+#include "dapl/providers/ibverbs/cause.hpp"
 
 namespace dapl::rdmacm {
 namespace {
 
+using ibverbs::Cause;
 using transport::Ending;
 using transport::PrivateData;
 
@@ -15,6 +19,7 @@ constexpr std::array kRejectTag = {std::byte{2}, std::byte{0}, std::byte{2}, std
 constexpr int kInvalidServiceId = 8;
 // Programs hand out their address just before they listen. The pauses are 1, 4, 16 and 64 ms.
 constexpr int kRedials = 4;
+constexpr std::string_view kNoListener = "nothing listens on that qualifier";
 
 std::uint8_t at_most(std::uint8_t reads, std::uint32_t limit) {
   return static_cast<std::uint8_t>(std::min<std::uint32_t>(reads, limit));
@@ -57,6 +62,7 @@ Connection::Connection(const Site& site, ibverbs::QueuePair& pair,
       reads_in_(pair.reads_in()),
       reads_out_(pair.reads_out()),
       request_data_(spec.data.begin(), spec.data.end()) {
+  redial_.emplace(site.device.loop(), [this] { start_again(ports_.open); });
   start(ports_.open);
 }
 
@@ -222,25 +228,24 @@ void Connection::on_refused(int status, PrivateData data) {
   }
   site_.device.observer().count(DCNT_IA_CM_ERR_REJ_RX);
   if (!connecting) return end(Ending::Refused, "the peer gave up during the handshake");
-  if (status != kInvalidServiceId && status != -ECONNREFUSED) {
-    return end(Ending::Refused,
-               status < 0
-                   ? support::errno_text(-status)
-                   : support::text("the peer refused it with InfiniBand's reason {}", status));
-  }
-  on_no_listener();
+  if (status == kInvalidServiceId || status == -ECONNREFUSED) return on_no_listener();
+  if (status < 0) return fail(Ending::Refused, -status);
+  end(Ending::Refused, Cause("the peer refused it with InfiniBand's reason {}", status));
 }
 
 void Connection::on_no_listener() {
   if (ports_.privileged && remote_.port() == ports_.open) return start_again(*ports_.privileged);
-  if (redials_ == kRedials) return end(Ending::Refused, "nothing listens on that qualifier");
+  if (redials_ == kRedials) return end(Ending::Refused, kNoListener);
   id_.reset();
   state_ = State::AwaitingListener;
-  if (!redial_) redial_.emplace(site_.device.loop(), [this] { start_again(ports_.open); });
   redial_->start(std::chrono::milliseconds(1 << (2 * redials_++)));
 }
 
 void Connection::start_again(std::uint16_t port) {
+  // An iWARP driver may report a listener's refusal like a closed port, and fail the pair for it.
+  if (site_.device.port().is_iwarp() && pair_->has_failed()) {
+    return end(Ending::Refused, Cause("{}, or its backlog is full", kNoListener));
+  }
   try {
     start(port);
   } catch (const std::exception& error) {
@@ -284,7 +289,7 @@ void Connection::disconnect(bool failed) {
 
 void Connection::fail(Ending ending, int error) {
   if (error == ETIMEDOUT) site_.device.observer().count(DCNT_IA_CM_ERR_TIMEOUT);
-  end(ending, support::text("{} while {}", support::errno_text(error), stage()));
+  end(ending, Cause("{} while {}", std::strerror(error), stage()));
 }
 
 // Dropping the id answers a disconnect, and lets a device's removal proceed.

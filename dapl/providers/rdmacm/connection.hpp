@@ -104,7 +104,7 @@ class Connection final : public transport::Connection, private EventHandler {
   std::uint8_t reads_out_;
   int retries_left_ = 0;
   std::vector<std::byte> request_data_;
-  std::optional<support::Timer> redial_;
+  std::optional<support::Timer> redial_;  // the active end has one
 };
 
 }  // namespace dapl::rdmacm

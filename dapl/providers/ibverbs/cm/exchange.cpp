@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "dapl/providers/ibverbs/cause.hpp"
+
 namespace dapl::ibverbs::cm {
 namespace {
 
@@ -159,10 +161,9 @@ void Exchange::on_timer() {
   }
   context_.counters.count(DCNT_IA_CM_ERR_TIMEOUT);
   if (phase_ == Phase::Disconnecting) return enter_ended();
-  line_->observer().on_lost(
-      transport::Ending::Unreachable,
-      support::text("queue pair {:#x} did not answer {} messages (DAPL_UCM_RETRY)",
-                    key_.peer.number, rule().sends));
+  line_->observer().on_lost(transport::Ending::Unreachable,
+                            Cause("queue pair {:#x} did not answer {} messages (DAPL_UCM_RETRY)",
+                                  key_.peer.number, rule().sends));
 }
 
 const ResendPolicy::Rule& Exchange::rule() const {

@@ -151,7 +151,7 @@ bool Handshake::connect_pair() {
   try {
     if (type_ == PairType::Reliable) pair_->connect(remote_);
     return true;
-  } catch (const Error& error) {
+  } catch (const std::exception& error) {
     channel_->send(compose(Operation::ProviderReject));
     end(Ending::Unreachable, error.what());
     return false;

@@ -46,9 +46,10 @@ Mailbox::Mailbox(Device& device, std::uint32_t depth, Handler handler)
           created(ibv_create_comp_channel(device.port().context()), "create a completion channel")),
       send_queue_(create_mailbox_queue(device.port(), depth, nullptr)),
       receive_queue_(create_mailbox_queue(device.port(), depth, channel_.get())),
-      restart_(device.loop(), [this] { start(); }),
+      restart_(device.loop(), [this] { restart(); }),
       backlog_(device.loop(), [this] { receive(); }),
-      watch_(device.loop(), channel_->fd, EPOLLIN, [this](std::uint32_t) { receive(); }) {
+      watch_(std::in_place, device.loop(), channel_->fd, EPOLLIN,
+             [this](std::uint32_t) { receive(); }) {
   make_nonblocking(channel_->fd);
   ibv_qp_init_attr wanted{};
   wanted.send_cq = send_queue_.get();
@@ -77,8 +78,17 @@ void Mailbox::start() {
   check(ibv_req_notify_cq(receive_queue_.get(), 0), "arm a completion queue");
 }
 
+void Mailbox::restart() {
+  try {
+    start();
+  } catch (const std::exception& error) {
+    support::log_trace("the connection manager's queue pair is still down: {}", error.what());
+    restart_soon();
+  }
+}
+
 void Mailbox::restart_soon() {
-  if (restart_.running()) return;
+  if (restart_.running() || device_.is_removed()) return;
   device_.observer().count(DCNT_IA_CM_ERR_RESET);
   restart_.start(kRestartDelay);
 }
@@ -96,6 +106,10 @@ Mailbox::Route Mailbox::route_to(const MailboxAddress& peer) {
   Route route{Owned<ibv_ah>(created(ibv_create_ah(domain_.native(), &attributes),
                                     "find a path to the peer's port")),
               peer};
+  if (paths_.size() > 2 * paths_after_pruning_) {
+    std::erase_if(paths_, [](const auto& entry) { return entry.second.expired(); });
+    paths_after_pruning_ = paths_.size();
+  }
   paths_[port] = route.path;
   return route;
 }
@@ -157,6 +171,8 @@ void Mailbox::receive() {
   if (ibv_get_cq_event(channel_.get(), &queue, &unused) == 0) {
     ibv_ack_cq_events(queue, 1);
     if (ibv_req_notify_cq(queue, 0) != 0) restart_soon();
+  } else if (errno == EIO) {
+    watch_.reset();  // the channel of a removed device is always ready
   }
   // Scheduled first, so that a handler's exception strands no message.
   backlog_.schedule();
@@ -192,7 +208,7 @@ void Mailbox::deliver(const ibv_wc& completion) {
 void Mailbox::serve_until(support::Clock::time_point deadline, const std::function<bool()>& done) {
   // Sends complete without a wake-up, and receive() may leave some for its next turn.
   constexpr int kNapMilliseconds = 1;
-  while (support::Clock::now() < deadline) {
+  while (!device_.is_removed() && support::Clock::now() < deadline) {
     receive();
     reap_sends();
     if (done() && sends_reaped_ == sends_posted_) return;

@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "dapl/providers/ibverbs/cm/mailbox_address.hpp"
@@ -33,7 +34,7 @@ class Mailbox {
   void send(const Route& route, Message message);
 
   // For when the service thread no longer runs: handles messages until `done` holds and all that
-  // was sent has left, or until `deadline`.
+  // was sent has left, or until `deadline`. Returns at once if the device is gone.
   void serve_until(support::Clock::time_point deadline, const std::function<bool()>& done);
 
  private:
@@ -41,6 +42,7 @@ class Mailbox {
   using Slot = std::array<std::byte, kRouteHeaderSize + kMaxMessageSize>;
 
   void start();
+  void restart();
   void restart_soon();
   void post_receive(std::uint32_t index);
   void receive();
@@ -57,6 +59,7 @@ class Mailbox {
   std::unique_ptr<transport::Region> region_;
   std::map<MailboxAddress, std::weak_ptr<ibv_ah>> paths_;  // by port: `number` is 0
   std::vector<std::shared_ptr<ibv_ah>> paths_in_flight_;   // by send slot
+  std::size_t paths_after_pruning_ = 0;
   std::uint64_t sends_posted_ = 0;
   std::uint64_t sends_reaped_ = 0;
   Owned<ibv_comp_channel> channel_;
@@ -65,7 +68,7 @@ class Mailbox {
   Owned<ibv_qp> pair_;
   support::Timer restart_;
   support::Task backlog_;
-  support::Watch watch_;
+  std::optional<support::Watch> watch_;
 };
 
 }  // namespace dapl::ibverbs::cm

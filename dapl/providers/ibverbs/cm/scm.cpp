@@ -27,10 +27,19 @@ std::optional<support::SocketAddress> default_socket_address() {
   return over_infiniband;
 }
 
+void require_local(const support::SocketAddress& address) {
+  const support::Descriptor probe = open_stream_socket(address.family());
+  if (bind(probe.get(), address.get(), address.size()) != 0 && errno == EADDRNOTAVAIL) {
+    throw Error(failure(DAT_INVALID_ADDRESS), "DAPL_SCM_NETDEV gives {}, which this host lacks",
+                address.host());
+  }
+}
+
 support::SocketAddress socket_address(const support::Settings& settings) {
   const std::string name(settings.text("DAPL_SCM_NETDEV"));
   if (const auto address =
           name.empty() ? default_socket_address() : support::SocketAddress::resolve(name)) {
+    if (!name.empty()) require_local(*address);
     return *address;
   }
   if (name.empty()) {

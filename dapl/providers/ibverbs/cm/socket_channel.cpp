@@ -5,7 +5,8 @@
 
 #include <algorithm>
 #include <cstring>
-#include <system_error>
+
+#include "dapl/providers/ibverbs/cause.hpp"
 
 namespace dapl::ibverbs::cm {
 namespace {
@@ -70,8 +71,8 @@ void SocketChannel::send(Message message) {
   }
   // A socket that closes without a word tells the peer of a failure.
   if (request_ || (message.flags & kFailed) != 0) return;
-  // Three short messages never fill a socket, so a write fails only where a read will too.
-  write(message);
+  // Three short messages never fill a socket. If a write fails even so, both ends must read that.
+  if (write(message) != 0) shutdown(socket_.get(), SHUT_RDWR);
   if (message.operation == Operation::Reply) timer_.start(context_.patience);
 }
 
@@ -121,15 +122,14 @@ void SocketChannel::on_dial_failed(int error) {
 void SocketChannel::on_timer() {
   if (!request_) {
     context_.counters.count(DCNT_IA_CM_ERR_TIMEOUT);
-    return lose(Ending::Refused, support::text("the peer was silent for {} ms "
-                                               "(DAPL_SCM_HANDSHAKE_TIME)",
-                                               context_.patience.count()));
+    return lose(Ending::Refused, Cause("the peer was silent for {} ms (DAPL_SCM_HANDSHAKE_TIME)",
+                                       context_.patience.count()));
   }
   if (dial_error_ == 0) {
     context_.counters.count(DCNT_IA_CM_ERR_REQ_RETRY);
     try {
       return dial();
-    } catch (const std::system_error& error) {
+    } catch (const std::exception& error) {
       return lose(Ending::Refused, error.what());
     }
   }
@@ -137,7 +137,7 @@ void SocketChannel::on_timer() {
   const bool unreachable = dial_error_ == EHOSTUNREACH || dial_error_ == ENETUNREACH ||
                            dial_error_ == EHOSTDOWN || dial_error_ == ETIMEDOUT;
   lose(unreachable ? Ending::Unreachable : Ending::Refused,
-       support::text("opening TCP port {}: {}", dialled_port_, support::errno_text(dial_error_)));
+       Cause("opening TCP port {}: {}", dialled_port_, std::strerror(dial_error_)));
 }
 
 // Returns an errno value. OpenFabrics DAPL needs a whole message in one write.
@@ -166,7 +166,7 @@ void SocketChannel::receive() {
     lose(Ending::Refused, "the peer closed its socket without disconnecting: it failed or exited");
   } else if (const int error = errno; error != EAGAIN) {
     context_.counters.count(DCNT_IA_CM_ERR_RESET);
-    lose(Ending::Refused, "the socket to the peer failed: " + support::errno_text(error));
+    lose(Ending::Refused, Cause("the socket to the peer failed: {}", std::strerror(error)));
   }
 }
 
@@ -174,7 +174,7 @@ void SocketChannel::deliver() {
   while (socket_) {
     const Decoded decoded = decode_stream(Bytes(input_).first(input_size_));
     if (!decoded.fault.empty()) {
-      return lose(Ending::Refused, support::text("the peer sent {}", decoded.fault));
+      return lose(Ending::Refused, Cause("the peer sent {}", decoded.fault));
     }
     if (!decoded.message) return;
     std::shift_left(input_.begin(), input_.begin() + input_size_,

@@ -3,8 +3,11 @@
 #include <netinet/tcp.h>
 #include <sys/epoll.h>
 
+#include <cstring>
 #include <limits>
 #include <list>
+
+#include "dapl/providers/ibverbs/cause.hpp"
 
 namespace dapl::ibverbs::cm {
 namespace {
@@ -94,7 +97,7 @@ class SocketListener final : public transport::Listener {
       support::log_warning(
           "requests for qualifier {} must wait: {}. scm needs a descriptor for each connection: "
           "raise ulimit -n, or use ucm",
-          qualifier_, support::errno_text(error));
+          qualifier_, std::strerror(error));
     }
     watch_doors(0);
     pause_.start(kPauseWithoutDescriptors);
@@ -107,8 +110,9 @@ class SocketListener final : public transport::Listener {
   // Once as a warning, so that a port scanner cannot fill the log.
   void note_stranger(const Channel& channel, std::string_view cause) {
     context_.counters.count(DCNT_IA_CM_ERR_UNEXPECTED);
-    const std::string note = support::text("dropped a socket from {} to qualifier {}: {}",
-                                           channel.ends().remote.host(), qualifier_, cause);
+    const Cause dropped("dropped a socket from {} to qualifier {}: {}",
+                        channel.ends().remote.digits().data(), qualifier_, cause);
+    const std::string_view note = dropped;
     if (std::exchange(warned_of_stranger_, true)) return support::log_trace("{}", note);
     support::log_warning("{}", note);
   }

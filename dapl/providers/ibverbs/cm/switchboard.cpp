@@ -72,7 +72,7 @@ std::unique_ptr<Channel> Switchboard::open(const MailboxAddress& peer, DAT_CONN_
   do {
     key.local_port = next_id();
   } while (exchanges_.contains(key));
-  return add(key, peer, key.local_port).attach({to_ia_address(peer), key.local_port, qualifier});
+  return add(key, peer, key.local_port, {to_ia_address(peer), key.local_port, qualifier});
 }
 
 void Switchboard::dispatch(const Message& message, const MailboxAddress& sender) {
@@ -102,10 +102,8 @@ void Switchboard::meet_stranger(const Message& message, const ExchangeKey& key,
   };
   const auto service = services_.find(key.local_port);
   if (message.operation == Operation::Request && service != services_.end()) {
-    Exchange& exchange = add(key, sender, next_id());
-    exchange.note_request(message);
     const ChannelEnds ends{to_ia_address(sender), service->second->qualifier, key.remote_port};
-    service->second->handler(exchange.attach(ends), message);
+    service->second->handler(add(key, sender, next_id(), ends, &message), message);
   } else if (message.operation == Operation::Request || message.operation == Operation::Reply) {
     answer(Operation::ProviderReject, DCNT_IA_CM_ERR_REJ_TX);
   } else if (message.operation == Operation::Disconnect) {
@@ -115,8 +113,17 @@ void Switchboard::meet_stranger(const Message& message, const ExchangeKey& key,
   }
 }
 
-Exchange& Switchboard::add(const ExchangeKey& key, const MailboxAddress& peer, std::uint32_t id) {
-  return exchanges_.try_emplace(key, context_, key, peer, id).first->second;
+std::unique_ptr<Channel> Switchboard::add(const ExchangeKey& key, const MailboxAddress& peer,
+                                          std::uint32_t id, const ChannelEnds& ends,
+                                          const Message* request) {
+  const auto place = exchanges_.try_emplace(key, context_, key, peer, id).first;
+  if (request != nullptr) place->second.note_request(*request);
+  try {
+    return place->second.attach(ends);
+  } catch (const std::bad_alloc&) {
+    exchanges_.erase(place);  // without a channel, nothing would end it
+    throw;
+  }
 }
 
 std::uint32_t Switchboard::next_id() {

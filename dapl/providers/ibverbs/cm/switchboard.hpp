@@ -28,7 +28,9 @@ class Switchboard final : private ExchangeOwner {
 
   void dispatch(const Message& message, const MailboxAddress& sender);
   void meet_stranger(const Message& message, const ExchangeKey& key, const MailboxAddress& sender);
-  Exchange& add(const ExchangeKey& key, const MailboxAddress& peer, std::uint32_t id);
+  // With `request`, it is the passive side.
+  std::unique_ptr<Channel> add(const ExchangeKey& key, const MailboxAddress& peer, std::uint32_t id,
+                               const ChannelEnds& ends, const Message* request = nullptr);
   std::uint32_t next_id();
   void remember(Exchange& exchange) override;
   void forget(Exchange& exchange) override;
