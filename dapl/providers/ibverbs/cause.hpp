@@ -14,16 +14,16 @@ namespace dapl::ibverbs {
 class Cause {
  public:
   template <typename... Args>
-  explicit Cause(fmt::format_string<Args...> format, Args&&... arguments)
-      : size_(fmt::vformat_to_n(text_.data(), text_.size(), format,
-                                fmt::make_format_args(arguments...))
-                  .size) {}
+  explicit Cause(fmt::format_string<Args...> format, Args&&... arguments) {
+    const auto values = fmt::make_format_args(arguments...);
+    size_ = fmt::vformat_to_n(text_.data(), text_.size(), format, values).size;
+  }
 
   operator std::string_view() const { return {text_.data(), std::min(size_, text_.size())}; }
 
  private:
   std::array<char, 200> text_{};
-  std::size_t size_;
+  std::size_t size_ = 0;
 };
 
 }  // namespace dapl::ibverbs
