@@ -5,6 +5,8 @@
  * A short message is eager: an RDMA write into a mailbox whose last byte the receiver watches.
  * A long one is a rendezvous: the sender mails its address, and the receiver fetches it by RDMA
  * read. Tickets come from a counter at rank 0, by atomic fetch-and-add. */
+#include <dat2/udat.h>
+
 #include <dat2/dat_ib_extensions.h>
 #include <pthread.h>
 #include <sched.h>

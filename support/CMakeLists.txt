@@ -1,6 +1,7 @@
 opendat_add_layer(dapl_support
   descriptor.cpp
   event_loop.cpp
+  inheritance.cpp
   lock.cpp
   log.cpp
   settings.cpp

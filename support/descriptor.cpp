@@ -8,15 +8,20 @@
 #include <cstdint>
 #include <system_error>
 
+#include "support/inheritance.hpp"
+
 namespace support {
 
 void throw_errno(const char* call) {
   throw std::system_error(errno, std::generic_category(), call);
 }
 
-void Descriptor::reset(int fd) {
-  if (fd_ >= 0) syscall(SYS_close, fd_);
-  fd_ = fd;
+Descriptor::Descriptor(int fd) : fd_(fd) { withhold(fd); }
+
+void Descriptor::reset() {
+  if (fd_ < 0) return;
+  stop_withholding(fd_);
+  syscall(SYS_close, std::exchange(fd_, -1));
 }
 
 Doorbell::Doorbell() : fd_(checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "eventfd")) {}

@@ -17,18 +17,18 @@ Result checked(Result result, const char* call) {
 class Descriptor {
  public:
   Descriptor() = default;
-  explicit Descriptor(int fd) : fd_(fd) {}
-  Descriptor(Descriptor&& other) noexcept : fd_(other.release()) {}
+  explicit Descriptor(int fd);
+  Descriptor(Descriptor&& other) noexcept : fd_(std::exchange(other.fd_, -1)) {}
   Descriptor& operator=(Descriptor&& other) noexcept {
-    reset(other.release());
+    const Descriptor replaced(std::move(*this));
+    std::swap(fd_, other.fd_);
     return *this;
   }
   ~Descriptor() { reset(); }
 
   int get() const { return fd_; }
   explicit operator bool() const { return fd_ >= 0; }
-  int release() { return std::exchange(fd_, -1); }
-  void reset(int fd = -1);
+  void reset();
 
  private:
   int fd_ = -1;

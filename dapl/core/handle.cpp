@@ -7,6 +7,8 @@
 #include <new>
 #include <vector>
 
+#include "support/inheritance.hpp"
+
 #if defined(__SANITIZE_ADDRESS__)
 #include <sanitizer/asan_interface.h>
 #else
@@ -35,6 +37,7 @@ struct ProcessState {
 ProcessState& process_state() {
   static ProcessState* const state = [] {
     auto* created = new ProcessState;
+    support::withhold_descriptors_from_children();
     pthread_atfork([] { process_state().mutex.lock(); }, [] { process_state().mutex.unlock(); },
                    [] {
                      for (CountedLock& lock : process_state().locks) lock.abandon();

@@ -31,7 +31,7 @@ if(TARGET daplofa)
   # With the default timer, a request to a dead peer takes half a minute to fail.
   foreach(provider cma scm ucm)
     opendat_add_guest_test(NAME conformance.${provider} COMMAND ${suite} TIMEOUT 300 ANY_DEVICE
-      ENVIRONMENT CONFORMANCE_IA=lab-${provider} DAPL_ACK_TIMER=15)
+      ENVIRONMENT CONFORMANCE_IA=lab-${provider} DAPL_ACK_TIMER=16)
   endforeach()
   opendat_add_guest_test(NAME conformance.siw COMMAND ${suite} TIMEOUT 300
     ENVIRONMENT CONFORMANCE_IA=lab-siw)

@@ -183,7 +183,9 @@ class End {
     EXPECT(!receives_.empty() && receives_.front() == got.user_cookie.as_64);
     receives_.pop_front();
     if (got.status != DAT_DTO_SUCCESS) {
-      EXPECT(got.status == DAT_DTO_ERR_FLUSHED && (may_fail || peer_->may_fail));
+      expect(got.status == DAT_DTO_ERR_FLUSHED,
+             ("a flush, not status " + std::to_string(got.status)).c_str());
+      EXPECT(may_fail || peer_->may_fail);
       receive_failed_ = true;
       return;
     }

@@ -132,7 +132,7 @@ Child::Child(const std::function<void(const Line& parent)>& body) {
   int ends[2];
   support::checked(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends), "socketpair");
   id_ = support::checked(fork(), "fork");
-  socket_.reset(ends[id_ == 0 ? 1 : 0]);
+  socket_ = support::Descriptor(ends[id_ == 0 ? 1 : 0]);
   close(ends[id_ == 0 ? 0 : 1]);
   if (id_ != 0) return;
   prctl(PR_SET_PDEATHSIG, SIGKILL);

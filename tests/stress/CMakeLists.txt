@@ -14,7 +14,7 @@ opendat_add_soft_test(stress.soft-confined $<TARGET_FILE:confined> ${stress})
 if(TARGET daplofa)
   foreach(provider cma scm)
     opendat_add_guest_test(NAME stress.${provider} COMMAND ${stress} TIMEOUT 400
-      ENVIRONMENT CONFORMANCE_IA=lab-${provider} DAPL_ACK_TIMER=15)
+      ENVIRONMENT CONFORMANCE_IA=lab-${provider} DAPL_ACK_TIMER=16)
   endforeach()
   opendat_add_guest_test(NAME stress.cable COMMAND ${stress} [cable])
 endif()

@@ -21,6 +21,20 @@ void check_flat(const char* what, int on_software, int on_a_device,
               Usage().heap_bytes - before.heap_bytes);
 }
 
+// An EVD makes its descriptors when a waiter first sleeps, which a quick cycle may put off.
+struct SleptPair : Pair {
+  SleptPair() {
+    for (const Side* side : {&client, &server}) {
+      for (DAT_EVD_HANDLE evd :
+           {side->receives, side->requests, side->connections, side->arrivals}) {
+        DAT_EVENT event;
+        DAT_COUNT more = 0;
+        EXPECT(is(dat_evd_wait(evd, 20'000, 1, &event, &more), DAT_TIMEOUT_EXPIRED));
+      }
+    }
+  }
+};
+
 }  // namespace
 
 TEST_CASE("opening and closing leaks nothing", "[leaks]") {
@@ -31,7 +45,7 @@ TEST_CASE("opening and closing leaks nothing", "[leaks]") {
   });
 }
 
-TEST_CASE_METHOD(Pair, "connecting and disconnecting leaks nothing", "[leaks]") {
+TEST_CASE_METHOD(SleptPair, "connecting and disconnecting leaks nothing", "[leaks]") {
   check_flat("connect and disconnect", 1000, 10, [this](int cycle) {
     if (cycle % 2) client.replace_ep();
     reconnect();
@@ -40,7 +54,7 @@ TEST_CASE_METHOD(Pair, "connecting and disconnecting leaks nothing", "[leaks]") 
   });
 }
 
-TEST_CASE_METHOD(Pair, "rejected connections leak nothing", "[leaks]") {
+TEST_CASE_METHOD(SleptPair, "rejected connections leak nothing", "[leaks]") {
   const Destination nobody = server.destination(server.unused_qualifier());
   check_flat("reject", 100, 10, [&](int) {
     OK(reject(request(client.ep), "no"));
@@ -52,7 +66,8 @@ TEST_CASE_METHOD(Pair, "rejected connections leak nothing", "[leaks]") {
   });
 }
 
-TEST_CASE_METHOD(ConnectedPair, "registering, using and freeing memory leaks nothing", "[leaks]") {
+TEST_CASE_METHOD(SleptPair, "registering, using and freeing memory leaks nothing", "[leaks]") {
+  connect();
   const Memory pages = server.allocate(4 * kPage);
   check_flat("register", 1000, 100, [&](int) {
     const Memory region = server.enroll(pages, server.pz, kAllRights);

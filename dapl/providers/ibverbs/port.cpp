@@ -1,5 +1,6 @@
 #include "dapl/providers/ibverbs/port.hpp"
 
+#include <array>
 #include <charconv>
 #include <span>
 
@@ -27,6 +28,8 @@ Owned<ibv_context> open_context(std::string_view name) {
     }
     others += support::text("{}{}", others.empty() ? "" : ", ", ibv_get_device_name(device));
   }
+  // libibverbs also finds nothing when it lacks descriptors. Then this throws with the true cause.
+  const std::array<support::Doorbell, 3> spare_descriptors;
   throw Error(failure(DAT_PROVIDER_NOT_FOUND), "there is no RDMA device \"{}\"; this host has {}",
               name, others.empty() ? "none (the IA \"soft\" needs none)" : others);
 }
@@ -40,6 +43,7 @@ Habits habits_of(const ibv_device_attr& device, bool iwarp) {
           .ignores_window_bounds = soft_roce,
           .misplaces_invalidate_flag = soft_roce,
           .understates_message_length = soft_roce,
+          .resends_for_ever = soft_roce,
           .needs_a_segment = soft_iwarp,
           .completes_reads_late = soft_iwarp,
           .misses_solicited_receives = soft_iwarp};

@@ -20,6 +20,8 @@ struct Habits {
   // A receive's flags say "with invalidate" in the kernel's code, which here is IBV_WC_IP_CSUM_OK.
   bool misplaces_invalidate_flag = false;
   bool understates_message_length = false;
+  // Seven resends of an unacknowledged packet mean no limit, so a dead peer goes unnoticed.
+  bool resends_for_ever = false;
   // An empty transfer still needs a segment, of no bytes.
   bool needs_a_segment = false;
   bool completes_reads_late = false;

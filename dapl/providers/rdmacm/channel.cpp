@@ -7,6 +7,7 @@
 
 #include "dapl/core/error.hpp"
 #include "dapl/providers/ibverbs/handles.hpp"
+#include "support/inheritance.hpp"
 
 namespace dapl::rdmacm {
 namespace {
@@ -46,9 +47,10 @@ Channel::Channel(support::EventLoop& loop)
     : channel_(open_channel(), rdma_destroy_event_channel),
       watch_(loop, channel_->fd, EPOLLIN, [this](std::uint32_t) { take_events(); }) {
   ibverbs::make_nonblocking(channel_->fd);
+  support::withhold(channel_->fd);
 }
 
-Channel::~Channel() = default;
+Channel::~Channel() { support::stop_withholding(channel_->fd); }
 
 Id Channel::create_id(EventHandler* handler, rdma_port_space space) {
   rdma_cm_id* id = nullptr;

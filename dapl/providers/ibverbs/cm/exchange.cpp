@@ -129,7 +129,8 @@ void Exchange::on_reply(const Message& reply) {
 void Exchange::on_reject(const Message& reject) {
   // By now it can only be the answer to a stray copy of the request.
   if (phase_ >= Phase::Open) return;
-  const bool may_redial = phase_ == Phase::Requesting &&
+  // A reject with an id is from a listener that took the request in, and would only repeat it.
+  const bool may_redial = phase_ == Phase::Requesting && reject.from.id == 0 &&
                           reject.operation == Operation::ProviderReject &&
                           last_sent_.resends < kRedialDelays.size() && has_sends_left();
   if (!may_redial) return deliver(reject);

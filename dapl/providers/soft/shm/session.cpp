@@ -51,7 +51,7 @@ Session::Session(Host& host, support::Descriptor socket, pid_t peer,
       socket_(std::move(socket)),
       more_requests_(host.context.loop, [this] { on_socket(); }) {
   // A child of the peer can keep the socket open. Without a pidfd, that hides the peer's death.
-  peer_exit_.reset(static_cast<int>(syscall(SYS_pidfd_open, peer, 0)));
+  peer_exit_ = support::Descriptor(static_cast<int>(syscall(SYS_pidfd_open, peer, 0)));
   if (peer_exit_) {
     exit_watch_.emplace(host.context.loop, peer_exit_.get(), EPOLLIN,
                         [this](std::uint32_t) { end(kPeerGone); });
