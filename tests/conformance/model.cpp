@@ -115,6 +115,7 @@ class End {
     if (!messages_.empty() && next_request_ - messages_.front().cookie >= kSlots) return;
     const Posted posted{next_request_, kind, kind == Kind::Add ? 8 : random_length(),
                         suppressed && next_request_ % (kSlots / 2) != 0};
+    if (kind == Kind::Read && posted.length == 0 && !answers_empty_reads_) return;
     if (is_full(post(posted), requests_.size())) return;
     ++next_request_;
     requests_.push_back(posted);
@@ -207,6 +208,8 @@ class End {
   const bool has_atomics_ = side.has(DAT_IB_ATTR_FETCH_AND_ADD);
   const bool runs_ahead_ = side.is_software();
   const bool writes_are_confirmed_ = !side.is_iwarp_device();
+  // A busy siw answers an empty read with the length of an earlier message.
+  const bool answers_empty_reads_ = !side.is_iwarp_device();
   const Memory outgoing_ = side.make_memory(kSlots * kSlotSize);
   const Memory incoming_ = side.make_memory(kSlots * kSlotSize);
   const Memory writable_ = side.make_memory(kSlots * kSlotSize);
