@@ -117,7 +117,7 @@ struct Side {
 };
 
 // The bytes that one side writes. Their pages are given back when the connection idles.
-struct alignas(kLargestPage) Streams {
+struct Streams {
   std::array<std::byte, kStreamSize> payload;
   std::array<std::byte, kLargestPage> detour;  // for a part that the receiver could not pull
   std::array<std::byte, kStreamSize> responses;
@@ -127,8 +127,12 @@ struct ChannelMemory {
   std::array<Side, 2> sides;
   Counter departures;  // the second to leave frees the pages
   alignas(kApart) std::array<std::array<Slot, kSlots>, 2> slots;
+  // Not alignas, which would promise an address that mmap does not give.
+  std::array<std::byte, kLargestPage - sizeof sides - kApart - sizeof slots> padding;
   std::array<Streams, 2> streams;
 };
+static_assert(offsetof(ChannelMemory, streams) == kLargestPage &&
+              sizeof(Streams) % kLargestPage == 0);
 
 // One pair of devices
 
@@ -164,8 +168,9 @@ struct SessionSide {
   alignas(kApart) std::array<std::atomic<std::uint64_t>, kMaxChannels / 64> ready;
 };
 
-struct alignas(kLargestPage) SessionMemory {
+struct SessionMemory {
   std::array<SessionSide, 2> sides;
+  std::array<std::byte, kLargestPage - sizeof sides> padding;
 };
 
 // A session's file is sparse. Its channels follow the SessionMemory, and no place is used twice.
