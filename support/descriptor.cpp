@@ -8,7 +8,9 @@
 #include <cstdint>
 #include <system_error>
 
+#include "support/edge.hpp"
 #include "support/inheritance.hpp"
+#include "support/thread.hpp"
 
 namespace support {
 
@@ -21,7 +23,13 @@ Descriptor::Descriptor(int fd) : fd_(fd) { withhold(fd); }
 void Descriptor::reset() {
   if (fd_ < 0) return;
   stop_withholding(fd_);
-  syscall(SYS_close, std::exchange(fd_, -1));
+  if constexpr (kThreadSanitizer) {
+    // Unless it sees the close, it takes the number's next owner for a race.
+    const CancelState uncancellable(PTHREAD_CANCEL_DISABLE);
+    close(std::exchange(fd_, -1));
+  } else {
+    syscall(SYS_close, std::exchange(fd_, -1));
+  }
 }
 
 Doorbell::Doorbell() : fd_(checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "eventfd")) {}

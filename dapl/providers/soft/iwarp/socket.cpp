@@ -8,6 +8,8 @@
 
 #include <cerrno>
 
+#include "support/edge.hpp"
+
 namespace dapl::soft::iwarp {
 namespace {
 
@@ -30,6 +32,13 @@ Transfer move_bytes(long one, long many, int socket, std::span<iovec> vectors, l
   message.msg_iov = vectors.data();
   message.msg_iovlen = vectors.size();
   return transfer_of(syscall(many, socket, &message, flags), vectors);
+}
+
+// What is sent to one port: the peer's with getpeername, and the socket's own with getsockname.
+[[maybe_unused]] support::Edge edge_to(decltype(getsockname)* get_name, int socket) {
+  support::SocketAddress address;
+  socklen_t size = sizeof address;
+  return support::Edge(get_name(socket, address.get(), &size) == 0 ? address.port() : 0);
 }
 
 bool queue_is_empty(int socket, unsigned long queue) {
@@ -67,11 +76,16 @@ support::SocketAddress local_address(int socket) {
 }
 
 Transfer send_vectors(int socket, std::span<iovec> vectors, int flags) {
+  if constexpr (support::kThreadSanitizer) edge_to(getpeername, socket).release();
   return move_bytes(SYS_sendto, SYS_sendmsg, socket, vectors, flags | MSG_NOSIGNAL);
 }
 
 Transfer receive_vectors(int socket, std::span<iovec> vectors) {
-  return move_bytes(SYS_recvfrom, SYS_recvmsg, socket, vectors, 0);
+  const Transfer transfer = move_bytes(SYS_recvfrom, SYS_recvmsg, socket, vectors, 0);
+  if constexpr (support::kThreadSanitizer) {
+    if (transfer.bytes != 0) edge_to(getsockname, socket).acquire();
+  }
+  return transfer;
 }
 
 Transfer discard_input(int socket) {

@@ -31,7 +31,8 @@ Channel::Channel(std::shared_ptr<Session> session, std::uint64_t serial)
       session_(std::move(session)),
       memory_(session_->file(), sizeof(ChannelMemory), PROT_READ | PROT_WRITE,
               channel_offset(serial)),
-      wire_(*memory_.as<ChannelMemory>(), session_->role(), session_->peer_memory(), *this),
+      wire_(*memory_.as<ChannelMemory>(), session_->role(), session_->peer_memory(), *this,
+            support::kThreadSanitizer ? serial << 16 | session_->address().port() : 0),
       requester_(wire_),
       responder_(wire_),
       serial_(serial),
@@ -72,6 +73,7 @@ transport::PrivateData Channel::read_request(std::array<std::byte, kPrivateDataL
 }
 
 transport::PrivateData Channel::read_greeting(std::array<std::byte, kPrivateDataLimit>& room) {
+  wire_.inward.acquire();
   const Greeting& greeting = wire_.peer.greeting;
   wire_.gate.channel = greeting.channel;
   wire_.peer_domain = greeting.domain;
@@ -194,6 +196,7 @@ bool Channel::trim() {
 
 void Channel::finish(std::uint32_t peer_state, std::string_view cause) {
   if (phase_ != Phase::Open) return;
+  wire_.inward.acquire();
   const bool failed = (peer_state & kFailed) != 0;
   responder_.drain();
   requester_.settle(failed ? status_in(peer_state) : DAT_DTO_SUCCESS);
@@ -231,6 +234,7 @@ void Channel::close() {
 
 void Channel::publish_end(std::uint32_t bits) {
   if ((state_ & kEnded) != 0) return;
+  wire_.outward.release();
   wire_.own.state.store(state_ |= kClosed | kEnded | bits, std::memory_order_release);
   // A server that has not accepted yet needs no notification: accept() looks.
   std::atomic_thread_fence(std::memory_order_seq_cst);

@@ -39,6 +39,7 @@ void Requester::refresh() {
       [[unlikely]] {
     return wire_.pair->fail(kCorrupt);
   }
+  if (consumed != consumed_) wire_.inward.acquire();
   consumed_ = consumed;
   payload_consumed_ = payload;
   wire_.note_credits(wire_.peer.credits.load(std::memory_order_relaxed));
@@ -74,6 +75,7 @@ inline void Requester::publish(Slot& slot, SlotKind kind, std::uint8_t flags) {
   last_notifies_ = (flags & kNotify) != 0;
   slot.type = static_cast<std::uint8_t>(kind) | flags;
   slot.credits = wire_.own_credits();
+  wire_.outward.release();
   std::atomic_ref(slot.stamp).store(stamp_of(head_++), std::memory_order_release);
   wire_.notify();
 }

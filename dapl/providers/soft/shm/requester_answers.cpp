@@ -45,6 +45,7 @@ Step Requester::collect_response(const Work& work) {
   const std::uint32_t available =
       wire_.peer.responses_written.load(std::memory_order_acquire) - responses_read_;
   if (available == 0) return Step::Blocked;
+  wire_.inward.acquire();
   if (available > kStreamSize) {
     wire_.pair->fail_request(work, DAT_DTO_ERR_BAD_RESPONSE, kCorrupt);
     return Step::Blocked;

@@ -19,6 +19,7 @@ bool is_last(const Slot& slot) { return slot.offset + slot.size == slot.length; 
 
 void Responder::publish() {
   Side& own = wire_.own;
+  wire_.outward.release();
   own.credits.store(wire_.own_credits(), std::memory_order_relaxed);
   own.payload_consumed.store(payload_tail_, std::memory_order_release);
   own.consumed.store(tail_, std::memory_order_release);
@@ -31,6 +32,7 @@ inline bool Responder::take_short_sends() {
   const std::uint32_t first = tail_;
   std::uint8_t flags = 0;
   do {
+    wire_.inward.acquire();
     const Slot& slot = wire_.peer_slots[tail_ % kSlots];
     const std::uint8_t type = __atomic_load_n(&slot.type, __ATOMIC_RELAXED);
     const std::uint32_t size = __atomic_load_n(&slot.size, __ATOMIC_RELAXED);
@@ -64,6 +66,7 @@ inline bool Responder::take_short_sends() {
   std::uint32_t slots_left = kSlotsPerTurn;
   burst_ = 0;
   do {
+    wire_.inward.acquire();
     // The checks must hold for what is used, so the peer's memory is read once.
     const Slot slot = wire_.peer_slots[tail_ % kSlots];
     std::atomic_signal_fence(std::memory_order_seq_cst);

@@ -4,6 +4,7 @@
 #include "dapl/providers/soft/queue_pair.hpp"
 #include "dapl/providers/soft/shm/layout.hpp"
 #include "dapl/providers/soft/shm/peer_memory.hpp"
+#include "support/edge.hpp"
 
 namespace dapl::soft::shm {
 
@@ -28,7 +29,8 @@ class WireOwner {
 };
 
 struct Wire {
-  Wire(ChannelMemory& memory, Role role, PeerMemory& peer_memory, WireOwner& owner)
+  Wire(ChannelMemory& memory, Role role, PeerMemory& peer_memory, WireOwner& owner,
+       std::uint64_t name = 0)
       : own(memory.sides[role]),
         peer(memory.sides[opposite(role)]),
         own_slots(memory.slots[role].data()),
@@ -37,7 +39,9 @@ struct Wire {
         peer_streams(memory.streams[opposite(role)]),
         peer_memory(peer_memory),
         owner(owner),
-        gate{&peer.state, 0} {}
+        gate{&peer.state, 0},
+        outward(2 * name + role),
+        inward(2 * name + opposite(role)) {}
 
   // After a store that the peer may wait for. The peer arms, fences and looks; we store, fence and
   // look: so one of us sees the other. The same holds for peer_closed() after this.
@@ -68,6 +72,8 @@ struct Wire {
   WireOwner& owner;
   Gate gate;
   std::uint32_t peer_domain = 0;
+  [[no_unique_address]] support::Edge outward;
+  [[no_unique_address]] support::Edge inward;
 };
 
 // How far a request, or a slot, has come.
