@@ -14,6 +14,10 @@ add_test(NAME conformance.imports
 function(opendat_add_soft_test name)
   add_test(NAME ${name} COMMAND ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/isolated env ${ARGN})
   set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 300)
+  if(OPENDAT_SANITIZE MATCHES thread)
+    # Each child process would sleep for a second at its exit.
+    set_tests_properties(${name} PROPERTIES ENVIRONMENT TSAN_OPTIONS=atexit_sleep_ms=0)
+  endif()
 endfunction()
 
 # opendat_add_soft_tests(name command [argument...]): one test for each path of soft.
@@ -28,10 +32,14 @@ set(suite $<TARGET_FILE:conformance>)
 opendat_add_soft_tests(conformance ${suite})
 
 if(TARGET daplofa)
+  # Sanitized code is slow in the guest, and the providers differ only in how they connect.
+  if(OPENDAT_SANITIZE)
+    set(cases_of_ucm "[connection],[disconnect],[psp],[rsp],[datagram]")
+  endif()
   # With the default timer, a request to a dead peer takes half a minute to fail.
   foreach(provider cma scm ucm)
-    opendat_add_guest_test(NAME conformance.${provider} COMMAND ${suite} TIMEOUT 300 ANY_DEVICE
-      ENVIRONMENT CONFORMANCE_IA=lab-${provider} DAPL_ACK_TIMER=16)
+    opendat_add_guest_test(NAME conformance.${provider} COMMAND ${suite} ${cases_of_${provider}}
+      TIMEOUT 300 ANY_DEVICE ENVIRONMENT CONFORMANCE_IA=lab-${provider} DAPL_ACK_TIMER=16)
   endforeach()
   opendat_add_guest_test(NAME conformance.siw COMMAND ${suite} TIMEOUT 300
     ENVIRONMENT CONFORMANCE_IA=lab-siw)

@@ -1,6 +1,5 @@
 #include "tests/conformance/check.hpp"
 
-#include <cstdio>
 #include <cstring>
 
 namespace conformance {
@@ -11,10 +10,6 @@ void check_failure(Where where, const char* call, DAT_RETURN code, DAT_RETURN_TY
       DAT_CLASS_ERROR | type | (subtype == kAnySubtype ? DAT_GET_SUBTYPE(code) : subtype);
   INFO(basename(where.file) << ':' << where.line << ": " << call);
   CHECK(describe(code) == describe(expected));
-}
-
-void skip(const char* reason) {
-  std::printf("SKIPPED: %s: %s\n", Catch::getResultCapture().getCurrentTestName().c_str(), reason);
 }
 
 bool lacks_rmrs(const Side& side, DAT_RMR_SCOPE scope) {

@@ -4,6 +4,7 @@
 #include "tests/catch.hpp"
 #include "tests/conformance/fixture/pair.hpp"
 #include "tests/conformance/fixture/process.hpp"
+#include "tests/conformance/fixture/skip.hpp"
 #include "tests/conformance/fixture/usage.hpp"
 
 namespace conformance {
@@ -16,9 +17,6 @@ void check_failure(Where where, const char* call, DAT_RETURN code, DAT_RETURN_TY
 
 // FAILS(call, type[, subtype]): the call gives that error, with the class bit.
 #define FAILS(call, ...) ::conformance::check_failure(::fixture::Where(), #call, call, __VA_ARGS__)
-
-// Reports that the rest of the running case does not apply to this IA.
-void skip(const char* reason);
 
 // Each of these is true if the IA lacks the capability. It has then checked that the IA refuses it,
 // and has reported the skip.

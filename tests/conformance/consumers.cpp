@@ -137,6 +137,8 @@ TEST_CASE("the tail of a write or a send lands last, while the target makes no D
     parent.tell(Offer{side.listen(side.arrivals).destination, memory.remote(0, kPolledRoom)});
     side.accept_next();
     for (std::size_t i = 0; i < 2 * kMessages; ++i) {
+      // ThreadSanitizer cannot follow the order through the parent, but sees the IA's lock.
+      if (kChecksRaces) state_of(side.ep);
       parent.signal();
       poll_tail(memory, kPolledSizes[i / 2 / kPolledRounds], i);
     }

@@ -66,11 +66,12 @@ TEST_CASE("a killed peer ends the connection and every request", "[processes][st
 
 TEST_CASE_METHOD(ConnectedPair, "a forked child cannot use its parent's objects, and can exit",
                  "[processes][consumers][forks-threads]") {
-  Child child([this](const Channel&) {
+  const bool opens = !lacks_threads_after_fork();
+  Child child([&](const Channel&) {
     EXPECT(is(post_send(client.ep, client.memory.local(0, 8), 1), DAT_INVALID_HANDLE));
     EXPECT(is(dat_ep_free(server.ep), DAT_INVALID_HANDLE));
     EXPECT(is(dat_ia_close(client.ia, DAT_CLOSE_ABRUPT_FLAG), DAT_INVALID_HANDLE));
-    ConnectedPair().exchange();
+    if (opens) ConnectedPair().exchange();
     std::exit(0);
   });
   CHECK(child.succeeded());

@@ -12,8 +12,12 @@ opendat_add_soft_tests(stress ${stress})
 opendat_add_soft_test(stress.soft-confined $<TARGET_FILE:confined> ${stress})
 
 if(TARGET daplofa)
+  # Sanitized code is slow in the guest.
+  if(OPENDAT_SANITIZE)
+    set(cases [races])
+  endif()
   foreach(provider cma scm)
-    opendat_add_guest_test(NAME stress.${provider} COMMAND ${stress} TIMEOUT 400
+    opendat_add_guest_test(NAME stress.${provider} COMMAND ${stress} ${cases} TIMEOUT 400
       ENVIRONMENT CONFORMANCE_IA=lab-${provider} DAPL_ACK_TIMER=16)
   endforeach()
   opendat_add_guest_test(NAME stress.cable COMMAND ${stress} [cable])

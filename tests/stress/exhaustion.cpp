@@ -45,9 +45,17 @@ class DescriptorHog {
   std::vector<int> taken_;
 };
 
+// True, and reported, if the build cannot run without a free descriptor.
+bool needs_descriptors() {
+  const bool needs = std::string_view(SANITIZERS).find("undefined") != std::string_view::npos;
+  if (needs) skip("UndefinedBehaviorSanitizer opens a pipe to check an object's type");
+  return needs;
+}
+
 }  // namespace
 
 TEST_CASE("an open without descriptors is refused and leaks none", "[exhaustion]") {
+  if (needs_descriptors()) return;
   { const Adapter loads_the_provider; }
   const Usage before;
   DAT_RETURN code = DAT_ABORT;
@@ -64,6 +72,7 @@ TEST_CASE("an open without descriptors is refused and leaks none", "[exhaustion]
 }
 
 TEST_CASE("a connection without descriptors fails, and the next one works", "[exhaustion]") {
+  if (needs_descriptors()) return;
   bool connected = false;
   for (int spare = 0; !connected; ++spare) {
     CAPTURE(spare);
@@ -79,6 +88,7 @@ TEST_CASE("a connection without descriptors fails, and the next one works", "[ex
 
 TEST_CASE("creating objects without memory is refused, and traffic goes on",
           "[exhaustion][limits-memory]") {
+  if (kSanitized) return skip("a sanitizer ends the program when it runs out of address space");
   Child child([](const Channel&) {
     ConnectedPair pair;
     pair.exchange();

@@ -143,14 +143,15 @@ TEST_CASE_METHOD(ConnectedPair, "a request posted with a cancellation pending en
 
 TEST_CASE_METHOD(BusyPair, "fork and system leave traffic running, and a child opens its own IA",
                  "[interruptions][forks-threads]") {
-  repeat(8, 2, [this](int round) {
+  const bool opens = !lacks_threads_after_fork();
+  repeat(8, 2, [&](int round) {
     Thread traffic([this] { run(60); });
     dawdle(1000);
     if (round % 2) {
       CHECK(std::system("exit 0") == 0);
     } else {
-      Child child([](const Channel&) {
-        ConnectedPair().exchange();
+      Child child([opens](const Channel&) {
+        if (opens) ConnectedPair().exchange();
         std::exit(0);
       });
       CHECK(child.succeeded());

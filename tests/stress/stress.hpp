@@ -6,6 +6,7 @@
 #include "tests/catch.hpp"
 #include "tests/conformance/fixture/pair.hpp"
 #include "tests/conformance/fixture/process.hpp"
+#include "tests/conformance/fixture/skip.hpp"
 #include "tests/conformance/fixture/usage.hpp"
 
 namespace stress {
