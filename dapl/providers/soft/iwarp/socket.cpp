@@ -81,11 +81,12 @@ Transfer send_vectors(int socket, std::span<iovec> vectors, int flags) {
 }
 
 Transfer receive_vectors(int socket, std::span<iovec> vectors) {
-  const Transfer transfer = move_bytes(SYS_recvfrom, SYS_recvmsg, socket, vectors, 0);
   if constexpr (support::kThreadSanitizer) {
+    const Transfer transfer = move_bytes(SYS_recvfrom, SYS_recvmsg, socket, vectors, 0);
     if (transfer.bytes != 0) edge_to(getsockname, socket).acquire();
+    return transfer;
   }
-  return transfer;
+  return move_bytes(SYS_recvfrom, SYS_recvmsg, socket, vectors, 0);
 }
 
 Transfer discard_input(int socket) {
