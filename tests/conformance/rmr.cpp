@@ -1,5 +1,11 @@
 // Remote memory regions. The server binds them, and the client uses them.
+#include <unistd.h>
+
+#include <chrono>
 #include <cstring>
+#include <fstream>
+#include <string>
+#include <thread>
 
 #include "tests/conformance/check.hpp"
 
@@ -87,6 +93,15 @@ DAT_RMR_PARAM query_rmr(DAT_RMR_HANDLE rmr) {
   std::memset(&parameters, 0xa5, sizeof parameters);
   OK(dat_rmr_query(rmr, DAT_RMR_FIELD_ALL, &parameters));
   return parameters;
+}
+
+long pinned_kibibytes() {
+  std::ifstream status("/proc/self/status");
+  std::string word;
+  while (status >> word && word != "VmPin:") continue;
+  long pinned = 0;
+  status >> pinned;
+  return pinned;
 }
 
 }  // namespace
@@ -283,12 +298,65 @@ TEST_CASE_METHOD(Windows, "a bind that waits on one endpoint cannot undo a later
   server.ep = server.make_ep();
   connect();
   const Memory window = bind(rmr);
-  if (std::string_view(server.limits.adapter_name).starts_with("rxe")) {
-    return skip("Soft-RoCE stops resending a send that has a bind behind it");
-  }
   OK(post_receive(slow_peer, client.memory.local(3 * kPage, 8), 1));
   expect_event(slow_requests, DAT_RMR_BIND_COMPLETION_EVENT);
   check_allowed(window, client.ep);
+}
+
+TEST_CASE_METHOD(Windows, "binds behind a send that waits for a receive go on unpolled", "[rmr]") {
+  const auto scope = GENERATE(DAT_RMR_SCOPE_PZ, DAT_RMR_SCOPE_EP);
+  CAPTURE(scope);
+  if (lacks_rmrs(server, scope) || lacks_receiver_retry(server)) return;
+  DAT_RMR_HANDLE rmr = make_rmr(scope);
+  Memory window = hidden;
+  for (int round = 0; round < 2; ++round) {
+    stall_server();
+    OK(post_bind(rmr, hidden, kWindowStart, kWindowLength, DAT_MEM_PRIV_ALL_FLAG,
+                 &window.rmr_context));
+  }
+  server.memory.fill(kPage, 8, 5);
+  OK(post_send(server.ep, server.memory.local(kPage, 8), 3));
+  for (int message = 0; message < 3; ++message) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));  // for some resends
+    OK(post_receive(client.ep, client.memory.local(3 * kPage, 8), 4));
+    expect_done(client.receives, 4);
+  }
+  CHECK(client.memory.holds(3 * kPage, 8, 5));
+  expect_bind(rmr, DAT_DTO_SUCCESS);
+  expect_bind(rmr, DAT_DTO_SUCCESS);
+  expect_done(server.requests, 3);
+  check_allowed(window, client.ep);
+}
+
+TEST_CASE_METHOD(Windows, "a disconnect flushes a waiting bind in its turn", "[rmr]") {
+  if (lacks_rmrs(server, DAT_RMR_SCOPE_PZ) || lacks_receiver_retry(server)) return;
+  DAT_RMR_HANDLE rmr = make_rmr(DAT_RMR_SCOPE_PZ);
+  OK(post_send(server.ep, server.memory.local(0, 8), 1));
+  OK(post_bind(rmr, hidden, 0, 8, DAT_MEM_PRIV_ALL_FLAG, nullptr));
+  OK(post_send(server.ep, server.memory.local(0, 8), 2, DAT_COMPLETION_SUPPRESS_FLAG));
+  OK(dat_ep_disconnect(server.ep, DAT_CLOSE_ABRUPT_FLAG));
+  CHECK(expect_completion(server.requests, 1).status == DAT_DTO_ERR_FLUSHED);
+  expect_bind(rmr, DAT_DTO_ERR_FLUSHED);
+  CHECK(expect_completion(server.requests, 2).status == DAT_DTO_ERR_FLUSHED);
+  OK(dat_lmr_free(hidden.lmr));
+}
+
+TEST_CASE_METHOD(Windows, "rebinds that always overlap pin a bounded amount of memory", "[rmr]") {
+  if (lacks_rmrs(server, DAT_RMR_SCOPE_PZ) || lacks_receiver_retry(server)) return;
+  DAT_RMR_HANDLE rmr = make_rmr(DAT_RMR_SCOPE_PZ);
+  const auto stalled_rebind = [&] {
+    OK(post_send(server.ep, server.memory.local(0, 8), 1, DAT_COMPLETION_SUPPRESS_FLAG));
+    OK(post_bind(rmr, hidden, kWindowStart, kWindowLength, DAT_MEM_PRIV_ALL_FLAG, nullptr));
+  };
+  const long before = pinned_kibibytes();
+  stalled_rebind();
+  for (int round = 0; round < 3 * kDepth; ++round) {
+    stalled_rebind();
+    OK(post_receive(client.ep, client.memory.local(3 * kPage, 8), 4));
+    expect_done(client.receives, 4);
+    expect_bind(rmr, DAT_DTO_SUCCESS);
+  }
+  CHECK(pinned_kibibytes() - before <= 2L * kDepth * sysconf(_SC_PAGESIZE) / 1024);
 }
 
 TEST_CASE_METHOD(Windows, "an endpoint can be freed while its RMR's unbind waits", "[rmr]") {

@@ -5,7 +5,8 @@ add_executable(verbs_tests
   port_events.cpp
   process.cpp
   queues.cpp
-  rig.cpp)
+  rig.cpp
+  transitions.cpp)
 opendat_export_headers(verbs_tests)
 target_link_libraries(verbs_tests PRIVATE test_main dat_client dapl_ibverbs PkgConfig::RDMACM)
 add_dependencies(verbs_tests daplofa daploscm)

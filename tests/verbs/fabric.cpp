@@ -1,8 +1,8 @@
 // The fabric's settings, as they reach a queue pair. These tests use the layer directly.
 #include <arpa/inet.h>
 
-#include "dapl/providers/ibverbs/device.hpp"
 #include "dapl/providers/ibverbs/queue_pair.hpp"
+#include "tests/verbs/bare_device.hpp"
 #include "tests/verbs/rig.hpp"
 
 namespace {
@@ -10,6 +10,8 @@ namespace {
 using dapl::ibverbs::Fabric;
 using dapl::ibverbs::Port;
 using dapl::ibverbs::QueuePair;
+using rig::BareDevice;
+using rig::DeafObserver;
 namespace transport = dapl::transport;
 
 support::Settings scm_settings(std::string_view field) {
@@ -33,22 +35,6 @@ std::string refusal(const char* parameters, std::string_view field) {
   }
   return "(it opened)";
 }
-
-struct DeafObserver final : transport::DeviceObserver {
-  void on_queue_pair_failed(std::uint32_t, std::string_view) override {}
-  void on_shared_queue_low(const transport::SharedReceiveQueue&) override {}
-  void on_shared_queue_failed(const transport::SharedReceiveQueue&, std::string_view) override {}
-  void on_completion_queue_failed(const transport::CompletionQueue&, std::string_view) override {}
-  void on_port_lost(std::string_view) override {}
-  void on_port_restored() override {}
-  void count(DAT_IA_COUNTERS) override {}
-};
-
-struct BareDevice final : dapl::ibverbs::Device {
-  explicit BareDevice(const transport::DeviceContext& context)
-      : Device(context, Port::from_parameters(context.parameters)) {}
-  transport::Connector& connector() override { throw std::logic_error("no connector"); }
-};
 
 TEST_CASE("The GID with an IPv4 address is chosen, unless a setting says otherwise") {
   CHECK(source_address("rxe0", "") == "192.0.2.1");

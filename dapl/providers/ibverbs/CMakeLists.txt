@@ -1,4 +1,5 @@
 opendat_add_layer(dapl_ibverbs
+  bind_gate.cpp
   completion_queue.cpp
   device.cpp
   device_info.cpp

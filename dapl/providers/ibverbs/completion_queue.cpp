@@ -8,6 +8,7 @@
 #include <array>
 #include <bit>
 
+#include "dapl/providers/ibverbs/queue_pair.hpp"
 #include "dapl/providers/ibverbs/work.hpp"
 #include "support/descriptor.hpp"
 #include "support/thread.hpp"
@@ -128,11 +129,18 @@ std::size_t CompletionQueue::poll(Completion* completions, std::size_t room) {
     }
     return false;
   }
+  ibv_wc_status status = from.status;
+  if (const auto found = watchers_.find(from.qp_num); found != watchers_.end()) {
+    if (tag == kProbeTag && found->second->on_probe_ended(status == IBV_WC_SUCCESS)) return false;
+    if (tag == 0 && status != IBV_WC_WR_FLUSH_ERR) found->second->on_request_failed();
+  }
+  // A probe that gets here stands for a bind that was never posted.
+  if (status == IBV_WC_SUCCESS) status = IBV_WC_WR_FLUSH_ERR;
   to = {};
   to.id = from.wr_id - tag;
   to.queue_pair = from.qp_num;
   to.status = static_cast<std::uint8_t>(
-      tag == kReceiveTag ? status_of_receive(from.status, port_.habits()) : status_of(from.status));
+      tag == kReceiveTag ? status_of_receive(status, port_.habits()) : status_of(status));
   return true;
 }
 

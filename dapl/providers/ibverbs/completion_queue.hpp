@@ -14,6 +14,7 @@
 
 namespace dapl::ibverbs {
 
+class QueuePair;
 class Reservation;
 
 // One ibv_cq for as long as the device can resize it; then several, on one channel.
@@ -32,6 +33,10 @@ class CompletionQueue final : public transport::CompletionQueue {
   // The sequencer for a queue pair's requests, which lives until drop_sequencer().
   Sequencer& add_sequencer(std::uint32_t pair, std::uint32_t depth);
   void drop_sequencer(std::uint32_t pair) { sequencers_.erase(pair); }
+
+  // Until unwatch(), the pair hears of its probes and its failed requests as they are polled.
+  void watch(std::uint32_t number, QueuePair& pair) { watchers_.emplace(number, &pair); }
+  void unwatch(std::uint32_t number) { watchers_.erase(number); }
 
   // Moves what the device has completed into memory, where poll() finds it first. That memory is
   // set aside with each reservation, so this does not allocate.
@@ -65,6 +70,7 @@ class CompletionQueue final : public transport::CompletionQueue {
   Owned<ibv_comp_channel> channel_;
   std::list<Ring> rings_;
   std::unordered_map<std::uint32_t, Sequencer> sequencers_;
+  std::unordered_map<std::uint32_t, QueuePair*> watchers_;
   std::vector<transport::Completion> spilled_;
   std::size_t spilled_taken_ = 0;
   std::uint64_t last_marker_made_ = 0;

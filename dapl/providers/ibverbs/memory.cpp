@@ -2,6 +2,7 @@
 
 #include <sys/resource.h>
 
+#include "dapl/providers/ibverbs/bind_gate.hpp"
 #include "dapl/providers/ibverbs/work.hpp"
 
 namespace dapl::ibverbs {
@@ -77,21 +78,23 @@ Window::Window(ibv_pd* domain, transport::WindowScope scope, bool narrow)
     : narrow_(narrow),
       window_(created(ibv_alloc_mw(domain, scope == transport::WindowScope::Domain ? IBV_MW_TYPE_1
                                                                                    : IBV_MW_TYPE_2),
-                      "create a memory window")) {}
+                      "create a memory window"),
+              Release{}) {}
 
-DAT_RETURN Window::post_bind(ibv_qp& pair, const transport::Bind& bind, std::uint32_t& key) {
-  const int error = narrow_ ? post_narrowed(pair, bind)
-                            : post(pair, bind, bind.region ? region_of(bind).native() : nullptr);
+DAT_RETURN Window::post_bind(const BindQueue& queue, const transport::Bind& bind,
+                             std::uint32_t& key) {
+  const int error = narrow_ ? post_narrowed(queue, bind)
+                            : post(queue, bind, bind.region ? region_of(bind).native() : nullptr);
   key = window_->rkey;
   return post_result(error);
 }
 
-int Window::post(ibv_qp& pair, const transport::Bind& bind, ibv_mr* region) {
+int Window::post(const BindQueue& queue, const transport::Bind& bind, ibv_mr* region) {
   const ibv_mw_bind_info range{
       .mr = region, .addr = bind.address, .length = bind.length, .mw_access_flags = bind.access};
-  if (window_->type == IBV_MW_TYPE_1) {
+  if (window_->type == IBV_MW_TYPE_1 && queue.gate == nullptr) {
     ibv_mw_bind work{.wr_id = bind.id, .send_flags = bind.flags, .bind_info = range};
-    return ibv_bind_mw(&pair, window_.get(), &work);
+    return ibv_bind_mw(&queue.pair, window_.get(), &work);
   }
   ibv_send_wr work{};
   work.wr_id = bind.id;
@@ -99,16 +102,19 @@ int Window::post(ibv_qp& pair, const transport::Bind& bind, ibv_mr* region) {
   work.send_flags = bind.flags;
   work.bind_mw = {.mw = window_.get(), .rkey = ibv_inc_rkey(window_->rkey), .bind_info = range};
   ibv_send_wr* refused;
-  const int error = ibv_post_send(&pair, &work, &refused);
+  const int error = queue.gate != nullptr ? queue.gate->hold_bind(work, window_)
+                                          : ibv_post_send(&queue.pair, &work, &refused);
   if (error == 0) window_->rkey = work.bind_mw.rkey;
   return error;
 }
 
-int Window::post_narrowed(ibv_qp& pair, const transport::Bind& bind) try {
+int Window::post_narrowed(const BindQueue& queue, const transport::Bind& bind) try {
+  // Fewer than `depth` binds are outstanding, and the window has left all regions before theirs
+  // but the last.
+  while (narrowed_.size() > queue.depth) narrowed_.pop_front();
   Owned<ibv_mr>& exact = narrowed_.emplace_back();
   // Soft-RoCE's library reads the region's key even to unbind.
-  ibv_mr none{};
-  none.pd = window_->pd;
+  static ibv_mr none{};
   if (bind.region != nullptr) {
     const unsigned access =
         region_of(bind).access() & (IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_MW_BIND);
@@ -116,7 +122,7 @@ int Window::post_narrowed(ibv_qp& pair, const transport::Bind& bind) try {
         ibv_reg_mr(window_->pd, reinterpret_cast<void*>(bind.address), bind.length, access));
   }
   const int error =
-      bind.region != nullptr && !exact ? ENOMEM : post(pair, bind, exact ? exact.get() : &none);
+      bind.region != nullptr && !exact ? ENOMEM : post(queue, bind, exact ? exact.get() : &none);
   if (error != 0) narrowed_.pop_back();
   return error;
 } catch (const std::bad_alloc&) {

@@ -2,13 +2,22 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <memory>
-#include <vector>
 
 #include "dapl/core/transport.hpp"
 #include "dapl/providers/ibverbs/port.hpp"
 
 namespace dapl::ibverbs {
+
+class BindGate;
+
+// Where a bind is posted.
+struct BindQueue {
+  ibv_qp& pair;
+  BindGate* gate;  // if set, binds go through it
+  std::uint32_t depth;
+};
 
 class Domain final : public transport::ProtectionDomain {
  public:
@@ -33,16 +42,16 @@ class Window final : public transport::Window {
   // region's bounds. That is the one case in which a post allocates.
   Window(ibv_pd* domain, transport::WindowScope scope, bool narrow);
 
-  DAT_RETURN post_bind(ibv_qp& pair, const transport::Bind& bind, std::uint32_t& key);
+  DAT_RETURN post_bind(const BindQueue& queue, const transport::Bind& bind, std::uint32_t& key);
   void on_binds_done() override;
 
  private:
-  int post(ibv_qp& pair, const transport::Bind& bind, ibv_mr* region);
-  int post_narrowed(ibv_qp& pair, const transport::Bind& bind);
+  int post(const BindQueue& queue, const transport::Bind& bind, ibv_mr* region);
+  int post_narrowed(const BindQueue& queue, const transport::Bind& bind);
 
   bool narrow_;
-  std::vector<Owned<ibv_mr>> narrowed_;  // one per bind, oldest first; null for an unbind
-  Owned<ibv_mw> window_;
+  std::deque<Owned<ibv_mr>> narrowed_;  // one per bind, oldest first; null for an unbind
+  std::shared_ptr<ibv_mw> window_;      // a gate watches for its end
 };
 
 }  // namespace dapl::ibverbs

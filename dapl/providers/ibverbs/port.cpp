@@ -41,6 +41,7 @@ Habits habits_of(const ibv_device_attr& device, bool iwarp) {
           .flushes_only_on_transition = soft_iwarp,
           .omits_last_receive_event = soft_roce || iwarp,
           .ignores_window_bounds = soft_roce,
+          .repeats_binds = soft_roce,
           .misplaces_invalidate_flag = soft_roce,
           .understates_message_length = soft_roce,
           .resends_for_ever = soft_roce,

@@ -17,6 +17,8 @@ struct Habits {
   bool omits_last_receive_event = false;
   // A window gives access to the whole of its region.
   bool ignores_window_bounds = false;
+  // Resending a request repeats the binds behind it, which then fail.
+  bool repeats_binds = false;
   // A receive's flags say "with invalidate" in the kernel's code, which here is IBV_WC_IP_CSUM_OK.
   bool misplaces_invalidate_flag = false;
   bool understates_message_length = false;

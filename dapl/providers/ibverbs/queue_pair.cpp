@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cstring>
 #include <thread>
 
+#include "dapl/providers/ibverbs/bind_gate.hpp"
 #include "dapl/providers/ibverbs/completion_queue.hpp"
 #include "dapl/providers/ibverbs/device.hpp"
 #include "dapl/providers/ibverbs/memory.hpp"
@@ -33,6 +35,10 @@ constexpr std::uint32_t kNoQueuePair = 0xfffffe;
 // A flush takes microseconds. This limit is for a device that has stopped working.
 constexpr std::chrono::seconds kFlushLimit{5};
 constexpr std::chrono::microseconds kFlushSpin{200};
+
+// The kernel may lack memory for a moment. The pause doubles, and all of them come to 0.1 s.
+constexpr int kTransitionTries = 11;
+constexpr std::chrono::microseconds kFirstTransitionPause{100};
 
 struct Path final : transport::AddressHandle {
   Owned<ibv_ah> owner;
@@ -69,14 +75,16 @@ void inline_if_short(ibv_send_wr& work, std::uint32_t length, std::uint32_t limi
 QueuePair::QueuePair(Device& device, const transport::QueuePairSpec& spec)
     : device_(device),
       reads_in_(static_cast<std::uint8_t>(spec.reads_in)),
-      reads_out_(static_cast<std::uint8_t>(spec.reads_out)) {
+      reads_out_(static_cast<std::uint8_t>(spec.reads_out)),
+      request_depth_(spec.request_depth),
+      request_segments_(std::max(spec.request_segments, 1U)) {
   ibv_pd* const domain = Domain::from(*spec.domain).native();
   auto& receive_queue = static_cast<CompletionQueue&>(*spec.receive_queue);
   ibv_qp_init_attr wanted{};
   wanted.qp_context = this;
   wanted.qp_type = spec.datagram ? IBV_QPT_UD : IBV_QPT_RC;
   wanted.cap.max_send_wr = spec.request_depth + 1;  // the flush marker
-  wanted.cap.max_send_sge = std::max(spec.request_segments, 1U);
+  wanted.cap.max_send_sge = request_segments_;
   request_room_ =
       static_cast<CompletionQueue&>(*spec.request_queue).reserve(wanted.cap.max_send_wr);
   if (auto* const shared = static_cast<SharedQueue*>(spec.shared_queue)) {
@@ -107,9 +115,11 @@ QueuePair::QueuePair(Device& device, const transport::QueuePairSpec& spec)
     sequencer_ = &request_room_->queue().add_sequencer(number(), wanted.cap.max_send_wr);
     first_uncommon_ = Opcode::Write;
   }
+  if (spec.datagram) request_room_->queue().watch(number(), *this);
 }
 
 QueuePair::~QueuePair() {
+  request_room_->queue().unwatch(number());
   if (sequencer_ != nullptr) request_room_->queue().drop_sequencer(number());
 }
 
@@ -169,6 +179,13 @@ DAT_RETURN QueuePair::post_request(const Request& request) {
 }
 
 DAT_RETURN QueuePair::post(ibv_send_wr& work) {
+  if (gate_) {
+    if (gate_->is_holding()) {
+      gate_->hold(work);
+      return DAT_SUCCESS;
+    }
+    first_uncommon_ = Opcode::Read;
+  }
   // Software drivers ring their doorbell with write(), which is a cancellation point.
   const support::CancelState uncancellable(PTHREAD_CANCEL_DISABLE);
   if (work.num_sge == 0 && device_.port().habits().needs_a_segment) {
@@ -225,18 +242,61 @@ DAT_RETURN QueuePair::post_receive(transport::WorkId id, const transport::Segmen
   return post_result(ibv_post_recv(native(), &work, &refused));
 }
 
-DAT_RETURN QueuePair::post_bind(const transport::Bind& bind, std::uint32_t& key) {
-  return static_cast<Window&>(*bind.window).post_bind(*pair_, bind, key);
+DAT_RETURN QueuePair::post_bind(const transport::Bind& bind, std::uint32_t& key) try {
+  if (device_.port().habits().repeats_binds) {
+    if (!gate_) {
+      CompletionQueue& queue = request_room_->queue();
+      queue.watch(number(), *this);
+      gate_ = std::make_unique<BindGate>(device_, *pair_, queue, request_depth_, request_segments_);
+    }
+    first_uncommon_ = Opcode::Write;
+  }
+  return static_cast<Window&>(*bind.window)
+      .post_bind({*pair_, gate_.get(), request_depth_}, bind, key);
+} catch (const std::bad_alloc&) {
+  return post_failure(ENOMEM);
+}
+
+bool QueuePair::on_probe_ended(bool succeeded) { return gate_ && gate_->on_probe_ended(succeeded); }
+
+// A failed datagram leaves its pair in SQE, where it receives but flushes every send.
+void QueuePair::on_request_failed() {
+  if (!is_datagram()) return;
+  const support::CancelState uncancellable(PTHREAD_CANCEL_DISABLE);
+  ibv_qp_attr attributes{};
+  ibv_qp_init_attr unused{};
+  if (ibv_query_qp(native(), &attributes, IBV_QP_STATE, &unused) == 0 &&
+      attributes.qp_state == IBV_QPS_SQE) {
+    move_to(IBV_QPS_RTS);
+  }
+}
+
+bool QueuePair::move_to(ibv_qp_state state) {
+  auto pause = kFirstTransitionPause;
+  for (int tries = 1;; ++tries, pause *= 2) {
+    ibv_qp_attr attributes{};
+    attributes.qp_state = state;
+    const int result = ibv_modify_qp(native(), &attributes, IBV_QP_STATE);
+    if (result == 0) return true;
+    const int error = result > 0 ? result : errno;
+    if (error == EIO || error == ENODEV || device_.is_removed()) return false;  // it is gone
+    if (tries == kTransitionTries) {
+      support::log_warning("{} cannot change the state of queue pair {}: {}",
+                           device_.port().device_name(), number(), std::strerror(error));
+      return false;
+    }
+    std::this_thread::sleep_for(pause);
+  }
 }
 
 void QueuePair::stop(bool requests_outstanding) {
-  ibv_qp_attr attributes{};
+  if (gate_) gate_->shut();
   // A reset discards the work, whose flush might overflow its ring, and the core flushes it
   // instead.
   const bool discards = request_room_->can_overflow() || receive_room_->can_overflow();
-  attributes.qp_state = discards ? IBV_QPS_RESET : IBV_QPS_ERR;
-  if (ibv_modify_qp(native(), &attributes, IBV_QP_STATE) != 0) return;  // the device is gone
+  if (!move_to(discards ? IBV_QPS_RESET : IBV_QPS_ERR)) return;
   if (discards || device_.port().habits().flushes_only_on_transition) return;
+  if (gate_) gate_->flush();
   // Where no event says that a shared queue's receives are all back, the marker trails them.
   if (requests_outstanding || pair_->srq != nullptr) await_flush();
 }

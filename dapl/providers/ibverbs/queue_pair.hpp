@@ -9,6 +9,7 @@
 
 namespace dapl::ibverbs {
 
+class BindGate;
 class Device;
 class Reservation;
 class Sequencer;
@@ -60,11 +61,15 @@ class QueuePair final : public transport::QueuePair {
 
   // The device will take no more receives from the shared queue for this pair.
   void note_last_receive() { awaits_last_receive_ = false; }
+  // See BindGate::on_probe_ended.
+  bool on_probe_ended(bool succeeded);
+  void on_request_failed();
 
  private:
   DAT_RETURN post_uncommon(const transport::Request& request);
   DAT_RETURN post_marker(std::uint64_t id, unsigned flags);
   DAT_RETURN post(ibv_send_wr& work);
+  bool move_to(ibv_qp_state state);
   void await_flush();
 
   Device& device_;
@@ -79,6 +84,9 @@ class QueuePair final : public transport::QueuePair {
   std::uint8_t reads_in_;
   std::uint8_t reads_out_;
   bool awaits_last_receive_ = false;
+  std::uint32_t request_depth_;
+  std::uint32_t request_segments_;
+  std::unique_ptr<BindGate> gate_;  // from the first bind on, if the device needs one
 };
 
 }  // namespace dapl::ibverbs

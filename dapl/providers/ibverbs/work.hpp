@@ -17,6 +17,7 @@ namespace dapl::ibverbs {
 inline constexpr std::uint64_t kReceiveTag = 0x1;
 inline constexpr std::uint64_t kFlushMarkerTag = 0x2;
 inline constexpr std::uint64_t kSequencedTag = 0x4;
+inline constexpr std::uint64_t kProbeTag = 0x6;
 inline constexpr std::uint64_t kTagBits = 0x7;
 inline constexpr std::uint64_t kIdStep = kTagBits + 1;
 
