@@ -56,8 +56,8 @@ struct SocketPair {
   SocketPair() {
     int ends[2];
     REQUIRE(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends) == 0);
-    in.reset(ends[0]);
-    out.reset(ends[1]);
+    in = support::Descriptor(ends[0]);
+    out = support::Descriptor(ends[1]);
   }
   void read_into(Buffer& buffer, std::size_t most) const {
     const ssize_t got = read(in.get(), buffer.tail(), std::min(most, buffer.room()));
