@@ -6,7 +6,9 @@ if(NOT TARGET dat2::dat2)
   find_package(dat2 REQUIRED)
 endif()
 
+find_package(Threads REQUIRED)
+
 foreach(example pingpong exchange block_server block_client)
   add_executable(${example} ${example}.c)
-  target_link_libraries(${example} PRIVATE dat2::dat2)
+  target_link_libraries(${example} PRIVATE dat2::dat2 Threads::Threads)
 endforeach()

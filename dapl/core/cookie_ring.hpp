@@ -49,15 +49,12 @@ struct Slot {
 // The slots of one work queue, which completes in order.
 class CookieRing {
  public:
-  // Beyond the program's depth: for the invalidation before a bind, and for a marker.
-  static constexpr std::uint32_t kSpareRequests = 2;
-
   CookieRing() = default;
   CookieRing(Endpoint& owner, DAT_EP_HANDLE handle, std::uint32_t depth)
       : endpoint(&owner),
         endpoint_handle(handle),
         depth_(depth),
-        mask_(std::bit_ceil(depth + kSpareRequests) - 1),
+        mask_(std::bit_ceil(depth + transport::kSpareRequests) - 1),
         signal_interval_(std::clamp(depth / 4, 1U, kMaxSignalInterval)),
         slots_(new Slot[std::size_t{mask_} + 1]) {}  // left untouched, so not yet resident
 

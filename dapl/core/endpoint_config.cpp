@@ -138,7 +138,7 @@ void EndpointConfig::validate(const transport::DeviceInfo& device, DAT_RETURN in
   require((receive_flags & DAT_COMPLETION_SUPPRESS_FLAG) == 0, invalid,
           "a receive's completion cannot be suppressed");
 
-  const std::uint32_t max_depth = device.max_queue_depth - CookieRing::kSpareRequests;
+  const std::uint32_t max_depth = device.max_queue_depth - transport::kSpareRequests;
   if (srq == nullptr) {
     require_depth("max_recv_dtos", attributes.max_recv_dtos, receive_evd, max_depth, invalid);
     require_count("max_recv_iov", attributes.max_recv_iov, device.max_segments, invalid);
@@ -187,7 +187,7 @@ transport::QueuePairSpec EndpointConfig::queue_pair_spec(Ia& ia) const {
       .receive_queue = queue_of(receive_evd),
       .shared_queue = srq != nullptr ? &srq->queue() : nullptr,
       .datagram = datagram(),
-      .request_depth = request_depth() + CookieRing::kSpareRequests,
+      .request_depth = request_depth() + transport::kSpareRequests,
       .receive_depth = receive_depth(),
       .request_segments = request_segments(),
       .receive_segments = receive_segments(),

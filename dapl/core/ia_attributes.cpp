@@ -59,7 +59,7 @@ void Ia::query(DAT_IA_ATTR& attributes) {
   attributes.firmware_version_minor = device.firmware_minor;
   attributes.ia_address_ptr = address();
   attributes.max_eps = as_count(device.max_queue_pairs);
-  attributes.max_dto_per_ep = as_count(device.max_queue_depth - CookieRing::kSpareRequests);
+  attributes.max_dto_per_ep = as_count(device.max_queue_depth - transport::kSpareRequests);
   attributes.max_rdma_read_per_ep_in = as_count(device.max_reads_in);
   attributes.max_rdma_read_per_ep_out = as_count(device.max_reads_out);
   attributes.max_evds = as_count(device.max_completion_queues);

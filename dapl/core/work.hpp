@@ -11,6 +11,8 @@ namespace dapl::transport {
 // The layout of ibv_sge. The core has checked key, bounds and rights, and removed empty segments.
 using Segment = DAT_LMR_TRIPLET;
 inline constexpr std::uint32_t kMaxSegments = 32;
+// Beyond the program's depth: for the invalidation before a bind, and for a marker.
+inline constexpr std::uint32_t kSpareRequests = 2;
 
 // Chosen by the core. Never 0 and always a multiple of 8, so a transport can tag work of its own.
 using WorkId = std::uint64_t;

@@ -331,10 +331,12 @@ TEST_CASE_METHOD(Windows, "binds behind a send that waits for a receive go on un
 TEST_CASE_METHOD(Windows, "a disconnect flushes a waiting bind in its turn", "[rmr]") {
   if (lacks_rmrs(server, DAT_RMR_SCOPE_PZ) || lacks_receiver_retry(server)) return;
   DAT_RMR_HANDLE rmr = make_rmr(DAT_RMR_SCOPE_PZ);
-  OK(post_send(server.ep, server.memory.local(0, 8), 1));
+  OK(post_send(server.ep, server.memory.local(0, 8), 0));
+  OK(post_write(server.ep, server.memory.local(0, 8), client.memory.remote(2 * kPage, 8), 1));
   OK(post_bind(rmr, hidden, 0, 8, DAT_MEM_PRIV_ALL_FLAG, nullptr));
   OK(post_send(server.ep, server.memory.local(0, 8), 2, DAT_COMPLETION_SUPPRESS_FLAG));
   OK(dat_ep_disconnect(server.ep, DAT_CLOSE_ABRUPT_FLAG));
+  expect_completion(server.requests, 0);  // over TCP, it succeeded when it left
   CHECK(expect_completion(server.requests, 1).status == DAT_DTO_ERR_FLUSHED);
   expect_bind(rmr, DAT_DTO_ERR_FLUSHED);
   CHECK(expect_completion(server.requests, 2).status == DAT_DTO_ERR_FLUSHED);

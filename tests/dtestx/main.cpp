@@ -16,7 +16,7 @@ constexpr std::uint64_t kMostEndpoints = 10'000;
 
 constexpr const char* kUsage = R"(Usage: dtestx [OPTION]... [-s]      the server; start it first
        dtestx [OPTION]... -h HOST   the client
-       dtestx [-P NAME] -q          query an IA without opening it
+       dtestx [-P NAME] -q          print an IA's attributes, by open-query
 Checks immediate data, both atomics and the counters, or else unreliable datagrams.
 
 For this side:

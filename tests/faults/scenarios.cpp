@@ -150,6 +150,22 @@ TEST_CASE("resolve a datagram endpoint", "[.datagram]") {
   });
 }
 
+TEST_CASE_METHOD(ConnectedPair, "posting and polling allocate nothing", "[faults]") {
+  const auto transfer = [this] {
+    exchange();
+    OK(post_write(client.ep, client.memory.local(0, kPage), server.memory.remote(0, kPage), 1));
+    expect_done(client.requests, 1);
+    OK(post_read(client.ep, client.memory.local(0, kPage), server.memory.remote(0, kPage), 2));
+    expect_done(client.requests, 2);
+  };
+  transfer();
+  const Injection counting({});
+  for (int round = 0; round < 300; ++round) transfer();
+  for (const Tally& tally : Injection::census()) {
+    if (tally.allocates) FAIL_CHECK(tally.calls << " calls of " << tally.function);
+  }
+}
+
 TEST_CASE("close while connected", "[faults]") {
   sweep(Start::Warm, [](const Fault& fault) {
     ConnectedPair pair;

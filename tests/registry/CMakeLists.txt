@@ -32,7 +32,8 @@ if(NOT OPENDAT_SANITIZE)
   set_tests_properties(registry.dlopen PROPERTIES TIMEOUT 60 ENVIRONMENT DAT_OVERRIDE=dat.conf)
 endif()
 
-add_test(NAME registry.datinfo COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/datinfo-on-fake-host $<TARGET_FILE:datinfo>)
+add_test(NAME registry.datinfo
+  COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/datinfo-on-fake-host $<TARGET_FILE:datinfo> $<TARGET_FILE:confined>)
 set_tests_properties(registry.datinfo PROPERTIES TIMEOUT 120 SKIP_RETURN_CODE 77)
 
 if(RDMACM_FOUND AND VERBS_FOUND)

@@ -64,6 +64,7 @@ TEST_CASE("a name that cannot open gives one line with the cause") {
        "nonthreadsafe"},
       {"old", "dat.conf:14: \"old\" is declared u1.2 nonthreadsafe"},
       {"standby", "dat.conf:15: \"standby\" is marked nondefault"},
+      {"kernel", "dat.conf:18: \"kernel\" is declared k2.0 nonthreadsafe"},
   };
   for (const auto& failing : cases) {
     DAT_IA_HANDLE ia = nullptr;

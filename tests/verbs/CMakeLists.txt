@@ -1,6 +1,7 @@
 # What the portable suite cannot reach, because it takes changing the machine.
 add_executable(verbs_tests
   addresses.cpp
+  driver_calls.cpp
   fabric.cpp
   port_events.cpp
   process.cpp

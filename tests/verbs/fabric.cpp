@@ -70,7 +70,7 @@ TEST_CASE("A device, port or setting that cannot be had is refused with the reas
 TEST_CASE("The fabric's settings reach the queue pair") {
   const support::Settings settings = scm_settings(
       "ib_sl=3 tclass=104 ib_mtu=512 ib_pkey=0x7fff ack_timer=14 ack_retry=5 rnr_timer=9 "
-      "rnr_retry=4");
+      "rnr_retry=4 hop_limit=9");
   support::Lock lock;
   support::EventLoop loop(lock);
   DeafObserver observer;
@@ -107,7 +107,7 @@ TEST_CASE("The fabric's settings reach the queue pair") {
   // Soft-RoCE does not keep these two.
   const ibv_ah_attr path = device.fabric().path_to(0, device.fabric().gid());
   CHECK(path.sl == 3);
-  CHECK(path.grh.hop_limit == 255);
+  CHECK(path.grh.hop_limit == 9);
 
   CHECK_FALSE(pair.has_failed());
   pair.stop(true);
@@ -116,7 +116,7 @@ TEST_CASE("The fabric's settings reach the queue pair") {
 
 TEST_CASE("The rdma_cm provider honours its settings, and the link's counters see the result") {
   const client::Adapter adapter("tuned");
-  CHECK(adapter.attributes().max_dto_per_ep <= 100);
+  CHECK(adapter.attributes().max_dto_per_ep == 100);
   const rig::End active(adapter);
   const rig::End passive(adapter);
   rig::join(adapter, active, passive);

@@ -8,14 +8,18 @@
 #include "tests/verbs/rig.hpp"
 
 namespace {
-ibv_context* newest_context = nullptr;
+std::atomic<std::uint16_t> pretended_partition{0};
 }
 
-// Stands in front of libibverbs, to show the cases an IA's own context.
-extern "C" [[gnu::visibility("default")]] ibv_context* ibv_open_device(ibv_device* device) {
+// Soft-RoCE's one P_Key never changes.
+extern "C" [[gnu::visibility("default")]] int ibv_query_pkey(ibv_context* context,
+                                                             std::uint8_t port_num, int index,
+                                                             __be16* pkey) {
   static const auto real =
-      reinterpret_cast<decltype(&ibv_open_device)>(dlsym(RTLD_NEXT, "ibv_open_device"));
-  return newest_context = real(device);
+      reinterpret_cast<decltype(&ibv_query_pkey)>(dlsym(RTLD_NEXT, "ibv_query_pkey"));
+  const int result = real(context, port_num, index, pkey);
+  if (pretended_partition != 0) *pkey = htobe16(pretended_partition);
+  return result;
 }
 
 namespace {
@@ -80,7 +84,7 @@ TEST_CASE("A port that goes down and comes back is reported, and works again", "
 TEST_CASE("Each change of the LID is reported", "[last]") {
   const client::Adapter adapter("spare-scm");
   const rig::Messages messages;
-  pretend_lids(newest_context);
+  pretend_lids(rig::newest_context());
   // Any change to the port's tables makes the IA look at it again.
   pretended_lid = 7;
   rig::shell("ip address add 203.0.113.2/26 dev spare0");
@@ -90,6 +94,20 @@ TEST_CASE("Each change of the LID is reported", "[last]") {
   rig::shell("ip address del 203.0.113.2/26 dev spare0");
   CHECK(next_async_event(adapter) == DAT_ASYNC_ERROR_IA_CATASTROPHIC);
   CHECK(said(messages, "changed its LID from 7 to 8"));
+}
+
+TEST_CASE("A change of the IA's P_Key is reported, and so is its loss", "[last]") {
+  const client::Adapter adapter("spare-scm");
+  const rig::Messages messages;
+  pretended_partition = 0x7fff;
+  rig::shell("ip address add 203.0.113.2/26 dev spare0");
+  CHECK(next_async_event(adapter) == DAT_ASYNC_ERROR_IA_CATASTROPHIC);
+  CHECK(said(messages, "changed its entry for partition 0x7fff"));
+  pretended_partition = 0x8001;
+  rig::shell("ip address del 203.0.113.2/26 dev spare0");
+  CHECK(next_async_event(adapter) == DAT_ASYNC_ERROR_IA_CATASTROPHIC);
+  CHECK(said(messages, "left partition 0x7fff"));
+  pretended_partition = 0;
 }
 
 TEST_CASE("Losing the IA's address is reported, and a change to another is not", "[last]") {

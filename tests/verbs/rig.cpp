@@ -1,5 +1,6 @@
 #include "tests/verbs/rig.hpp"
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -8,9 +9,21 @@
 
 #include "tools/common/pattern.hpp"
 
+namespace {
+ibv_context* newest = nullptr;
+}
+
+extern "C" [[gnu::visibility("default")]] ibv_context* ibv_open_device(ibv_device* device) {
+  static const auto real =
+      reinterpret_cast<decltype(&ibv_open_device)>(dlsym(RTLD_NEXT, "ibv_open_device"));
+  return newest = real(device);
+}
+
 namespace rig {
 
 using client::check;
+
+ibv_context* newest_context() { return newest; }
 
 Messages::Messages()
     : file_(memfd_create("messages", MFD_CLOEXEC)),

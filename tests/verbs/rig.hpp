@@ -1,6 +1,8 @@
 // What the verbs tests share.
 #pragma once
 
+#include <infiniband/verbs.h>
+
 #include <string>
 
 #include "support/descriptor.hpp"
@@ -25,6 +27,9 @@ class Messages {
 };
 
 void shell(const std::string& command);
+
+// The context that libibverbs opened last, so that a case can stand between an IA and its driver.
+ibv_context* newest_context();
 
 // One end of a connection, with one EVD for its transfers and one for its state.
 struct End {

@@ -12,6 +12,7 @@
 
 #include "support/descriptor.hpp"
 #include "support/log.hpp"
+#include "support/socket_address.hpp"
 #include "tools/datinfo/devices.hpp"
 
 namespace datinfo {
@@ -99,11 +100,11 @@ std::optional<Finding> check_target(const dat::Entry& entry, bool opened, const 
     return check_device(target, number, ports);
   }
   if (library.starts_with("libdaplofa.")) return check_rdma_interface(target, opened, ports);
-  if (library.starts_with("libdaplosoft.") && !opened) {
+  if (library.starts_with("libdaplosoft.") && !opened && !support::SocketAddress::resolve(target)) {
     if (if_nametoindex(target.c_str()) == 0) {
       return Finding{"no such interface: " + target, "name one that `ip address` shows"};
     }
-    if (dat::address_of(target).empty()) return no_address(target);
+    return no_address(target);
   }
   return std::nullopt;
 }

@@ -126,7 +126,7 @@ transport::DeviceInfo describe_device(const Port& port, const Fabric& fabric,
   describe_memory(port.limits(), info);
   if (settings.is_set("DAPL_WR_MAX")) {
     const auto most = static_cast<std::uint32_t>(settings.number("DAPL_WR_MAX"));
-    info.max_queue_depth = std::min(info.max_queue_depth, most);
+    info.max_queue_depth = std::min(info.max_queue_depth, most + transport::kSpareRequests);
   }
   info.max_message_length = port.habits().understates_message_length
                                 ? kLongestSoftRoceMessage
