@@ -1,4 +1,5 @@
 // What the sweep is run on. Both sides of a connection are in one process, so it reaches either.
+#include <algorithm>
 #include <cstdlib>
 #include <optional>
 #include <stdexcept>
@@ -158,12 +159,15 @@ TEST_CASE_METHOD(ConnectedPair, "posting and polling allocate nothing", "[faults
     OK(post_read(client.ep, client.memory.local(0, kPage), server.memory.remote(0, kPage), 2));
     expect_done(client.requests, 2);
   };
+  const auto has_allocated = [] {
+    return std::ranges::any_of(Injection::census(), &Tally::allocates);
+  };
   transfer();
   const Injection counting({});
   for (int round = 0; round < 300; ++round) transfer();
-  for (const Tally& tally : Injection::census()) {
-    if (tally.allocates) FAIL_CHECK(tally.calls << " calls of " << tally.function);
-  }
+  CHECK_FALSE(has_allocated());
+  client.make_ep();
+  CHECK(has_allocated());
 }
 
 TEST_CASE("close while connected", "[faults]") {
