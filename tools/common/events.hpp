@@ -25,9 +25,8 @@ inline double seconds_since(Clock::time_point start) {
 
 // Spins until `done()`, and returns false if that takes longer than `timeout`. It yields now and
 // then, since what it waits for may need this processor.
-template <typename Done>
+template <int kSpinsPerYield = 512, typename Done>
 bool spin_until(Done done, Timeout timeout = kPatience) {
-  constexpr int kSpinsPerYield = 512;
   std::optional<Clock::time_point> start;
   for (;;) {
     for (int spin = 0; spin < kSpinsPerYield; ++spin) {

@@ -65,15 +65,17 @@ Result Bench::ping_pong(const Job& job) {
 
 // The target makes no DAT call while it waits: it watches the message's last byte.
 Result Bench::ping_pong_in_memory(const Job& job) {
+  constexpr int kLoadsPerYield = 1
+                                 << 16;  // far longer than a round trip, which a yield would delay
   std::byte& outgoing = source_.data()[job.size - 1];
   const std::atomic_ref<std::byte> incoming(sink_.data()[job.size - 1]);
   Stopwatch watch(is_client_ ? job.iterations : 0, 2);
   for (std::uint64_t iteration = 0; iteration < job.iterations; ++iteration) {
     const auto mark = static_cast<std::byte>(iteration % 255 + 1);
     const auto await_mark = [&] {
-      if (!client::spin_until([&] { return incoming.load(std::memory_order_acquire) == mark; })) {
+      const auto arrived = [&] { return incoming.load(std::memory_order_acquire) == mark; };
+      if (!client::spin_until<kLoadsPerYield>(arrived))
         client::fail("the peer's write did not arrive");
-      }
     };
     if (!is_client_) await_mark();
     outgoing = mark;

@@ -28,6 +28,15 @@ inline std::size_t tail_size(const std::byte* to, std::size_t size) {
   return tail;
 }
 
+// Starts to take a cache line from the CPU that reads it. It never faults.
+inline void prefetch_for_writing(const void* memory) {
+#if defined(__x86_64__)
+  asm volatile("prefetchw (%0)" : : "r"(memory));  // the builtin needs -mprfchw for this
+#else
+  __builtin_prefetch(memory, 1);
+#endif
+}
+
 // memcpy, without the call for the sizes of short messages.
 inline void copy_bytes(std::byte* to, const std::byte* from, std::size_t size) {
   if (size >= 8 && size <= 16) {

@@ -65,6 +65,17 @@ class PeerMemory {
     return known ? latest_->mapping.as<std::byte>() : map_pages(key, offset, size);
   }
 
+  void note_write(std::uint32_t key, const std::byte* remote, const std::byte* shared) {
+    written_key_ = key;
+    written_shift_ =
+        reinterpret_cast<std::uintptr_t>(shared) - reinterpret_cast<std::uintptr_t>(remote);
+  }
+  // Lets the first cache line of a write to shared pages travel while the write is checked.
+  void expect_write(std::uint32_t key, std::uint64_t address) const {
+    if (key == written_key_)
+      prefetch_for_writing(reinterpret_cast<void*>(address + written_shift_));
+  }
+
   // Announces an access, so that revoking its key or closing its gate waits for it.
   class Hold {
    public:
@@ -116,6 +127,8 @@ class PeerMemory {
 
   support::Descriptor pages_;
   const MappedPages* latest_ = nullptr;
+  std::uint32_t written_key_ = 0;
+  std::uintptr_t written_shift_ = 0;
   std::unordered_map<std::uint32_t, MappedPages> mapped_;
   std::size_t sweep_at_ = 0;  // the count at which mappings of freed regions are dropped
   std::size_t misses_ = 0;

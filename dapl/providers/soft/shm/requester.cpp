@@ -12,16 +12,8 @@ constexpr std::uint32_t kShortestPull = 32 * 1024;
 // Up to this size a request that finds slots unconsumed follows them, rather than wait.
 constexpr std::uint32_t kLongestFollower = 8 * 1024;
 
-// A stream of sends claims its cache lines early. A ping-pong does not, since the peer looks ahead.
+// How early a stream of sends claims its cache lines.
 constexpr std::uint32_t kSlotsAhead = 8;
-
-void prefetch_for_writing(const Slot* slot) {
-#if defined(__x86_64__)
-  asm("prefetchw %0" : : "m"(*slot));  // the builtin needs -mprfchw for this
-#else
-  __builtin_prefetch(slot, 1);
-#endif
-}
 
 std::uint8_t wake_flag(std::uint8_t request_flags) {
   return (request_flags & transport::kSolicited) != 0 ? kWakes : 0;
@@ -77,6 +69,7 @@ inline void Requester::publish(Slot& slot, SlotKind kind, std::uint8_t flags) {
   slot.credits = wire_.own_credits();
   wire_.outward.release();
   std::atomic_ref(slot.stamp).store(stamp_of(head_++), std::memory_order_release);
+  wire_.likely_reply = &wire_.own_slots[head_ % kSlots];
   wire_.notify();
 }
 
@@ -110,6 +103,7 @@ inline bool Requester::send_at_once(const transport::Request& request) {
 }
 
 [[gnu::noinline]] bool Requester::write_at_once(const transport::Request& request) {
+  wire_.peer_memory.expect_write(request.remote_key, request.remote_address);
   if (request.length == 0 || request.length > kBurstSize || !drained()) return false;
   const Transfer transfer{Direction::ToPeer,
                           {request.segments, request.segment_count, request.length},

@@ -31,6 +31,8 @@ inline bool Responder::take_short_sends() {
   QueuePair& pair = *wire_.pair;
   const std::uint32_t first = tail_;
   std::uint8_t flags = 0;
+  // In a ping-pong, the reply's cache line travels while the program handles this message.
+  if (const Slot* reply = std::exchange(wire_.likely_reply, nullptr)) prefetch_for_writing(reply);
   do {
     wire_.inward.acquire();
     const Slot& slot = wire_.peer_slots[tail_ % kSlots];
@@ -53,6 +55,12 @@ inline bool Responder::take_short_sends() {
   } while (++tail_ - first < kSlotsPerTurn && has_slot());
 
   if (tail_ == first) return false;
+  // The sender is ahead, so the next turn's slots can travel while the program takes this one's.
+  if (tail_ - first == kSlotsPerTurn) {
+    for (std::uint32_t ahead = 0; ahead < kSlotsPerTurn; ++ahead) {
+      __builtin_prefetch(&wire_.peer_slots[(tail_ + ahead) % kSlots]);
+    }
+  }
   publish();
   if ((flags & kNotify) != 0) wire_.notify();
   return true;

@@ -64,6 +64,8 @@ struct Wire {
   Side& peer;
   Slot* own_slots;
   Slot* peer_slots;
+  // The next of own_slots, if this side has sent since it last received.
+  const Slot* likely_reply = nullptr;
   std::uint32_t receives_used = 0;
   std::uint32_t peer_credits = 0;
   Streams& own_streams;
