@@ -4,6 +4,7 @@
 #include <syslog.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cerrno>
 #include <csignal>
@@ -82,6 +83,11 @@ void write_log(Severity severity, std::string_view origin, fmt::string_view form
 
 std::string vformat(fmt::string_view format, fmt::format_args arguments) {
   return fmt::vformat(format, arguments);
+}
+
+std::size_t vformat_into(std::span<char> room, fmt::string_view format,
+                         fmt::format_args arguments) {
+  return std::min(room.size(), fmt::vformat_to_n(room.data(), room.size(), format, arguments).size);
 }
 
 std::string errno_text(int error) { return std::generic_category().message(error); }

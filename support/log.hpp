@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -24,6 +25,8 @@ void write_log(Severity severity, std::string_view origin, fmt::string_view form
 
 // fmt::format, compiled once.
 std::string vformat(fmt::string_view format, fmt::format_args arguments);
+// The same without the heap. Returns how much of `room` it filled.
+std::size_t vformat_into(std::span<char> room, fmt::string_view format, fmt::format_args arguments);
 
 template <typename... Args>
 std::string text(fmt::format_string<Args...> format, Args&&... arguments) {

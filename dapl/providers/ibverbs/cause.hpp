@@ -1,11 +1,10 @@
 // Why something ended, in words.
 #pragma once
 
-#include <fmt/core.h>
-
-#include <algorithm>
 #include <array>
 #include <string_view>
+
+#include "support/log.hpp"
 
 namespace dapl::ibverbs {
 
@@ -15,11 +14,10 @@ class Cause {
  public:
   template <typename... Args>
   explicit Cause(fmt::format_string<Args...> format, Args&&... arguments) {
-    const auto values = fmt::make_format_args(arguments...);
-    size_ = fmt::vformat_to_n(text_.data(), text_.size(), format, values).size;
+    size_ = support::vformat_into(text_, format, fmt::make_format_args(arguments...));
   }
 
-  operator std::string_view() const { return {text_.data(), std::min(size_, text_.size())}; }
+  operator std::string_view() const { return {text_.data(), size_}; }
 
  private:
   std::array<char, 200> text_{};
