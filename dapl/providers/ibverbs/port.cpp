@@ -47,7 +47,8 @@ Habits habits_of(const ibv_device_attr& device, bool iwarp) {
           .resends_for_ever = soft_roce,
           .needs_a_segment = soft_iwarp,
           .completes_reads_late = soft_iwarp,
-          .misses_solicited_receives = soft_iwarp};
+          .misses_solicited_receives = soft_iwarp,
+          .omits_pair_state = soft_iwarp};
 }
 
 }  // namespace

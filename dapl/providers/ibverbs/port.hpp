@@ -29,6 +29,8 @@ struct Habits {
   bool completes_reads_late = false;
   // A queue armed for solicited receives is never notified.
   bool misses_solicited_receives = false;
+  // A query leaves the state unset, so it is whatever the kernel's heap held.
+  bool omits_pair_state = false;
 };
 
 // It has a verbs context of its own, so no other user of the device takes its async events.

@@ -151,6 +151,7 @@ void QueuePair::connect(const RemotePair& remote) {
 }
 
 bool QueuePair::has_failed() const {
+  if (device_.port().habits().omits_pair_state) return false;
   ibv_qp_attr attributes{};
   ibv_qp_init_attr unused{};
   return ibv_query_qp(native(), &attributes, IBV_QP_STATE, &unused) != 0 ||
