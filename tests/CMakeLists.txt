@@ -10,9 +10,15 @@ endif()
 # Tests spend their time in the libraries, and compile far faster unoptimised.
 add_compile_options(-O0)
 
+# opendat_mark_long(test...): `scripts/test --brief` leaves these out.
+function(opendat_mark_long)
+  set_property(TEST ${ARGN} APPEND PROPERTY LABELS long)
+endfunction()
+
 find_package(Catch2 REQUIRED)
 opendat_add_layer(test_main catch_main.cpp)
 target_link_libraries(test_main PUBLIC Catch2::Catch2)
+target_compile_options(test_main PRIVATE -fno-sanitize=all) # it is Catch2's code alone
 
 add_subdirectory(lab)
 add_subdirectory(interop)

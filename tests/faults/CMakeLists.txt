@@ -28,4 +28,5 @@ if(TARGET daplofa)
     opendat_add_guest_test(NAME faults.${provider} COMMAND $<TARGET_FILE:faults> ${cases} TIMEOUT 300
       ENVIRONMENT CONFORMANCE_IA=lab-${provider} FAULTS_SAMPLE=25)
   endforeach()
+  opendat_mark_long(faults.scm faults.ucm)
 endif()

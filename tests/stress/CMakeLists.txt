@@ -10,6 +10,9 @@ add_executable(confined confined.cpp)
 set(stress $<TARGET_FILE:stress>)
 opendat_add_soft_tests(stress ${stress})
 opendat_add_soft_test(stress.soft-confined $<TARGET_FILE:confined> ${stress})
+if(OPENDAT_SANITIZE)
+  opendat_mark_long(stress.soft-rings stress.soft-shared-pages stress.soft-confined)
+endif()
 
 if(TARGET daplofa)
   # Sanitized code is slow in the guest.
@@ -22,4 +25,6 @@ if(TARGET daplofa)
   endforeach()
   opendat_add_guest_test(NAME stress.cable COMMAND ${stress} [cable])
   opendat_add_guest_test(NAME stress.port COMMAND ${stress} [port] ENVIRONMENT CONFORMANCE_IA=lab-cma)
+  set_tests_properties(stress.port PROPERTIES RUN_SERIAL ON) # it takes down the shared port
+  opendat_mark_long(stress.scm)
 endif()
