@@ -53,7 +53,7 @@ machine() { timeout 60 "$build/bin/machine_limits" "$2" "$3" 0 1; }
 
 # connections FIGURE SIDE: Debian's dtestcm, on the libraries that SIDE names (see tests/interop/pair).
 connections() {
-  tests/interop/pair "$build" "$2" "$2" dtestcm -c 300 -w | sed -nE 's/.* ([0-9.]+) CPS.*/\1/p; s/.*CPS[ =:]+([0-9.]+).*/\1/p' | head -n 1
+  tests/interop/pair "$build" "$2" "$2" dtestcm -c 300 -w | sed -nE 's/.*CPS +([0-9.]+).*/\1/p'
 }
 
 # instructions FIGURE FOLDER own|all: for each 8-byte write, with the libraries under $build/FOLDER.
