@@ -12,8 +12,9 @@ namespace support {
 namespace {
 
 constexpr int kSpinsBeforeSleep = 200;
-// A holder that looked just before the front arrived releases the lock without waking it.
-constexpr timespec kMissedWakeUpLimit{.tv_sec = 0, .tv_nsec = 500'000};
+// A holder that is preempted just after it looked for a front releases the lock without waking one.
+// Its next release does, so this is rarely reached. It outlasts a tick, so it reprograms no timer.
+constexpr timespec kMissedWakeUpLimit{.tv_sec = 0, .tv_nsec = 5'000'000};
 
 }  // namespace
 
