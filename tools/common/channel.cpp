@@ -78,11 +78,15 @@ void Channel::send(std::string_view message) {
   send(kOrdinaryKind, message, kPatience);
 }
 
-void Channel::send(char kind, std::string_view body, Timeout timeout) {
+void Channel::post(char kind, std::string_view body) {
   auto* slot = reinterpret_cast<char*>(slots_.data() + kSendOffset);
   slot[0] = kind;
   const std::size_t length = 1 + body.copy(slot + 1, kLongestMessage);
   endpoint_.send(slots_.segment(kSendOffset, length));
+}
+
+void Channel::send(char kind, std::string_view body, Timeout timeout) {
+  post(kind, body);
   departures_.complete("a message to the peer", timeout);
 }
 
@@ -113,10 +117,14 @@ RemoteBuffer Channel::exchange(const RemoteBuffer& mine) {
 }
 
 void Channel::close(Timeout timeout) {
-  barrier(timeout);
   if (is_client_) {
+    // The reply shows that it arrived. The disconnect can overtake its acknowledgement and flush
+    // it.
+    post(kOrdinaryKind, {});
+    receive(timeout);
     endpoint_.await_disconnect();
   } else {
+    barrier(timeout);
     endpoint_.disconnect();
   }
 }

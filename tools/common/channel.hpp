@@ -56,6 +56,7 @@ class Channel {
 
  private:
   void post_receives();
+  void post(char kind, std::string_view body);
   void send(char kind, std::string_view body, Timeout timeout);
 
   std::string protocol_;
