@@ -34,7 +34,7 @@ struct Grant {
   std::uint32_t pair = 0;  // EndpointWindow: the number of the queue pair that bound it
   GrantKind kind = GrantKind::Reserved;
   transport::Access access = 0;
-  bool zero_based = false;
+  std::uint8_t zero_based = 0;  // not a bool, since a crashed peer's table may hold any byte
 };
 
 struct RemoteRange {
