@@ -6,6 +6,7 @@
  * A long one is a rendezvous: the sender mails its address, and the receiver fetches it by RDMA
  * read. Tickets come from a counter at rank 0, by atomic fetch-and-add. */
 #include <dat2/udat.h>
+#include <netinet/in.h> /* OpenFabrics DAPL's next header needs it */
 
 #include <dat2/dat_ib_extensions.h>
 #include <pthread.h>
