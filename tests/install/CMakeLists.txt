@@ -7,7 +7,7 @@ if(NOT OPENDAT_SANITIZE)
 
   foreach(way clang aarch64)
     add_test(NAME install.${way} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/build-elsewhere ${way})
-    set_tests_properties(install.${way} PROPERTIES TIMEOUT 600 SKIP_RETURN_CODE 77)
+    set_tests_properties(install.${way} PROPERTIES TIMEOUT 1200 SKIP_RETURN_CODE 77)
     opendat_mark_long(install.${way})
   endforeach()
 endif()

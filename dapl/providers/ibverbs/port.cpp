@@ -5,6 +5,7 @@
 #include <span>
 
 #include "dapl/core/error.hpp"
+#include "support/descriptor.hpp"
 #include "support/log.hpp"
 
 namespace dapl::ibverbs {
