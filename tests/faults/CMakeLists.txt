@@ -15,6 +15,7 @@ target_link_libraries(faults PRIVATE stress_support)
 set_target_properties(faults PROPERTIES ENABLE_EXPORTS ON)
 
 opendat_add_soft_tests(faults $<TARGET_FILE:faults>)
+opendat_mark_long(faults.soft-rings faults.soft-shared-pages)
 opendat_add_soft_test(faults.dat-conf
   DAT_OVERRIDE=${PROJECT_SOURCE_DIR}/dat.conf.sample $<TARGET_FILE:faults> "first use")
 
@@ -27,6 +28,6 @@ if(TARGET daplofa)
     endif()
     opendat_add_guest_test(NAME faults.${provider} COMMAND $<TARGET_FILE:faults> ${cases} TIMEOUT 300
       ENVIRONMENT CONFORMANCE_IA=lab-${provider} FAULTS_SAMPLE=25)
+    opendat_mark_long(faults.${provider})
   endforeach()
-  opendat_mark_long(faults.scm faults.ucm)
 endif()

@@ -26,5 +26,7 @@ if(TARGET daplofa)
   opendat_add_guest_test(NAME stress.cable COMMAND ${stress} [cable])
   opendat_add_guest_test(NAME stress.port COMMAND ${stress} [port] ENVIRONMENT CONFORMANCE_IA=lab-cma)
   set_tests_properties(stress.port PROPERTIES RUN_SERIAL ON) # it takes down the shared port
-  opendat_mark_long(stress.scm)
+  if(NOT OPENDAT_SANITIZE)
+    opendat_mark_long(stress.cma stress.scm)
+  endif()
 endif()
