@@ -102,6 +102,7 @@ inline constexpr Setting kSettings[] = {
   {"DAPL_UCM_DREP_TIME", Scope::Ucm, "200", kMilliseconds, "first wait for the answer to a disconnect, in ms; it doubles"},
   {"DAPL_UCM_DREQ_RETRY", Scope::Ucm, "7", {0, 255}, "resends of a disconnect"},
   {"DAPL_UCM_WAIT_TIME", Scope::Ucm, "60000", {0, 3'600'000}, "how long an ended connection answers duplicates, in ms"},
+  {"DAPL_UCM_HEARTBEAT_TIME", Scope::Ucm, "10000", {0, 3'600'000}, "how often a connection to another host is tested, in ms; 0 is never"},
   {"DAPL_UCM_QP_SIZE", Scope::Ucm, "500", {1, 1 << 20}, "depth of the connection manager's queue pair"},
   {"DAPL_NETWORK_NODES", Scope::Ucm, "32", {1, 1 << 24}, "hosts in the job"},
   {"DAPL_NETWORK_PPN", Scope::Ucm, "32", {1, 1 << 24}, "processes per host"},

@@ -139,10 +139,13 @@ void Relay::run() {
     }
     if (arrival->sender != server_) client = arrival->sender;
     const std::uint32_t to = arrival->sender == server_ ? client : server_;
-    switch (judge_(cm::decode_datagram(arrival->wire).message.value())) {
-      case Fate::Duplicate: socket_.send(to, arrival->wire); [[fallthrough]];
-      case Fate::Deliver: socket_.send(to, arrival->wire); break;
-      case Fate::Delay: delayed.push_back({Clock::now() + kDelay, to, arrival->wire}); break;
+    cm::Message message = cm::decode_datagram(arrival->wire).message.value();
+    const Fate fate = judge_(message);
+    const Wire wire = wire_of(message);
+    switch (fate) {
+      case Fate::Duplicate: socket_.send(to, wire); [[fallthrough]];
+      case Fate::Deliver: socket_.send(to, wire); break;
+      case Fate::Delay: delayed.push_back({Clock::now() + kDelay, to, wire}); break;
       case Fate::Drop: break;
     }
   }

@@ -53,7 +53,8 @@ enum class Fate : std::uint8_t { Deliver, Drop, Duplicate, Delay };
 // Stands between one client IA and one server IA. Only connection messages pass through it.
 class Relay {
  public:
-  using Judge = std::function<Fate(const cm::Message&)>;
+  // It may change the message.
+  using Judge = std::function<Fate(cm::Message&)>;
 
   // Changes `server` to the address that goes through the relay. `judge` runs on another thread.
   Relay(Destination& server, Judge judge);

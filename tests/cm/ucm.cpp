@@ -1,5 +1,6 @@
 // ucm's address, and ucm on a network that loses, repeats and reorders.
 #include <dlfcn.h>
+#include <unistd.h>
 
 #include <cstring>
 #include <set>
@@ -141,6 +142,55 @@ TEST_CASE("ucm gives up on a silent peer after its resends", "[ucm]") {
     CHECK((message.operation == resent && message.resends == count));
   }
   CHECK(!silent.poll());
+}
+
+// The peer is as on another host, or as OpenFabrics DAPL.
+Fate hide_beacon(cm::Message& message) {
+  message.beacon = 0;
+  return Fate::Deliver;
+}
+
+TEST_CASE("ucm tells an idle peer that is stopped from one that is dead", "[ucm]") {
+  const Setting heartbeat("DAPL_UCM_HEARTBEAT_TIME", "20"), ack_timer("DAPL_ACK_TIMER", "14");
+  const bool distant = GENERATE(false, true);
+  const bool has_request_evd = GENERATE(true, false);
+  Child peer([](const Channel& parent) {
+    const Side side;
+    side.connect_to(parent.hear<Destination>());
+    parent.await();
+  });
+  Side side;
+  DAT_EP_ATTR shape = attributes();
+  if (!has_request_evd) {
+    side.requests = nullptr;
+    shape.max_request_dtos = 0;
+  }
+  side.replace_ep(shape);
+  Destination where = side.listen(side.arrivals).destination;
+  std::optional<Relay> relay;
+  if (distant) relay.emplace(where, hide_beacon);
+  peer.tell(where);
+  OK(post_receive(side.ep, side.memory.local(0, 8), 1));
+  side.accept_next();
+
+  peer.stop();
+  usleep(1'200'000);  // longer than a request's retries, and than two looks for the beacon
+  expect_empty(side.connections);
+  peer.kill();
+  expect_event(side.connections, DAT_CONNECTION_EVENT_BROKEN);
+  CHECK(expect_completion(side.receives, 1).status == DAT_DTO_ERR_FLUSHED);
+  if (has_request_evd) expect_empty(side.requests);
+}
+
+TEST_CASE("heartbeats take no room from a program's requests", "[ucm]") {
+  const Setting heartbeat("DAPL_UCM_HEARTBEAT_TIME", "1");
+  Pair pair;
+  for (Side* side : {&pair.client, &pair.server}) side->replace_ep(attributes(1));
+  const Relay relay(pair.listener.destination, hide_beacon);
+  pair.connect();
+  for (int round = 0; round < 100; ++round) pair.exchange();
+  expect_unharmed(pair);
+  expect_empty(pair.client.requests);
 }
 
 TEST_CASE_METHOD(Pair, "a port that OpenFabrics DAPL uses again brings a new request", "[ucm]") {

@@ -38,7 +38,6 @@ TEST_CASE("a peer that exits with everything alive has delivered its completed s
   side.accept_next();
   peer.signal();
   CHECK(peer.succeeded());
-  if (!side.notices_idle_death()) OK(post_send(side.ep, side.memory.local(0, 8), 3));
   expect_ending(side.connections);
   expect_done(side.receives, 1);
   expect_flushed(side.receives, 2);

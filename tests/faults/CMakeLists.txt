@@ -21,9 +21,9 @@ opendat_add_soft_test(faults.dat-conf
 
 # A sample of each case: the whole sweep takes an emulated guest several minutes for each provider.
 if(TARGET daplofa)
-  foreach(provider cma scm ucm)
+  foreach(provider cma scm ucm siw)
     set(cases [faults])
-    if(NOT provider STREQUAL cma)
+    if(provider MATCHES scm|ucm)
       string(APPEND cases ,[datagram])
     endif()
     opendat_add_guest_test(NAME faults.${provider} COMMAND $<TARGET_FILE:faults> ${cases} TIMEOUT 300

@@ -33,7 +33,7 @@ if(NOT OPENDAT_SANITIZE)
   opendat_add_pair_test(iwarp.siw-server.dapltest-revision1
     lab-siw,stock lab-soft,DAPL_SOFT_MPA_REVISION=1 dapltest -T T -i 10 -V client SR 256 3
     server RW 4096 2 server SR 256 3 client RW 200000 1 client SR 64 1 -f server SR 64 1 -f)
-  # A process on siw fails to create more than about 70 queue pairs.
+  # OpenFabrics DAPL on siw fails to create more than about 70 queue pairs.
   opendat_add_pair_test(iwarp.siw-server.dtestcm lab-siw,stock lab-soft dtestcm -c 64)
   opendat_add_pair_test(iwarp.siw-client.dtestcm lab-soft lab-siw,stock dtestcm -c 64)
 endif()

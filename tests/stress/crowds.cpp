@@ -41,6 +41,8 @@ void be_rank(int rank, int ranks, const Channel& launcher) {
     OK(accept(cr, endpoints.at(*static_cast<std::uint8_t*>(request.private_data))));
   }
   for (int i = 1; i < ranks; ++i) expect_event(side.connections, DAT_CONNECTION_EVENT_ESTABLISHED);
+  launcher.signal();
+  launcher.await();
 
   for (int peer = 0; peer < ranks; ++peer) {
     if (peer == rank) continue;
@@ -101,8 +103,10 @@ TEST_CASE("processes connect all to all, exchange checked data and close", "[cro
   for (int rank = 0; rank < ranks; ++rank) {
     for (int peer = 0; peer < rank; ++peer) children[rank].tell(destinations[peer]);
   }
-  for (const Child& child : children) child.await();
-  for (const Child& child : children) child.signal();
+  for (int barrier = 0; barrier < 2; ++barrier) {  // all are connected; all are greeted
+    for (const Child& child : children) child.await();
+    for (const Child& child : children) child.signal();
+  }
   for (Child& child : children) CHECK(child.succeeded());
 }
 

@@ -43,7 +43,9 @@ TEST_CASE("signals disturb no call, from the open to the close", "[interruptions
     run_under_signals([] {
       BusyPair pair;
       pair.run(20);
-      pair.disconnect();
+      OK(dat_ep_disconnect(pair.client.ep, DAT_CLOSE_ABRUPT_FLAG));
+      BusyPair::expect_disconnected(pair.client);
+      BusyPair::expect_disconnected(pair.server);
       pair.at_client.expect_all_ended();
       pair.at_server.expect_all_ended();
     });

@@ -28,6 +28,7 @@ struct Duel {
           far_traffic.start(invitation.target);
           parent.tell(far_traffic.target());
           far.connect_to(invitation.destination);
+          if (far.is_iwarp_device()) parent.signal();
           while (far_traffic.received() < midway_at && far_traffic.pump()) continue;
           if (midway) midway(parent);
           while (far_traffic.pump()) continue;
@@ -37,6 +38,7 @@ struct Duel {
     peer.tell(Invitation{side.listen(side.arrivals).destination, traffic.target()});
     traffic.start(peer.hear<DAT_RMR_TRIPLET>());
     side.accept_next();
+    if (side.is_iwarp_device()) peer.await();  // data right behind its reply would fail the connect
   }
 
   void receive(std::uint64_t count) {
@@ -121,7 +123,7 @@ TEST_CASE("busy sides that disconnect at once lose nothing", "[peers]") {
       for (std::size_t i = random_below(10); i > 0 && traffic.pump(); --i) continue;
       OK(dat_ep_disconnect(side.ep,
                            random_below(2) ? DAT_CLOSE_ABRUPT_FLAG : DAT_CLOSE_GRACEFUL_FLAG));
-      expect_event(side.connections, DAT_CONNECTION_EVENT_DISCONNECTED);
+      BusyPair::expect_disconnected(side);
       traffic.expect_all_ended();
       expect_empty(side.connections);
     };

@@ -199,6 +199,8 @@ TEST_CASE("objects come and go on several threads, beside traffic and until a cl
     DAT_IA_HANDLE ia = side.ia;
     const Memory pages = pair.client.allocate(16 * kPage);
     const Destination to = pair.listener.destination;
+    // There, freeing an endpoint waits until the peer has answered its request.
+    if (side.is_iwarp_device()) OK(dat_psp_free(pair.listener.psp));
     std::atomic<bool> closing{false};
     Crowd churners(3, [&](int) {
       DAT_RETURN code = DAT_SUCCESS;

@@ -110,4 +110,9 @@ void BusyPair::run(std::uint64_t count) {
   }
 }
 
+void BusyPair::expect_disconnected(const Side& side, Where where) {
+  if (side.is_iwarp_device()) return expect_ending(side.connections, where);
+  expect_event(side.connections, DAT_CONNECTION_EVENT_DISCONNECTED, where);
+}
+
 }  // namespace stress

@@ -50,6 +50,8 @@ struct BusyPair : Pair {
   BusyPair();
   // Until each end has received `count` more messages.
   void run(std::uint64_t count);
+  // After a disconnect under traffic, which an iWARP device may turn into a reset of the stream.
+  static void expect_disconnected(const Side& side, Where where = Where());
 
   Traffic at_client{client};
   Traffic at_server{server};

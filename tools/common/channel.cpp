@@ -118,8 +118,7 @@ RemoteBuffer Channel::exchange(const RemoteBuffer& mine) {
 
 void Channel::close(Timeout timeout) {
   if (is_client_) {
-    // The reply shows that it arrived. The disconnect can overtake its acknowledgement and flush
-    // it.
+    // The reply shows that it arrived: the disconnect can overtake its acknowledgement.
     post(kOrdinaryKind, {});
     receive(timeout);
     endpoint_.await_disconnect();

@@ -65,8 +65,8 @@ Result Bench::ping_pong(const Job& job) {
 
 // The target makes no DAT call while it waits: it watches the message's last byte.
 Result Bench::ping_pong_in_memory(const Job& job) {
-  constexpr int kLoadsPerYield = 1
-                                 << 16;  // far longer than a round trip, which a yield would delay
+  // Far longer than a round trip, which a yield would delay.
+  constexpr int kLoadsPerYield = 1 << 16;
   std::byte& outgoing = source_.data()[job.size - 1];
   const std::atomic_ref<std::byte> incoming(sink_.data()[job.size - 1]);
   Stopwatch watch(is_client_ ? job.iterations : 0, 2);

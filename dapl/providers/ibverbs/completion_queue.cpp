@@ -130,7 +130,12 @@ std::size_t CompletionQueue::poll(Completion* completions, std::size_t room) {
     return false;
   }
   ibv_wc_status status = from.status;
-  if (const auto found = watchers_.find(from.qp_num); found != watchers_.end()) {
+  const auto found = watchers_.find(from.qp_num);
+  if (tag == kHeartbeatTag) {
+    if (found != watchers_.end()) found->second->on_heartbeat_ended(status);
+    return false;
+  }
+  if (found != watchers_.end()) {
     if (tag == kProbeTag && found->second->on_probe_ended(status == IBV_WC_SUCCESS)) return false;
     if (tag == 0 && status != IBV_WC_WR_FLUSH_ERR) found->second->on_request_failed();
   }

@@ -34,7 +34,7 @@ class CompletionQueue final : public transport::CompletionQueue {
   Sequencer& add_sequencer(std::uint32_t pair, std::uint32_t depth);
   void drop_sequencer(std::uint32_t pair) { sequencers_.erase(pair); }
 
-  // Until unwatch(), the pair hears of its probes and its failed requests as they are polled.
+  // Until unwatch(), the pair hears of its probes, heartbeats and failed requests when polled.
   void watch(std::uint32_t number, QueuePair& pair) { watchers_.emplace(number, &pair); }
   void unwatch(std::uint32_t number) { watchers_.erase(number); }
 

@@ -13,6 +13,8 @@ namespace {
 
 constexpr std::uint32_t kSoftRoceVendor = 0xffffff;
 constexpr std::uint32_t kSoftIwarpVendor = 0x626d74;
+// Offsets are given out from 0, so a first queue of this length covers siw's SIW_INVAL_UOBJ_KEY.
+constexpr int kEntriesPastRefusedOffset = 0x90000 / 32 + 1;
 
 Owned<ibv_context> open_context(std::string_view name) {
   // Recent kernels copy pinned pages on fork. On older ones a child must not inherit them, or the
@@ -49,7 +51,8 @@ Habits habits_of(const ibv_device_attr& device, bool iwarp) {
           .needs_a_segment = soft_iwarp,
           .completes_reads_late = soft_iwarp,
           .misses_solicited_receives = soft_iwarp,
-          .omits_pair_state = soft_iwarp};
+          .omits_pair_state = soft_iwarp,
+          .refuses_one_offset = soft_iwarp};
 }
 
 }  // namespace
@@ -62,6 +65,11 @@ Port::Port(std::string_view device, unsigned number) : context_(open_context(dev
   }
   number_ = static_cast<std::uint8_t>(number);
   habits_ = habits_of(limits_, is_iwarp());
+  if (habits_.refuses_one_offset) {
+    offset_cover_.reset(
+        created(ibv_create_cq(context(), kEntriesPastRefusedOffset, nullptr, nullptr, 0),
+                "create a completion queue"));
+  }
   refresh();
 }
 

@@ -31,6 +31,8 @@ struct Habits {
   bool misses_solicited_receives = false;
   // A query leaves the state unset, so it is whatever the kernel's heap held.
   bool omits_pair_state = false;
+  // A queue fails if the kernel happens to map it at one offset, which the library takes for none.
+  bool refuses_one_offset = false;
 };
 
 // It has a verbs context of its own, so no other user of the device takes its async events.
@@ -61,6 +63,7 @@ class Port {
 
  private:
   Owned<ibv_context> context_;
+  Owned<ibv_cq> offset_cover_;
   std::uint8_t number_ = 0;
   ibv_device_attr limits_{};
   ibv_port_attr attributes_{};

@@ -83,7 +83,7 @@ QueuePair::QueuePair(Device& device, const transport::QueuePairSpec& spec)
   ibv_qp_init_attr wanted{};
   wanted.qp_context = this;
   wanted.qp_type = spec.datagram ? IBV_QPT_UD : IBV_QPT_RC;
-  wanted.cap.max_send_wr = spec.request_depth + 1;  // the flush marker
+  wanted.cap.max_send_wr = spec.request_depth + 1;  // a heartbeat, or the flush marker
   wanted.cap.max_send_sge = request_segments_;
   request_room_ =
       static_cast<CompletionQueue&>(*spec.request_queue).reserve(wanted.cap.max_send_wr);
@@ -156,6 +156,20 @@ bool QueuePair::has_failed() const {
   ibv_qp_init_attr unused{};
   return ibv_query_qp(native(), &attributes, IBV_QP_STATE, &unused) != 0 ||
          attributes.qp_state == IBV_QPS_ERR;
+}
+
+void QueuePair::send_heartbeat() {
+  CompletionQueue& queue = request_room_->queue();
+  queue.watch(number(), *this);
+  if (awaits_heartbeat_) queue.spill();  // nobody else may be polling it
+  if (awaits_heartbeat_ || (gate_ && gate_->is_holding())) return;
+  awaits_heartbeat_ = post_marker(kHeartbeatTag, IBV_SEND_SIGNALED) == DAT_SUCCESS;
+}
+
+void QueuePair::on_heartbeat_ended(ibv_wc_status status) {
+  awaits_heartbeat_ = false;
+  if (status == IBV_WC_SUCCESS || status == IBV_WC_WR_FLUSH_ERR) return;
+  device_.observer().on_queue_pair_failed(number(), "the peer did not answer a heartbeat");
 }
 
 std::unique_ptr<transport::AddressHandle> QueuePair::create_address_handle(
@@ -305,13 +319,17 @@ void QueuePair::stop(bool requests_outstanding) {
 // The device flushes in the background. A marker posted last completes last.
 void QueuePair::await_flush() {
   CompletionQueue& queue = request_room_->queue();
-  const std::uint64_t marker = queue.next_flush_marker();
-  if (post_marker(marker, IBV_SEND_SIGNALED) != DAT_SUCCESS) return;
+  std::uint64_t marker = 0;
+
   const auto start = support::Clock::now();
   while (!device_.is_removed()) {
+    if (marker == 0 && !awaits_heartbeat_) {
+      marker = queue.next_flush_marker();
+      if (post_marker(marker, IBV_SEND_SIGNALED) != DAT_SUCCESS) return;
+    }
     if (awaits_last_receive_) device_.take_async_events();
     queue.spill();
-    if (queue.has_passed(marker) && !awaits_last_receive_) return;
+    if (marker != 0 && queue.has_passed(marker) && !awaits_last_receive_) return;
     const auto waited = support::Clock::now() - start;
     if (waited > kFlushLimit) {
       support::log_warning("{} did not flush queue pair {} within {} seconds",

@@ -47,6 +47,9 @@ class QueuePair final : public transport::QueuePair {
   // Whether the device has put it in the error state. Ask when the peer disconnects, before stop():
   // if so, the connection ends as Broken, since not every device raises an event for that.
   bool has_failed() const;
+  // Tests a connected pair with an empty write, which the peer's device answers even while its
+  // process is stopped. A failure goes to DeviceObserver::on_queue_pair_failed.
+  void send_heartbeat();
   // From a datagram pair's domain to a remote one. Throws Error.
   std::unique_ptr<transport::AddressHandle> create_address_handle(
       std::uint16_t lid, const ibv_gid& gid, std::uint32_t number,
@@ -64,6 +67,7 @@ class QueuePair final : public transport::QueuePair {
   // See BindGate::on_probe_ended.
   bool on_probe_ended(bool succeeded);
   void on_request_failed();
+  void on_heartbeat_ended(ibv_wc_status status);
 
  private:
   DAT_RETURN post_uncommon(const transport::Request& request);
@@ -84,6 +88,7 @@ class QueuePair final : public transport::QueuePair {
   std::uint8_t reads_in_;
   std::uint8_t reads_out_;
   bool awaits_last_receive_ = false;
+  bool awaits_heartbeat_ = false;
   std::uint32_t request_depth_;
   std::uint32_t request_segments_;
   std::unique_ptr<BindGate> gate_;  // from the first bind on, if the device needs one

@@ -16,6 +16,7 @@ namespace dapl::ibverbs {
 // The low bits of a work request's id. A failed completion does not say which queue it is from.
 inline constexpr std::uint64_t kReceiveTag = 0x1;
 inline constexpr std::uint64_t kFlushMarkerTag = 0x2;
+inline constexpr std::uint64_t kHeartbeatTag = 0x3;
 inline constexpr std::uint64_t kSequencedTag = 0x4;
 inline constexpr std::uint64_t kProbeTag = 0x6;
 inline constexpr std::uint64_t kTagBits = 0x7;

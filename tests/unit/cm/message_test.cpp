@@ -44,6 +44,7 @@ Message random_message(std::mt19937& random) {
                              .type = bits(1) != 0 ? PairType::Reliable : PairType::Datagram}};
   std::ranges::generate(message.source.gid, byte);
   std::ranges::generate(message.preferred_gid, byte);
+  message.beacon = std::uint64_t{bits(32)} << 32 | bits(32);
   Wire data(random() % (kMaxData + 1));
   std::ranges::generate(data, [&] { return std::byte{byte()}; });
   message.set_data(data);

@@ -2,6 +2,7 @@ opendat_add_layer(dapl_ibverbs_cm
   exchange.cpp
   handshake.cpp
   handshaking_device.cpp
+  lookout.cpp
   mailbox.cpp
   mailbox_address.cpp
   message.cpp

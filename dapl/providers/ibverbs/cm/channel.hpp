@@ -24,6 +24,8 @@ class ChannelObserver {
   virtual void on_message(const Message& message) = 0;
   // The peer is out of reach, silent for too long, gone, or talking nonsense. Nothing follows.
   virtual void on_lost(transport::Ending ending, std::string_view cause) = 0;
+  // The channel cannot tell whether the peer lives, so the queue pair must find out.
+  virtual void on_heartbeat_due() {}
 
  protected:
   ~ChannelObserver() = default;

@@ -13,15 +13,25 @@ bool is_reject(Operation operation) {
   return operation == Operation::ConsumerReject || operation == Operation::ProviderReject;
 }
 
+std::uint8_t beacon_flag(Operation operation) {
+  if (operation == Operation::Request) return kRequestHasBeacon;
+  return operation == Operation::Reply ? kReplyHasBeacon : 0;
+}
+
+std::uint64_t beacon_of(const Message& offer) {
+  return (offer.flags & beacon_flag(offer.operation)) != 0 ? offer.beacon : 0;
+}
+
 }  // namespace
 
-class Exchange::Line final : public Channel {
+class Exchange::Line final : public Channel, public Lookout::Ward {
  public:
   Line(Exchange& exchange, const ChannelEnds& ends) : exchange_(&exchange) { ends_ = ends; }
   ~Line() override { close(); }
 
   void send(Message message) override { exchange_->send(message); }
   void close() override {
+    unlink();
     if (exchange_ != nullptr) std::exchange(exchange_, nullptr)->detach();
   }
   std::string_view stage() const override { return "waiting for the peer's IA to answer"; }
@@ -29,6 +39,12 @@ class Exchange::Line final : public Channel {
   ChannelObserver& observer() const { return *observer_; }
 
  private:
+  void on_peer_died() override {
+    observer_->on_lost(transport::Ending::Refused,
+                       "the peer's process ended without disconnecting");
+  }
+  void on_heartbeat_due() override { observer_->on_heartbeat_due(); }
+
   Exchange* exchange_;
 };
 
@@ -43,14 +59,15 @@ Exchange::Exchange(const ExchangeContext& context, const ExchangeKey& key,
   }
 }
 
-void Exchange::note_request(const Message& request) {
-  phase_ = Phase::Offered;
-  peer_id_ = request.from.id;
-}
-
-std::unique_ptr<Channel> Exchange::attach(const ChannelEnds& ends) {
+std::unique_ptr<Channel> Exchange::attach(const ChannelEnds& ends, const Message* request) {
   auto line = std::make_unique<Line>(*this, ends);
   line_ = line.get();
+  if (request != nullptr) {
+    phase_ = Phase::Offered;
+    peer_id_ = request->from.id;
+    context_.lookout.watch(*line, beacon_of(*request));
+  }
+
   return line;
 }
 
@@ -58,6 +75,8 @@ void Exchange::send(const Message& message) {
   if (!route_.path) return;
   last_sent_ = message;
   if (message.operation == Operation::Request) last_sent_.flags |= kUniqueId;
+  last_sent_.flags |= beacon_flag(message.operation);
+  last_sent_.beacon = context_.lookout.beacon();
   transmit(last_sent_);
   switch (message.operation) {
     case Operation::Request: return await_answer();
@@ -118,6 +137,7 @@ void Exchange::on_request_again() {
 
 void Exchange::on_reply(const Message& reply) {
   if (phase_ == Phase::Requesting) {
+    context_.lookout.watch(*line_, beacon_of(reply));
     peer_id_ = reply.from.id;
     enter_open();
     return deliver(reply);

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "dapl/providers/ibverbs/cm/channel.hpp"
+#include "dapl/providers/ibverbs/cm/lookout.hpp"
 #include "dapl/providers/ibverbs/cm/mailbox.hpp"
 
 namespace dapl::ibverbs::cm {
@@ -17,6 +18,7 @@ struct ResendPolicy {
   };
   Rule request, reply, disconnect;
   std::chrono::milliseconds memory;
+  std::chrono::milliseconds heartbeat;
 };
 
 struct ExchangeKey {
@@ -44,6 +46,7 @@ struct ExchangeContext {
   support::EventLoop& loop;
   transport::DeviceObserver& counters;
   Mailbox& mailbox;
+  Lookout& lookout;
   ExchangeOwner& owner;
   ResendPolicy policy;
 };
@@ -54,9 +57,8 @@ class Exchange : public support::ListHook {
            std::uint32_t id);
 
   const ExchangeKey& key() const { return key_; }
-  // Makes it the passive side.
-  void note_request(const Message& request);
-  std::unique_ptr<Channel> attach(const ChannelEnds& ends);
+  // With `request`, it is the passive side.
+  std::unique_ptr<Channel> attach(const ChannelEnds& ends, const Message* request);
 
   void receive(const Message& message);
   void resend();

@@ -110,6 +110,10 @@ void Handshake::on_lost(Ending ending, std::string_view cause) {
   end(state_ == State::Established ? Ending::Broken : ending, cause);
 }
 
+void Handshake::on_heartbeat_due() {
+  if (state_ == State::Established) pair_->send_heartbeat();
+}
+
 void Handshake::on_reply(const Message& reply) {
   if (reply.source.type != type_) {
     channel_->send(compose(Operation::ProviderReject));

@@ -39,6 +39,7 @@ class Handshake final : public transport::Connection, private ChannelObserver {
 
   void on_message(const Message& message) override;
   void on_lost(transport::Ending ending, std::string_view cause) override;
+  void on_heartbeat_due() override;
   void on_reply(const Message& reply);
   void on_disconnect(const Message& message);
 

@@ -16,7 +16,7 @@ constexpr std::uint8_t kMtu256 = 1, kMtu2048 = 4, kMtu4096 = 5;
 // Offsets in the header.
 constexpr std::size_t kAtVersion = 0, kAtOperation = 2, kAtDataSize = 16, kAtReadsIn = 28,
                       kAtResends = 31, kAtMtu = 32, kAtFlags = 33, kAtSource = 36,
-                      kAtDestination = 64, kAtPreferredGid = 92;
+                      kAtDestination = 64, kAtPreferredGid = 92, kAtBeacon = 108;
 struct TerminalOffsets {
   std::size_t port_low, port_high, mailbox, id;
 };
@@ -106,6 +106,7 @@ Decoded load_message(Bytes whole, std::size_t data_start, std::size_t data_size)
   message.source = decode_address(load_raw<AddressField>(whole, kAtSource));
   message.destination = load_raw<AddressField>(whole, kAtDestination);
   message.preferred_gid = load_raw<Gid>(whole, kAtPreferredGid);
+  message.beacon = load<std::uint64_t>(whole, kAtBeacon);
   message.set_data(whole.subspan(data_start, data_size));
   if (message.operation == Operation::Request || message.operation == Operation::Reply) {
     if (const std::string_view fault = offer_fault(message); !fault.empty()) return faulty(fault);
@@ -168,6 +169,7 @@ std::size_t encode(const Message& message, std::span<std::byte, kMaxMessageSize>
   store_raw(wire, kAtSource, encode_address(message.source));
   store_raw(wire, kAtDestination, message.destination);
   store_raw(wire, kAtPreferredGid, message.preferred_gid);
+  store(wire, kAtBeacon, message.beacon);
   std::ranges::copy(message.data(), wire.subspan(data_start).begin());
   return data_start + message.data_size;
 }

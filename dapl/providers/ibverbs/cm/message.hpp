@@ -42,6 +42,8 @@ inline constexpr std::uint8_t kOffersGid = 0x1;  // Request: preferred_gid is se
 inline constexpr std::uint8_t kTookGid = 0x2;    // Reply: both ends use their preferred_gid
 inline constexpr std::uint8_t kUniqueId = 0x4;   // Request: its port stands for no earlier request
 inline constexpr std::uint8_t kFailed = 0x8;     // Disconnect: the connection broke
+inline constexpr std::uint8_t kRequestHasBeacon = 0x10;  // ucm: see Lookout
+inline constexpr std::uint8_t kReplyHasBeacon = 0x20;
 
 // A queue pair and the port that it is on.
 struct PairAddress {
@@ -82,6 +84,7 @@ struct Message {
   PairAddress source{};        // the sender's data queue pair
   AddressField destination{};  // scm: the sender's socket address; ucm: the receiver's port
   Gid preferred_gid{};
+  std::uint64_t beacon = 0;
   std::uint8_t data_size = 0;
   std::array<std::byte, kMaxData> data_bytes{};
 

@@ -40,7 +40,8 @@ Switchboard::Switchboard(Device& device, std::uint32_t depth, const ResendPolicy
                [this](const Message& message, const MailboxAddress& sender) {
                  dispatch(message, sender);
                }),
-      context_{device.loop(), device.observer(), mailbox_, *this, policy},
+      lookout_(device.loop(), policy.heartbeat),
+      context_{device.loop(), device.observer(), mailbox_, lookout_, *this, policy},
       last_id_(first_id()) {}
 
 // By now every exchange that is not merely remembered is disconnecting.
@@ -117,11 +118,12 @@ std::unique_ptr<Channel> Switchboard::add(const ExchangeKey& key, const MailboxA
                                           std::uint32_t id, const ChannelEnds& ends,
                                           const Message* request) {
   const auto place = exchanges_.try_emplace(key, context_, key, peer, id).first;
-  if (request != nullptr) place->second.note_request(*request);
+
   try {
-    return place->second.attach(ends);
+    return place->second.attach(ends, request);
   } catch (const std::bad_alloc&) {
-    exchanges_.erase(place);  // without a channel, nothing would end it
+    // Without a channel, nothing would end it. One that had a channel is remembered.
+    place->second.is_linked() ? forget(place->second) : void(exchanges_.erase(place));
     throw;
   }
 }

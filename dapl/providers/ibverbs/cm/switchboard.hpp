@@ -36,6 +36,7 @@ class Switchboard final : private ExchangeOwner {
   void forget(Exchange& exchange) override;
 
   Mailbox mailbox_;
+  Lookout lookout_;
   ExchangeContext context_;
   std::unordered_map<std::uint32_t, Service*> services_;  // by port
   std::map<ExchangeKey, Exchange> exchanges_;

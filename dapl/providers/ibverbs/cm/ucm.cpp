@@ -32,7 +32,8 @@ ResendPolicy resend_policy(const support::Settings& settings) {
       .reply = {milliseconds(scaled(settings, "DAPL_UCM_RTU_TIME", kLargeJobWaitFactor)), sends},
       .disconnect = {milliseconds(settings.number("DAPL_UCM_DREP_TIME")),
                      static_cast<unsigned>(settings.number("DAPL_UCM_DREQ_RETRY")) + 1},
-      .memory = milliseconds(settings.number("DAPL_UCM_WAIT_TIME"))};
+      .memory = milliseconds(settings.number("DAPL_UCM_WAIT_TIME")),
+      .heartbeat = milliseconds(settings.number("DAPL_UCM_HEARTBEAT_TIME"))};
 }
 
 std::uint32_t mailbox_depth(const support::Settings& settings, const Port& port) {

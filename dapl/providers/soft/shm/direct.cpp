@@ -78,7 +78,9 @@ Copy transfer_directly(Wire& wire, const Transfer& transfer, std::uint32_t& offs
   Piece remote{reach.memory + offset, std::min(transfer.buffers.length - offset, kBurstSize),
                transfer.key};
   std::byte* shared = find_shared(wire.peer_memory, grant, remote);
-  if (shared != nullptr) wire.peer_memory.note_write(transfer.key, remote.memory, shared);
+  if (shared != nullptr && transfer.direction == Direction::ToPeer) {
+    wire.peer_memory.note_write(transfer.key, remote.memory, shared);
+  }
   const Copy result = shared != nullptr ? copy_shared(wire, transfer, offset, shared, remote.size)
                                         : copy_by_kernel(wire, transfer, offset, remote);
   if (result == Copy::Done) offset += remote.size;

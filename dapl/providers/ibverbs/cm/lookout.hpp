@@ -1,0 +1,55 @@
+// How ucm learns that a peer has died, which nothing else tells a connection without a socket.
+//
+// Each IA holds a name among its host's abstract Unix sockets: its beacon. The kernel drops the
+// name when the process dies, and a forked child does not hold it. Looking for it takes no
+// descriptor for each peer. A peer whose beacon cannot be seen from here gets heartbeats instead.
+#pragma once
+
+#include <cstdint>
+#include <map>
+
+#include "support/event_loop.hpp"
+
+namespace dapl::ibverbs::cm {
+
+class Lookout {
+ public:
+  // One connection. It is watched until it is unlinked or destroyed.
+  class Ward : public support::ListHook {
+   public:
+    // It is no longer watched.
+    virtual void on_peer_died() = 0;
+    // Must leave it watched.
+    virtual void on_heartbeat_due() = 0;
+
+   protected:
+    ~Ward() = default;
+  };
+
+  // With a `heartbeat_interval` of 0 there are none.
+  Lookout(support::EventLoop& loop, std::chrono::milliseconds heartbeat_interval);
+
+  std::uint64_t beacon() const { return beacon_; }
+  // `peer_beacon` is 0 if the peer has none.
+  void watch(Ward& ward, std::uint64_t peer_beacon);
+
+ private:
+  struct Neighbour {
+    support::List<Ward> wards;
+    bool missed = false;
+  };
+
+  bool is_lit(std::uint64_t beacon) const;
+  void look_for_beacons();
+  void send_heartbeats();
+
+  std::uint64_t beacon_;
+  support::Descriptor socket_;
+  std::map<std::uint64_t, Neighbour> neighbours_;  // by beacon
+  support::List<Ward> distant_;
+  std::chrono::milliseconds heartbeat_interval_;
+  support::Timer next_look_;
+  support::Timer next_heartbeat_;
+};
+
+}  // namespace dapl::ibverbs::cm
