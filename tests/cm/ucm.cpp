@@ -11,7 +11,8 @@
 
 namespace {
 ibv_qp* newest_datagram_pair = nullptr;
-}
+ibv_qp* newest_reliable_pair = nullptr;
+}  // namespace
 
 // Stands in front of libibverbs, to show the cases an IA's own queue pair.
 extern "C" [[gnu::visibility("default")]] ibv_qp* ibv_create_qp(ibv_pd* pd,
@@ -19,7 +20,7 @@ extern "C" [[gnu::visibility("default")]] ibv_qp* ibv_create_qp(ibv_pd* pd,
   static const auto real =
       reinterpret_cast<decltype(&ibv_create_qp)>(dlsym(RTLD_NEXT, "ibv_create_qp"));
   ibv_qp* const pair = real(pd, qp_init_attr);
-  if (qp_init_attr->qp_type == IBV_QPT_UD) newest_datagram_pair = pair;
+  (qp_init_attr->qp_type == IBV_QPT_UD ? newest_datagram_pair : newest_reliable_pair) = pair;
   return pair;
 }
 
@@ -180,6 +181,49 @@ TEST_CASE("ucm tells an idle peer that is stopped from one that is dead", "[ucm]
   expect_event(side.connections, DAT_CONNECTION_EVENT_BROKEN);
   CHECK(expect_completion(side.receives, 1).status == DAT_DTO_ERR_FLUSHED);
   if (has_request_evd) expect_empty(side.requests);
+}
+
+TEST_CASE("a heartbeat finds a queue pair that failed without an event", "[ucm]") {
+  const Setting heartbeat("DAPL_UCM_HEARTBEAT_TIME", "20");
+  Pair pair;
+  pair.server.replace_ep();
+  ibv_qp* const failing = newest_reliable_pair;
+  const Relay relay(pair.listener.destination, [](cm::Message& message) {
+    return message.operation == Operation::Disconnect ? Fate::Drop : hide_beacon(message);
+  });
+  pair.connect();
+  ibv_qp_attr failed{};
+  failed.qp_state = IBV_QPS_ERR;
+  REQUIRE(ibv_modify_qp(failing, &failed, IBV_QP_STATE) == 0);
+  expect_event(pair.server.connections, DAT_CONNECTION_EVENT_BROKEN);
+}
+
+TEST_CASE("a peer that disconnected before it exited has not died, however late we read", "[ucm]") {
+  constexpr int kEndpoints = 400;
+  Child survivor([](const Channel& parent) {
+    Side side;
+    side.connections = side.make_evd(DAT_EVD_CONNECTION_FLAG, kEndpoints);
+    parent.tell(side.listen(side.arrivals).destination);
+    for (int i = 0; i < kEndpoints; ++i) {
+      side.ep = side.make_ep();
+      side.accept_next();
+    }
+    parent.signal();
+    for (int i = 0; i < kEndpoints; ++i) {
+      expect_event(side.connections, DAT_CONNECTION_EVENT_DISCONNECTED);
+    }
+  });
+  Side side;
+  const auto where = survivor.hear<Destination>();
+  for (int i = 0; i < kEndpoints; ++i) {
+    side.ep = side.make_ep();
+    side.connect_to(where);
+  }
+  survivor.await();
+  survivor.stop();
+  OK(side.close());
+  survivor.resume();
+  CHECK(survivor.succeeded());
 }
 
 TEST_CASE("heartbeats take no room from a program's requests", "[ucm]") {

@@ -1,5 +1,6 @@
 // Cycles that must leave descriptors, threads and memory flat.
 #include <cstdio>
+#include <cstdlib>
 
 #include "tests/stress/stress.hpp"
 
@@ -21,8 +22,14 @@ void check_flat(const char* what, int on_software, int on_a_device,
               Usage().heap_bytes - before.heap_bytes);
 }
 
+// ucm remembers an ended connection for a minute, which would pass for a leak.
+struct ShortMemory {
+  ShortMemory() { setenv("DAPL_UCM_WAIT_TIME", "200", 1); }
+  ~ShortMemory() { unsetenv("DAPL_UCM_WAIT_TIME"); }
+};
+
 // An EVD makes its descriptors when a waiter first sleeps, which a quick cycle may put off.
-struct SleptPair : Pair {
+struct SleptPair : ShortMemory, Pair {
   SleptPair() {
     for (const Side* side : {&client, &server}) {
       for (DAT_EVD_HANDLE evd :

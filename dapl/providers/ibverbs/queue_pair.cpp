@@ -124,6 +124,7 @@ QueuePair::~QueuePair() {
 }
 
 void QueuePair::connect(const RemotePair& remote) {
+  request_room_->queue().watch(number(), *this);
   const Fabric& fabric = device_.fabric();
   ibv_qp_attr attributes{};
   attributes.qp_state = IBV_QPS_RTR;
@@ -160,7 +161,6 @@ bool QueuePair::has_failed() const {
 
 void QueuePair::send_heartbeat() {
   CompletionQueue& queue = request_room_->queue();
-  queue.watch(number(), *this);
   if (awaits_heartbeat_) queue.spill();  // nobody else may be polling it
   if (awaits_heartbeat_ || (gate_ && gate_->is_holding())) return;
   awaits_heartbeat_ = post_marker(kHeartbeatTag, IBV_SEND_SIGNALED) == DAT_SUCCESS;
@@ -168,8 +168,10 @@ void QueuePair::send_heartbeat() {
 
 void QueuePair::on_heartbeat_ended(ibv_wc_status status) {
   awaits_heartbeat_ = false;
-  if (status == IBV_WC_SUCCESS || status == IBV_WC_WR_FLUSH_ERR) return;
-  device_.observer().on_queue_pair_failed(number(), "the peer did not answer a heartbeat");
+  if (status == IBV_WC_SUCCESS || stopped_) return;
+  device_.observer().on_queue_pair_failed(number(), status == IBV_WC_WR_FLUSH_ERR
+                                                        ? "the queue pair failed"
+                                                        : "the peer did not answer a heartbeat");
 }
 
 std::unique_ptr<transport::AddressHandle> QueuePair::create_address_handle(
@@ -305,6 +307,7 @@ bool QueuePair::move_to(ibv_qp_state state) {
 }
 
 void QueuePair::stop(bool requests_outstanding) {
+  stopped_ = true;
   if (gate_) gate_->shut();
   // A reset discards the work, whose flush might overflow its ring, and the core flushes it
   // instead.

@@ -89,6 +89,7 @@ class QueuePair final : public transport::QueuePair {
   std::uint8_t reads_out_;
   bool awaits_last_receive_ = false;
   bool awaits_heartbeat_ = false;
+  bool stopped_ = false;
   std::uint32_t request_depth_;
   std::uint32_t request_segments_;
   std::unique_ptr<BindGate> gate_;  // from the first bind on, if the device needs one

@@ -3,6 +3,7 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cinttypes>
 #include <cstddef>
@@ -13,7 +14,7 @@ namespace dapl::ibverbs::cm {
 namespace {
 
 constexpr std::chrono::milliseconds kLookInterval{500};
-// A disconnect that the peer sent just before it exited must be read first.
+// A disconnect that the peer sent just before it exited may still be on its way.
 constexpr std::chrono::milliseconds kSecondLookDelay{50};
 
 std::uint64_t random_beacon() {
@@ -32,29 +33,33 @@ int call_with_name(Call call, int socket, std::uint64_t beacon) {
   return call(socket, reinterpret_cast<const sockaddr*>(&address), size);
 }
 
-support::Descriptor open_socket() {
-  return support::Descriptor(
-      support::checked(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0), "socket"));
-}
-
 }  // namespace
 
-Lookout::Lookout(support::EventLoop& loop, std::chrono::milliseconds heartbeat_interval)
-    : beacon_(random_beacon()),
-      socket_(open_socket()),
+Lookout::Lookout(support::EventLoop& loop, Mailbox& mailbox,
+                 std::chrono::milliseconds heartbeat_interval)
+    : mailbox_(mailbox),
+      beacon_(random_beacon()),
+      socket_(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0)),
       heartbeat_interval_(heartbeat_interval),
       next_look_(loop, [this] { look_for_beacons(); }),
       next_heartbeat_(loop, [this] { send_heartbeats(); }) {
-  support::checked(call_with_name(bind, socket_.get(), beacon_), "bind");
+  if (socket_ && call_with_name(bind, socket_.get(), beacon_) == 0) return;
+  // A sandbox may forbid it.
+  if (errno != EPERM && errno != EACCES && errno != EAFNOSUPPORT) {
+    support::throw_errno("making ucm's beacon");
+  }
+  beacon_ = 0;
 }
 
 // A beacon that has connected to another refuses with EPERM, which shows that it is there.
-bool Lookout::is_lit(std::uint64_t beacon) const {
-  return call_with_name(connect, socket_.get(), beacon) == 0 || errno != ECONNREFUSED;
+Lookout::Sighting Lookout::look_for(std::uint64_t beacon) const {
+  if (beacon == 0 || beacon_ == 0) return Sighting::Unclear;
+  if (call_with_name(connect, socket_.get(), beacon) == 0 || errno == EPERM) return Sighting::Lit;
+  return errno == ECONNREFUSED ? Sighting::Dark : Sighting::Unclear;
 }
 
 void Lookout::watch(Ward& ward, std::uint64_t peer_beacon) {
-  if (neighbours_.contains(peer_beacon) || (peer_beacon != 0 && is_lit(peer_beacon))) {
+  if (neighbours_.contains(peer_beacon) || look_for(peer_beacon) == Sighting::Lit) {
     neighbours_[peer_beacon].wards.push_back(ward);
     if (!next_look_.running()) next_look_.start(kLookInterval);
   } else if (heartbeat_interval_.count() != 0) {
@@ -67,13 +72,16 @@ void Lookout::look_for_beacons() {
   std::erase_if(neighbours_, [](const auto& entry) { return entry.second.wards.empty(); });
   if (neighbours_.empty()) return;
   next_look_.start(kLookInterval);
+  if (std::ranges::any_of(neighbours_, [](const auto& entry) { return entry.second.missed; })) {
+    mailbox_.catch_up();
+  }
   for (auto& [beacon, neighbour] : neighbours_) {
     while (neighbour.missed && !neighbour.wards.empty()) {
       Ward& ward = neighbour.wards.front();
       ward.unlink();
       ward.on_peer_died();
     }
-    if (!neighbour.missed && !is_lit(beacon)) {
+    if (!neighbour.missed && look_for(beacon) == Sighting::Dark) {
       neighbour.missed = true;
       next_look_.start(kSecondLookDelay);
     }

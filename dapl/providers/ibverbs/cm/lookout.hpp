@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <map>
 
+#include "dapl/providers/ibverbs/cm/mailbox.hpp"
 #include "support/event_loop.hpp"
 
 namespace dapl::ibverbs::cm {
@@ -27,8 +28,9 @@ class Lookout {
   };
 
   // With a `heartbeat_interval` of 0 there are none.
-  Lookout(support::EventLoop& loop, std::chrono::milliseconds heartbeat_interval);
+  Lookout(support::EventLoop& loop, Mailbox& mailbox, std::chrono::milliseconds heartbeat_interval);
 
+  // 0 if this process may have no Unix socket.
   std::uint64_t beacon() const { return beacon_; }
   // `peer_beacon` is 0 if the peer has none.
   void watch(Ward& ward, std::uint64_t peer_beacon);
@@ -39,10 +41,13 @@ class Lookout {
     bool missed = false;
   };
 
-  bool is_lit(std::uint64_t beacon) const;
+  enum class Sighting : std::uint8_t { Lit, Dark, Unclear };
+
+  Sighting look_for(std::uint64_t beacon) const;
   void look_for_beacons();
   void send_heartbeats();
 
+  Mailbox& mailbox_;
   std::uint64_t beacon_;
   support::Descriptor socket_;
   std::map<std::uint64_t, Neighbour> neighbours_;  // by beacon

@@ -9,7 +9,7 @@
 namespace dapl::ibverbs::cm {
 namespace {
 
-constexpr int kMessagesPerTurn = 32;
+constexpr std::uint32_t kMessagesPerTurn = 32;
 constexpr std::chrono::milliseconds kRestartDelay{50};
 // A datagram longer than its receive would stop the queue pair, so each receive ends in this.
 constexpr std::size_t kSpillSize = bytes_of(IBV_MTU_4096);
@@ -174,9 +174,13 @@ void Mailbox::receive() {
   } else if (errno == EIO) {
     watch_.reset();  // the channel of a removed device is always ready
   }
+  take_messages(kMessagesPerTurn);
+}
+
+void Mailbox::take_messages(std::uint32_t limit) {
   // Scheduled first, so that a handler's exception strands no message.
   backlog_.schedule();
-  for (int i = 0; i < kMessagesPerTurn; ++i) {
+  for (std::uint32_t i = 0; i < limit; ++i) {
     ibv_wc completion{};
     if (ibv_poll_cq(receive_queue_.get(), 1, &completion) <= 0) return backlog_.cancel();
     completion.status == IBV_WC_SUCCESS ? deliver(completion) : restart_soon();

@@ -33,6 +33,8 @@ class Mailbox {
   // Fills in where the message is from and where it goes.
   void send(const Route& route, Message message);
 
+  // Handles every message that has arrived by now.
+  void catch_up() { take_messages(depth_); }
   // For when the service thread no longer runs: handles messages until `done` holds and all that
   // was sent has left, or until `deadline`. Returns at once if the device is gone.
   void serve_until(support::Clock::time_point deadline, const std::function<bool()>& done);
@@ -46,6 +48,7 @@ class Mailbox {
   void restart_soon();
   void post_receive(std::uint32_t index);
   void receive();
+  void take_messages(std::uint32_t limit);
   void deliver(const ibv_wc& completion);
   void reap_sends();
   ibv_sge segment(std::size_t first_slot, std::size_t length);

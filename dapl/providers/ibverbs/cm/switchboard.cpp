@@ -40,7 +40,7 @@ Switchboard::Switchboard(Device& device, std::uint32_t depth, const ResendPolicy
                [this](const Message& message, const MailboxAddress& sender) {
                  dispatch(message, sender);
                }),
-      lookout_(device.loop(), policy.heartbeat),
+      lookout_(device.loop(), mailbox_, policy.heartbeat),
       context_{device.loop(), device.observer(), mailbox_, lookout_, *this, policy},
       last_id_(first_id()) {}
 
