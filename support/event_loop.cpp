@@ -113,11 +113,9 @@ void EventLoop::run() {
   while (!stopping_) {
     asleep_ = tasks_.empty();
     const int timeout = asleep_ ? -1 : 0;
-    int ready = 0;
-    {
-      const Unlocked released(lock_);
-      ready = std::max(0, epoll_wait(epoll_.get(), events.data(), kEventsPerTurn, timeout));
-    }
+    lock_.unlock();
+    const int ready = std::max(0, epoll_wait(epoll_.get(), events.data(), kEventsPerTurn, timeout));
+    lock_.lock_patiently();
     asleep_ = false;
     for (const epoll_event& event : std::span(events).first(static_cast<std::size_t>(ready))) {
       if (event.data.u64 == kAlarmId) {

@@ -4,7 +4,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <ctime>
+#include <utility>
 
 #include "support/thread.hpp"
 
@@ -14,24 +16,32 @@ namespace {
 constexpr int kSpinsBeforeSleep = 200;
 // A holder that is preempted just after it looked for a front releases the lock without waking one.
 // Its next release does, so this is rarely reached. It outlasts a tick, so it reprograms no timer.
-constexpr timespec kMissedWakeUpLimit{.tv_sec = 0, .tv_nsec = 5'000'000};
+// Patience ends with it too.
+constexpr timespec kLongestSleep{.tv_sec = 0, .tv_nsec = 5'000'000};
 
 }  // namespace
 
-bool Lock::acquire_contended() {
+bool Lock::acquire_contended(Front first_sleep) {
   if (front_.load(std::memory_order_relaxed) == Front::Abandoned) return false;
+  contenders_.fetch_add(1, std::memory_order_relaxed);
   const std::lock_guard at_front(queue_);
+  Front sleep = first_sleep;
   front_.store(Front::Spinning, std::memory_order_relaxed);
   for (int spins = 0; !take_at_front();) {
     if (spins < kSpinsBeforeSleep) {
       ++spins;
       cpu_relax();
     } else {
-      front_.store(Front::Sleeping, std::memory_order_seq_cst);
-      syscall(SYS_futex, &state_, FUTEX_WAIT_PRIVATE, kHeld, &kMissedWakeUpLimit);
+      front_.store(sleep, std::memory_order_seq_cst);
+      if (syscall(SYS_futex, &state_, FUTEX_WAIT_PRIVATE, kHeld, &kLongestSleep) != 0 &&
+          errno == ETIMEDOUT) {
+        sleep = Front::Sleeping;
+      }
     }
   }
   front_.store(Front::Nobody, std::memory_order_relaxed);
+  contenders_.fetch_sub(1, std::memory_order_relaxed);
+  front_passed_over_ = false;
   return true;
 }
 
@@ -45,9 +55,21 @@ bool Lock::take_at_front() {
 // The front stays until it has the lock, so what the holder saw of it is still true.
 void Lock::hand_over() {
   state_.store(kHandedOver, std::memory_order_seq_cst);
-  if (front_.load(std::memory_order_seq_cst) == Front::Sleeping) {
-    syscall(SYS_futex, &state_, FUTEX_WAKE_PRIVATE, 1);
-  }
+  const Front front = front_.load(std::memory_order_seq_cst);
+  if (front == Front::Patient || front == Front::Sleeping) wake_front();
 }
+
+// The front is woken once, in case the caller does not return. If it does, this is a run.
+void Lock::unlock_to_return() {
+  if (front_.load(std::memory_order_relaxed) != Front::Patient ||
+      contenders_.load(std::memory_order_relaxed) != 1) {
+    return unlock();
+  }
+  const bool in_a_run = std::exchange(front_passed_over_, true);
+  state_.store(kFree, std::memory_order_release);
+  if (!in_a_run) wake_front();
+}
+
+void Lock::wake_front() { syscall(SYS_futex, &state_, FUTEX_WAKE_PRIVATE, 1); }
 
 }  // namespace support

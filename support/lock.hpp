@@ -22,9 +22,13 @@ class alignas(64) Lock {
   }
 
   // Fails only after abandon().
-  [[nodiscard]] bool acquire() { return try_lock() || acquire_contended(); }
+  [[nodiscard]] bool acquire() { return try_lock() || acquire_contended(Front::Sleeping); }
 
   void lock() { static_cast<void>(acquire()); }
+  // As lock(), but lets a run of unlock_to_return() go on for a few milliseconds.
+  void lock_patiently() {
+    if (!try_lock()) acquire_contended(Front::Patient);
+  }
 
   [[gnu::always_inline]] void unlock() {
     if (usually(!wanted())) {
@@ -33,6 +37,10 @@ class alignas(64) Lock {
       hand_over();
     }
   }
+
+  // After a slow call that programs make in runs. Handing the lock to a sleeper each time would
+  // cost two wake-ups for each call.
+  void unlock_to_return();
 
   // Whether a thread waits for it. Long work ends its burst early when one does.
   bool wanted() const { return front_.load(std::memory_order_relaxed) != Front::Nobody; }
@@ -47,14 +55,17 @@ class alignas(64) Lock {
   static constexpr std::uint32_t kFree = 0;
   static constexpr std::uint32_t kHeld = 1;
   static constexpr std::uint32_t kHandedOver = 2 | kHeld;
-  enum class Front : std::uint32_t { Nobody, Spinning, Sleeping, Abandoned };
+  enum class Front : std::uint32_t { Nobody, Spinning, Patient, Sleeping, Abandoned };
 
-  bool acquire_contended();
+  bool acquire_contended(Front first_sleep);
   bool take_at_front();
   void hand_over();
+  void wake_front();
 
   std::atomic<std::uint32_t> state_{kFree};
   std::atomic<Front> front_{Front::Nobody};
+  std::atomic<std::uint32_t> contenders_{0};
+  bool front_passed_over_ = false;
   std::mutex queue_;
 };
 

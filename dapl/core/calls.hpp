@@ -41,6 +41,8 @@ class Entered {
   Entered(const Entered&) = delete;
   Entered& operator=(const Entered&) = delete;
 
+  void leave_to_return() { std::exchange(lock_, nullptr)->unlock_to_return(); }
+
   explicit operator bool() const { return lock_ != nullptr; }
   T& operator*() const { return cell_->object<T>(); }
   T* operator->() const { return &**this; }
@@ -70,14 +72,19 @@ DAT_RETURN guarded(const char* call, Body body) {
   }
 }
 
-template <typename T, typename Body>
+// How programs tend to make a call.
+enum class Habit : std::uint8_t { Alone, InRuns };
+
+template <typename T, Habit kHabit = Habit::Alone, typename Body>
 DAT_RETURN with(const char* call, DAT_HANDLE handle, Body body) {
-  const Entered<T> object(handle);
+  Entered<T> object(handle);
   if (!object) return refuse_handle(call, handle, T::kKind);
-  return guarded(call, [&] {
+  const DAT_RETURN code = guarded(call, [&] {
     object->ia().settle();
     return body(*object);
   });
+  if constexpr (kHabit == Habit::InRuns) object.leave_to_return();
+  return code;
 }
 
 // Runs a data path call, which never throws.

@@ -84,7 +84,7 @@ void start_connect(Endpoint& ep, const Destination& peer, DAT_TIMEOUT timeout, D
 DAT_RETURN ep_connect(DAT_EP_HANDLE handle, DAT_IA_ADDRESS_PTR address, DAT_CONN_QUAL qualifier,
                       DAT_TIMEOUT timeout, DAT_COUNT size, DAT_PVOID data, DAT_QOS qos,
                       DAT_CONNECT_FLAGS flags) {
-  return with<Endpoint>("dat_ep_connect", handle, [&](Endpoint& ep) {
+  return with<Endpoint, Habit::InRuns>("dat_ep_connect", handle, [&](Endpoint& ep) {
     require(flags == DAT_CONNECT_DEFAULT_FLAG, failure(DAT_MODEL_NOT_SUPPORTED),
             "there is no multipathing");
     start_connect(ep, {remote_address_of(address), qualifier}, timeout, size, data, qos, 4);
@@ -93,7 +93,7 @@ DAT_RETURN ep_connect(DAT_EP_HANDLE handle, DAT_IA_ADDRESS_PTR address, DAT_CONN
 
 DAT_RETURN ep_common_connect(DAT_EP_HANDLE handle, DAT_IA_ADDRESS_PTR address, DAT_TIMEOUT timeout,
                              DAT_COUNT size, DAT_PVOID data) {
-  return with<Endpoint>("dat_ep_common_connect", handle, [&](Endpoint& ep) {
+  return with<Endpoint, Habit::InRuns>("dat_ep_common_connect", handle, [&](Endpoint& ep) {
     const support::SocketAddress remote = remote_address_of(address);
     start_connect(ep, {remote, remote.port()}, timeout, size, data, DAT_QOS_BEST_EFFORT, 3);
   });
@@ -101,7 +101,7 @@ DAT_RETURN ep_common_connect(DAT_EP_HANDLE handle, DAT_IA_ADDRESS_PTR address, D
 
 DAT_RETURN ep_dup_connect(DAT_EP_HANDLE handle, DAT_EP_HANDLE connected, DAT_TIMEOUT timeout,
                           DAT_COUNT size, DAT_PVOID data, DAT_QOS qos) {
-  return with<Endpoint>("dat_ep_dup_connect", handle, [&](Endpoint& ep) {
+  return with<Endpoint, Habit::InRuns>("dat_ep_dup_connect", handle, [&](Endpoint& ep) {
     const auto& original = ep.ia().get<Endpoint>(connected, DAT_INVALID_HANDLE_EP);
     require(original.state().is(DAT_EP_STATE_CONNECTED), original.state().refusal(),
             "the EP to duplicate is not connected");

@@ -41,9 +41,12 @@ support::Descriptor open_stream_socket(sa_family_t family) {
   const int on = 1;
   support::checked(setsockopt(opened.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on),
                    "SO_REUSEADDR");
-  support::checked(setsockopt(opened.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on),
-                   "TCP_NODELAY");
   return opened;
+}
+
+void let_answers_acknowledge(int socket) {
+  const int off = 0;
+  support::checked(setsockopt(socket, IPPROTO_TCP, TCP_QUICKACK, &off, sizeof off), "TCP_QUICKACK");
 }
 
 SocketChannel::SocketChannel(const SocketContext& context, const support::SocketAddress& remote,
@@ -92,6 +95,7 @@ void SocketChannel::dial() {
   const QualifierPorts ports = ports_of(ends_.remote_port);
   dialled_port_ = dials_++ % 2 == 0 ? ports.own : ports.traditional;
   if (!socket_) socket_ = open_stream_socket(ends_.remote.family());
+  let_answers_acknowledge(socket_.get());
   const support::SocketAddress target = ends_.remote.with_port(dialled_port_);
   if (connect(socket_.get(), target.get(), target.size()) != 0 && errno != EINPROGRESS) {
     return on_dial_failed(errno);

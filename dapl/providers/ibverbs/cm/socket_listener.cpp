@@ -35,6 +35,7 @@ class SocketListener final : public transport::Listener {
         listen(socket.get(), std::numeric_limits<int>::max()) != 0) {
       return errno;
     }
+    let_answers_acknowledge(socket.get());
     doors_.emplace_back(*this, std::move(socket));
     return 0;
   }
