@@ -79,7 +79,7 @@ Copy transfer_directly(Wire& wire, const Transfer& transfer, std::uint32_t& offs
                transfer.key};
   std::byte* shared = find_shared(wire.peer_memory, grant, remote);
   if (shared != nullptr && transfer.direction == Direction::ToPeer) {
-    wire.peer_memory.note_write(transfer.key, remote.memory, shared);
+    wire.peer_memory.note_write(transfer.key, wire.peer_domain, transfer.address + offset, shared);
   }
   const Copy result = shared != nullptr ? copy_shared(wire, transfer, offset, shared, remote.size)
                                         : copy_by_kernel(wire, transfer, offset, remote);

@@ -107,6 +107,7 @@ Copy PeerMemory::copy(Direction direction, const Gate& gate, const Piece& remote
 
 std::byte* PeerMemory::map_pages(std::uint32_t key, std::uint64_t offset, std::uint64_t size) {
   latest_ = nullptr;
+  written_ = {};
   auto found = mapped_.find(key);
   if (found == mapped_.end() || found->second.offset != offset || found->second.size != size) {
     if (mapped_.size() >= sweep_at_ || ++misses_ % kMostMappedRegions == 0) {

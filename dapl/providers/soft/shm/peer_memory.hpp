@@ -65,15 +65,34 @@ class PeerMemory {
     return known ? latest_->mapping.as<std::byte>() : map_pages(key, offset, size);
   }
 
-  void note_write(std::uint32_t key, const std::byte* remote, const std::byte* shared) {
-    written_key_ = key;
-    written_shift_ =
-        reinterpret_cast<std::uintptr_t>(shared) - reinterpret_cast<std::uintptr_t>(remote);
+  // The pages that share() gave last have passed the checks of a write from `domain`, which names
+  // `shared` by `address`.
+  void note_write(std::uint32_t key, std::uint32_t domain, std::uint64_t address,
+                  const std::byte* shared) {
+    auto* const pages = latest_->mapping.as<std::byte>();
+    written_ = {.key = key,
+                .domain = domain,
+                .address = address - static_cast<std::uint64_t>(shared - pages),
+                .size = latest_->size,
+                .offset = latest_->offset,
+                .pages = pages};
   }
-  // Lets the first cache line of a write to shared pages travel while the write is checked.
-  void expect_write(std::uint32_t key, std::uint64_t address) const {
-    if (key == written_key_)
-      prefetch_for_writing(reinterpret_cast<void*>(address + written_shift_));
+  // Another write to those pages, whose grant cannot change while it lasts. Returns whether it was
+  // one.
+  bool write_again(const Gate& gate, std::uint32_t domain, const RemoteRange& range,
+                   const std::byte* from) {
+    const std::uint64_t start = range.address - written_.address;
+    if (range.key != written_.key || domain != written_.domain || start >= written_.size ||
+        range.length > written_.size - start) {
+      return false;
+    }
+    std::byte* const to = written_.pages + start;
+    prefetch_for_writing(to);  // the line travels during the fence
+    const Hold hold(*this, gate, range.key);
+    // A key may be drawn again, but no place in the file is used twice.
+    if (!hold || entry_of(range.key).grant.shared_offset != written_.offset) return false;
+    place_last(to, from, range.length);
+    return true;
   }
 
   // Announces an access, so that revoking its key or closing its gate waits for it.
@@ -104,10 +123,22 @@ class PeerMemory {
     std::uint64_t size = 0;
   };
 
+  struct WrittenPages {
+    std::uint32_t key = 0;
+    std::uint32_t domain = 0;
+    std::uint64_t address = 0;
+    std::uint64_t size = 0;
+    std::uint64_t offset = 0;
+    std::byte* pages = nullptr;
+  };
+
+  const PublishedKeys::Entry& entry_of(std::uint32_t key) const {
+    const std::uint32_t mask = keys_->mask.load(std::memory_order_relaxed);
+    return keys_->entries[key & mask & (PublishedKeys::kCapacity - 1)];
+  }
   const PublishedKeys::Entry* find(std::uint32_t key) const {
     if (keys_ == nullptr || key == 0) return nullptr;
-    const std::uint32_t mask = keys_->mask.load(std::memory_order_relaxed);
-    const PublishedKeys::Entry& entry = keys_->entries[key & mask & (PublishedKeys::kCapacity - 1)];
+    const PublishedKeys::Entry& entry = entry_of(key);
     return entry.key.load(std::memory_order_acquire) == key ? &entry : nullptr;
   }
 
@@ -127,8 +158,7 @@ class PeerMemory {
 
   support::Descriptor pages_;
   const MappedPages* latest_ = nullptr;
-  std::uint32_t written_key_ = 0;
-  std::uintptr_t written_shift_ = 0;
+  WrittenPages written_;
   std::unordered_map<std::uint32_t, MappedPages> mapped_;
   std::size_t sweep_at_ = 0;  // the count at which mappings of freed regions are dropped
   std::size_t misses_ = 0;

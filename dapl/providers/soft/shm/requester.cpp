@@ -103,8 +103,16 @@ inline bool Requester::send_at_once(const transport::Request& request) {
 }
 
 [[gnu::noinline]] bool Requester::write_at_once(const transport::Request& request) {
-  wire_.peer_memory.expect_write(request.remote_key, request.remote_address);
   if (request.length == 0 || request.length > kBurstSize || !drained()) return false;
+  return (request.segment_count == 1 &&
+          wire_.peer_memory.write_again(
+              wire_.gate, wire_.peer_domain,
+              {request.remote_key, request.remote_address, request.length},
+              reinterpret_cast<const std::byte*>(request.segments->virtual_address))) ||
+         write_afresh(request);
+}
+
+[[gnu::noinline]] bool Requester::write_afresh(const transport::Request& request) {
   const Transfer transfer{Direction::ToPeer,
                           {request.segments, request.segment_count, request.length},
                           request.remote_key,

@@ -29,6 +29,7 @@ class Requester {
 
   bool send_at_once(const transport::Request& request);
   bool write_at_once(const transport::Request& request);
+  bool write_afresh(const transport::Request& request);
   bool attend();
   bool reap();
   void reap_all();
