@@ -56,10 +56,15 @@ class Progress {
   // Has `source` polled soon: by the poller if there is a lease, else by the service thread.
   void wake(Source& source);
 
+  // A call that moves many bytes takes the time of many polls, and counts as them.
+  void note_bytes(std::uint64_t bytes) { polls_ += bytes / kBytesPerPoll; }
+
   // Whether a thread of the program polls. If it stops, the service thread takes over within 4 ms.
   bool leased() const { return leased_; }
 
  private:
+  static constexpr std::uint64_t kBytesPerPoll = 65536;
+
   void retire(Source& source);
   void begin_lease();
   void end_lease();

@@ -47,6 +47,7 @@ bool Reader::read() {
     // After a buffer of short messages, the program gets its turn to post receives.
     if (!transfer.whole || total >= kReadBurst || !in_long_payload()) break;
   }
+  received_ += total;
   return total != 0;
 }
 

@@ -21,6 +21,7 @@ class Reader final : private FrameSink {
   // Delivers what waited for a receive.
   void resume();
 
+  std::uint64_t received() const { return received_; }
   bool heard() const { return stream_.peer != Peer::Unheard; }
   bool has_backlog() const { return !backlog_.empty() || full(); }
   bool full() const { return wire_.paused() && !ended_ && stream_.heeds_peer(); }
@@ -61,6 +62,7 @@ class Reader final : private FrameSink {
   Buffer backlog_;  // made when it is first needed
   Parser replay_{false};
 
+  std::uint64_t received_ = 0;
   bool took_leave_ = false;
   bool terminated_ = false;
   bool ended_ = false;

@@ -13,6 +13,9 @@
 namespace dapl::soft::iwarp {
 namespace {
 
+// More than this, waiting behind what is in flight, falls out of the caches and delays responses.
+constexpr int kUnsentLimit = 256 * 1024;
+
 Transfer transfer_of(long result, std::span<const iovec> vectors) {
   if (result < 0) return errno == EAGAIN ? Transfer{} : Transfer{0, false, true, errno};
   std::size_t asked = 0;
@@ -60,6 +63,7 @@ support::Descriptor open_socket(sa_family_t family, std::chrono::milliseconds ti
   // Connections, in either direction, must not keep a later listener off their port.
   set_socket_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
   set_socket_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
+  set_socket_option(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, kUnsentLimit);
   // The user timeout ends it, when data or the probes of an idle connection go unanswered.
   set_socket_option(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, milliseconds);
   set_socket_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, std::max(1, milliseconds / 2000));

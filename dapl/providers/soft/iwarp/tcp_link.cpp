@@ -130,6 +130,8 @@ void TcpLink::transmit() {
 void TcpLink::review() {
   if (end_if_over()) return;
   Writer& writer = stream_.writer;
+  const std::uint64_t moved = writer.sent() + reader_.received();
+  context_.progress.note_bytes(moved - std::exchange(moved_, moved));
   const bool reads = !reader_.full() && !reader_.ended();
   // A hang-up cannot be masked, so it is edge-triggered while nothing can be done about it.
   watch_->modify((reads ? EPOLLIN : EPOLLRDHUP | EPOLLET) |

@@ -53,6 +53,7 @@ class TcpLink final : private Link, private SocketHandler {
   support::Timer deadline_;
   support::Timer trim_;
   Wait wait_ = Wait::Nothing;
+  std::uint64_t moved_ = 0;  // bytes both ways, at the last review
   unsigned posts_in_a_row_ = 0;
   bool responder_turn_ = true;
   bool established_ = false;
