@@ -170,6 +170,22 @@ TEST_CASE_METHOD(ConnectedPair, "posting and polling allocate nothing", "[faults
   CHECK(has_allocated());
 }
 
+// On TCP, a busy socket leaves the epoll set, and has to return.
+TEST_CASE("a busy connection falls idle", "[faults]") {
+  ConnectedPair pair;
+  const long skipped = GENERATE(0, 1);
+  for (int round = 0; round < 300; ++round) pair.exchange();
+  const Injection injection({"epoll_ctl", skipped});
+  pause_a_moment();
+  for (const auto& [from, to] :
+       {std::pair(&pair.client, &pair.server), std::pair(&pair.server, &pair.client)}) {
+    from->memory.fill(0, kPage, 7);
+    OK(post_write(from->ep, from->memory.local(0, kPage), to->memory.remote(kPage, kPage), 1));
+    eventually([to = to] { return to->memory.holds(kPage, kPage, 7); });
+    expect_done(from->requests, 1);
+  }
+}
+
 TEST_CASE("close while connected", "[faults]") {
   sweep(Start::Warm, [](const Fault& fault) {
     ConnectedPair pair;

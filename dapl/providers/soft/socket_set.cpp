@@ -14,6 +14,8 @@ namespace {
 constexpr std::uint32_t kSocketPatience = 8192;
 // Trying the busy socket directly saves a system call for each message.
 constexpr unsigned kGuessesPerQuery = 7;
+// After these many right guesses it leaves the epoll set, which each of its packets has to wake.
+constexpr unsigned kHitsToStepAside = 64;
 constexpr int kSocketsPerBurst = 32;
 
 }  // namespace
@@ -26,10 +28,12 @@ SocketWatch::SocketWatch(SocketSet& set, int fd, std::uint32_t events, SocketHan
 SocketWatch::~SocketWatch() {
   set_.control(EPOLL_CTL_DEL, *this);
   if (set_.latest_ == this) set_.latest_ = nullptr;
+  if (set_.aside_ == this) set_.aside_ = nullptr;
 }
 
 void SocketWatch::modify(std::uint32_t events) {
-  if (std::exchange(events_, events) != events) set_.control(EPOLL_CTL_MOD, *this);
+  if (std::exchange(events_, events) != events && set_.aside_ != this)
+    set_.control(EPOLL_CTL_MOD, *this);
 }
 
 void SocketWatch::defer() {
@@ -59,13 +63,39 @@ void SocketSet::disarm() {
 }
 
 bool SocketSet::poll() {
-  const bool worked = run_deferred();
+  bool worked = run_deferred();
+  if (aside_ != nullptr && !can_stand_aside(*aside_)) worked |= take_back();
   if (!armed_ && latest_ != nullptr && (latest_->events_ & EPOLLIN) != 0 &&
       guesses_++ < kGuessesPerQuery) {
-    return latest_->handler_.on_ready(EPOLLIN) || worked;
+    return guess() || worked;
   }
   guesses_ = 0;
   return run_ready() || worked || !deferred_.empty();
+}
+
+bool SocketSet::can_stand_aside(const SocketWatch& watch) const {
+  return !armed_ && &watch == latest_ && watch.events_ == EPOLLIN;
+}
+
+bool SocketSet::guess() {
+  if (hits_ >= kHitsToStepAside && aside_ == nullptr && can_stand_aside(*latest_)) {
+    hits_ = 0;
+    if (control(EPOLL_CTL_DEL, *latest_) == 0) aside_ = latest_;
+  }
+  const bool hit = latest_->handler_.on_ready(EPOLLIN);
+  hits_ += hit ? 1 : 0;
+  return hit;
+}
+
+// While the kernel lacks the memory for it, the socket is polled, and that counts as work.
+bool SocketSet::take_back() {
+  hits_ = 0;
+  if (control(EPOLL_CTL_ADD, *aside_) == 0) {
+    aside_ = nullptr;
+    return false;
+  }
+  aside_->handler_.on_ready(aside_->events_ & (EPOLLIN | EPOLLOUT));
+  return true;
 }
 
 bool SocketSet::run_deferred() {
@@ -88,6 +118,7 @@ bool SocketSet::run_ready() {
   for (long i = 0; i < ready; ++i) {
     const epoll_event& event = events[static_cast<std::size_t>(i)];
     auto* watch = static_cast<SocketWatch*>(event.data.ptr);
+    if (watch != latest_) hits_ = 0;
     latest_ = ready == 1 ? watch : nullptr;
     worked |= watch->handler_.on_ready(event.events);
   }

@@ -10,8 +10,9 @@ namespace dapl::soft {
 class SocketHandler {
  public:
   // Does a burst of work, and returns whether there was any. `events` holds EPOLL* bits, which are
-  // level-triggered, or 0 after defer(). EPOLLIN may be a guess: the socket that had work last is
-  // tried without asking the kernel first. It may destroy its own SocketWatch, but no other.
+  // level-triggered, or 0 after defer(). EPOLLIN and EPOLLOUT may be guesses: the socket that had
+  // work last is tried without asking the kernel first. It may destroy its own SocketWatch, but no
+  // other.
   virtual bool on_ready(std::uint32_t events) = 0;
 
  protected:
@@ -54,6 +55,9 @@ class SocketSet final : public Source {
  private:
   friend SocketWatch;
 
+  bool can_stand_aside(const SocketWatch& watch) const;
+  bool guess();
+  bool take_back();
   bool run_deferred();
   bool run_ready();
   int control(int operation, SocketWatch& watch);
@@ -64,7 +68,9 @@ class SocketSet final : public Source {
   bool armed_ = true;
   support::List<SocketWatch> deferred_;
   SocketWatch* latest_ = nullptr;  // the only one that had work when the kernel was last asked
+  SocketWatch* aside_ = nullptr;   // not in the epoll set, until a poll() takes it back
   unsigned guesses_ = 0;
+  unsigned hits_ = 0;
 };
 
 }  // namespace dapl::soft
