@@ -149,6 +149,27 @@ TEST_CASE_METHOD(ConnectedPair, "a fenced request starts after the read before i
   }
 }
 
+TEST_CASE_METHOD(ConnectedPair, "requests that wait for reads do not hold up the peer's reads",
+                 "[flags]") {
+  constexpr std::uint64_t kRequests = 800, kAtOnce = 12;
+  // They wait behind a fence, or for the limit on reads.
+  const bool fenced = GENERATE(true, false);
+  exchange();
+  const auto stream = [fenced](const Side& side, const Side& peer) {
+    const DAT_LMR_TRIPLET local = side.memory.local(0, 8);
+    for (std::uint64_t number = 0; number < kRequests + kAtOnce; ++number) {
+      if (number >= kAtOnce) expect_done(side.requests, number - kAtOnce);
+      if (number >= kRequests) continue;
+      OK(fenced && number % 2 == 1 ? post_write(side.ep, local, peer.memory.remote(128, 8), number,
+                                                DAT_COMPLETION_BARRIER_FENCE_FLAG)
+                                   : post_read(side.ep, local, peer.memory.remote(64, 8), number));
+    }
+  };
+  Thread other([&] { stream(server, client); });
+  stream(client, server);
+  other.join();
+}
+
 TEST_CASE_METHOD(ConnectedPair, "a receive with SUPPRESS and UNSIGNALLED wakes an ordinary waiter",
                  "[flags]") {
   OK(post_receive(server.ep, server.memory.local(0, 8), 1, kSuppress | kUnsignalled));

@@ -8,6 +8,7 @@ opendat_add_layer(dapl_ibverbs
   memory.cpp
   port.cpp
   queue_pair.cpp
+  read_gate.cpp
   sequencer.cpp
   shared_queue.cpp)
 target_link_libraries(dapl_ibverbs PUBLIC dapl_transport PkgConfig::VERBS)

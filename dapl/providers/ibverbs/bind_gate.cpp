@@ -1,63 +1,28 @@
 #include "dapl/providers/ibverbs/bind_gate.hpp"
 
-#include <algorithm>
-#include <chrono>
-
 #include "dapl/providers/ibverbs/completion_queue.hpp"
 #include "dapl/providers/ibverbs/device.hpp"
 #include "dapl/providers/ibverbs/work.hpp"
 #include "support/thread.hpp"
 
 namespace dapl::ibverbs {
-namespace {
-
-constexpr std::chrono::milliseconds kLookInterval{1};
-
-}  // namespace
 
 BindGate::BindGate(Device& device, ibv_qp& pair, CompletionQueue& queue, std::uint32_t depth,
                    std::uint32_t segments)
     : device_(device),
       pair_(pair),
       queue_(queue),
-      depth_(depth),
-      segments_each_(segments),
-      next_look_(device.loop(), [this] { look(); }) {
-  held_.reserve(depth_);
-  segments_.reserve(depth_ * segments_each_);
-}
+      held_(depth, segments),
+      next_look_(device.loop(), [this] { look(); }) {}
 
 int BindGate::hold_bind(const ibv_send_wr& work, const std::shared_ptr<ibv_mw>& window) {
   if (!is_holding()) {
     if (const int error = post_probe(work.wr_id)) return error;
   }
-  Held& bind = append(work);
+  Held& bind = held_.append(work);
   bind.window = window;
   bind.previous_key = window->rkey;
   return 0;
-}
-
-// The memory may be gone by the release, and only the device can check that.
-void BindGate::hold(const ibv_send_wr& work) {
-  append(work).work.send_flags &= ~unsigned{IBV_SEND_INLINE};
-}
-
-BindGate::Held& BindGate::append(const ibv_send_wr& work) {
-  const std::size_t place = (oldest_ + count_++) % depth_;
-  if (place == held_.size()) {
-    held_.emplace_back();
-    segments_.resize(held_.size() * segments_each_);
-  }
-  Held& held = held_[place];
-  held.work = work;
-  held.work.sg_list = &segments_[place * segments_each_];
-  std::copy_n(work.sg_list, work.num_sge, held.work.sg_list);
-  return held;
-}
-
-void BindGate::drop_oldest() {
-  held_[oldest_].window.reset();
-  oldest_ = --count_ == 0 ? 0 : (oldest_ + 1) % depth_;
 }
 
 int BindGate::post(ibv_send_wr work) {
@@ -77,7 +42,7 @@ int BindGate::post_empty_write(std::uint64_t id, unsigned flags) {
 int BindGate::post_probe(std::uint64_t bind_id) {
   if (const int error = post_empty_write(bind_id | kProbeTag, IBV_SEND_SIGNALED)) return error;
   probing_ = true;
-  next_look_.start(kLookInterval);
+  next_look_.start(kHeldWorkLookInterval);
   return 0;
 }
 
@@ -108,8 +73,8 @@ bool BindGate::on_probe_ended(bool succeeded) {
 
 // Up to the next bind that has more than binds before it.
 int BindGate::release() {
-  for (bool only_binds = true; is_holding(); drop_oldest()) {
-    const Held& next = held_[oldest_];
+  for (bool only_binds = true; is_holding(); held_.drop_oldest()) {
+    const Held& next = held_.oldest();
     const bool is_bind = next.work.opcode == IBV_WR_BIND_MW;
     if (is_bind && !only_binds) return post_probe(next.work.wr_id);
     only_binds = is_bind && !next.window.expired();
@@ -120,18 +85,18 @@ int BindGate::release() {
 
 void BindGate::shut() {
   next_look_.cancel();
-  if (std::exchange(probing_, false)) drop_oldest();
+  if (std::exchange(probing_, false)) held_.drop_oldest();
 }
 
 void BindGate::flush() {
-  for (; is_holding(); drop_oldest()) {
-    post_empty_write(held_[oldest_].work.wr_id, IBV_SEND_SIGNALED);
+  for (; is_holding(); held_.drop_oldest()) {
+    post_empty_write(held_.oldest().work.wr_id, IBV_SEND_SIGNALED);
   }
 }
 
 void BindGate::look() {
   queue_.spill();
-  if (probing_ && !device_.is_removed()) next_look_.start(kLookInterval);
+  if (probing_ && !device_.is_removed()) next_look_.start(kHeldWorkLookInterval);
 }
 
 }  // namespace dapl::ibverbs

@@ -8,11 +8,10 @@
 
 #include <infiniband/verbs.h>
 
-#include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <vector>
 
+#include "dapl/providers/ibverbs/held_work.hpp"
 #include "support/event_loop.hpp"
 
 namespace dapl::ibverbs {
@@ -22,16 +21,15 @@ class Device;
 
 class BindGate {
  public:
-  // Sets aside all the memory that holding takes.
   BindGate(Device& device, ibv_qp& pair, CompletionQueue& queue, std::uint32_t depth,
            std::uint32_t segments);
 
-  bool is_holding() const { return count_ != 0; }
+  bool is_holding() const { return !held_.empty(); }
   // `work` may be of either type of window. Its region must live as long as the window, or until
   // the bind completes. Returns an errno value.
   int hold_bind(const ibv_send_wr& work, const std::shared_ptr<ibv_mw>& window);
   // Only while is_holding().
-  void hold(const ibv_send_wr& work);
+  void hold(const ibv_send_wr& work) { held_.append(work); }
 
   // Takes the completion with kProbeTag. Returns false if the bind will never be posted, so that
   // this completion must stand for it.
@@ -48,8 +46,6 @@ class BindGate {
     std::uint32_t previous_key;
   };
 
-  Held& append(const ibv_send_wr& work);
-  void drop_oldest();
   int post(ibv_send_wr work);
   int post_empty_write(std::uint64_t id, unsigned flags);
   int post_probe(std::uint64_t bind_id);
@@ -60,13 +56,7 @@ class BindGate {
   Device& device_;
   ibv_qp& pair_;
   CompletionQueue& queue_;
-  std::size_t depth_;
-  std::size_t segments_each_;
-  // Two rings, whose pages are touched only as they fill.
-  std::vector<Held> held_;
-  std::vector<ibv_sge> segments_;
-  std::size_t oldest_ = 0;
-  std::size_t count_ = 0;
+  HeldWork<Held> held_;
   bool probing_ = false;  // for the oldest, which is then a bind
   // The program need not poll for its requests to go out.
   support::Timer next_look_;

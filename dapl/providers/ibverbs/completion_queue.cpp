@@ -122,15 +122,15 @@ std::size_t CompletionQueue::poll(Completion* completions, std::size_t room) {
     last_marker_seen_ = std::max(last_marker_seen_, from.wr_id);
     return false;
   }
-  if (tag == kSequencedTag) {
-    if (const auto found = sequencers_.find(from.qp_num); found != sequencers_.end()) {
-      found->second.complete(from.wr_id, static_cast<std::uint8_t>(status_of(from.status)),
-                             spilled_);
-    }
-    return false;
-  }
   ibv_wc_status status = from.status;
   const auto found = watchers_.find(from.qp_num);
+  if (tag == kSequencedTag) {
+    if (found == watchers_.end()) return false;
+    sequencers_.at(from.qp_num)
+        .complete(from.wr_id, static_cast<std::uint8_t>(status_of(status)), spilled_);
+    found->second->on_request_sequenced();
+    return false;
+  }
   if (tag == kHeartbeatTag) {
     if (found != watchers_.end()) found->second->on_heartbeat_ended(status);
     return false;

@@ -9,6 +9,7 @@
 #include "dapl/providers/ibverbs/completion_queue.hpp"
 #include "dapl/providers/ibverbs/device.hpp"
 #include "dapl/providers/ibverbs/memory.hpp"
+#include "dapl/providers/ibverbs/read_gate.hpp"
 #include "dapl/providers/ibverbs/shared_queue.hpp"
 #include "dapl/providers/ibverbs/work.hpp"
 #include "support/thread.hpp"
@@ -112,16 +113,14 @@ QueuePair::QueuePair(Device& device, const transport::QueuePairSpec& spec)
   fabric.initialise(*pair_);
   if (spec.datagram) marker_path_ = create_path(domain, fabric.path_to(fabric.lid(), fabric.gid()));
   if (device.port().habits().completes_reads_late) {
-    sequencer_ = &request_room_->queue().add_sequencer(number(), wanted.cap.max_send_wr);
+    read_gate_ = std::make_unique<ReadGate>(device, *pair_, request_room_->queue(),
+                                            wanted.cap.max_send_wr, request_segments_);
     first_uncommon_ = Opcode::Write;
   }
-  if (spec.datagram) request_room_->queue().watch(number(), *this);
+  if (spec.datagram || read_gate_) request_room_->queue().watch(number(), *this);
 }
 
-QueuePair::~QueuePair() {
-  request_room_->queue().unwatch(number());
-  if (sequencer_ != nullptr) request_room_->queue().drop_sequencer(number());
-}
+QueuePair::~QueuePair() { request_room_->queue().unwatch(number()); }
 
 void QueuePair::connect(const RemotePair& remote) {
   request_room_->queue().watch(number(), *this);
@@ -149,6 +148,10 @@ void QueuePair::connect(const RemotePair& remote) {
                       IBV_QP_STATE | IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT |
                           IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC),
         "make a queue pair ready to send");
+}
+
+void QueuePair::note_reads_allowed(std::uint8_t count) {
+  if (read_gate_) read_gate_->allow_reads(count);
 }
 
 bool QueuePair::has_failed() const {
@@ -209,7 +212,7 @@ DAT_RETURN QueuePair::post(ibv_send_wr& work) {
     work.sg_list = scatter_list(&kEmptySegment);
     work.num_sge = 1;
   }
-  if (sequencer_ != nullptr) return post_result(sequencer_->post(*pair_, work));
+  if (read_gate_) return post_result(read_gate_->post(work));
   ibv_send_wr* refused;
   return post_result(ibv_post_send(native(), &work, &refused));
 }
@@ -276,6 +279,8 @@ DAT_RETURN QueuePair::post_bind(const transport::Bind& bind, std::uint32_t& key)
 
 bool QueuePair::on_probe_ended(bool succeeded) { return gate_ && gate_->on_probe_ended(succeeded); }
 
+void QueuePair::on_request_sequenced() { read_gate_->release(); }
+
 // A failed datagram leaves its pair in SQE, where it receives but flushes every send.
 void QueuePair::on_request_failed() {
   if (!is_datagram()) return;
@@ -312,8 +317,9 @@ void QueuePair::stop(bool requests_outstanding) {
   // A reset discards the work, whose flush might overflow its ring, and the core flushes it
   // instead.
   const bool discards = request_room_->can_overflow() || receive_room_->can_overflow();
-  if (!move_to(discards ? IBV_QPS_RESET : IBV_QPS_ERR)) return;
-  if (discards || device_.port().habits().flushes_only_on_transition) return;
+  const bool moved = move_to(discards ? IBV_QPS_RESET : IBV_QPS_ERR);
+  if (read_gate_) read_gate_->flush();
+  if (!moved || discards || device_.port().habits().flushes_only_on_transition) return;
   if (gate_) gate_->flush();
   // Where no event says that a shared queue's receives are all back, the marker trails them.
   if (requests_outstanding || pair_->srq != nullptr) await_flush();

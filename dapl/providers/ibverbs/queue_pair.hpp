@@ -11,8 +11,8 @@ namespace dapl::ibverbs {
 
 class BindGate;
 class Device;
+class ReadGate;
 class Reservation;
-class Sequencer;
 
 // What a handshake learns of the other end. Integers are in host order.
 struct RemotePair {
@@ -44,6 +44,8 @@ class QueuePair final : public transport::QueuePair {
   // Takes a reliable pair to RTS with the fabric's settings. On RoCE the kernel first resolves the
   // peer's Ethernet address, which can take a second. Throws Error.
   void connect(const RemotePair& remote);
+  // For a connection that the kernel makes: it allows at least these many reads at once.
+  void note_reads_allowed(std::uint8_t count);
   // Whether the device has put it in the error state. Ask when the peer disconnects, before stop():
   // if so, the connection ends as Broken, since not every device raises an event for that.
   bool has_failed() const;
@@ -67,6 +69,7 @@ class QueuePair final : public transport::QueuePair {
   // See BindGate::on_probe_ended.
   bool on_probe_ended(bool succeeded);
   void on_request_failed();
+  void on_request_sequenced();
   void on_heartbeat_ended(ibv_wc_status status);
 
  private:
@@ -81,7 +84,7 @@ class QueuePair final : public transport::QueuePair {
   std::shared_ptr<Reservation> receive_room_;
   Owned<ibv_ah> marker_path_;  // datagram pairs only
   Owned<ibv_qp> pair_;
-  Sequencer* sequencer_ = nullptr;
+  std::unique_ptr<ReadGate> read_gate_;  // if the device needs one
   std::uint32_t inline_limit_ = 0;
   // Requests from this opcode on leave the fast path.
   transport::Opcode first_uncommon_ = transport::Opcode::Read;

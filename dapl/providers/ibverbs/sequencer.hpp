@@ -1,7 +1,4 @@
 // Puts a queue pair's completions back in order, on a device where sends and writes overtake reads.
-//
-// A fence would do that too, but siw's fence also holds back the responses to the peer's reads, so
-// two peers that both read would wait for each other.
 #pragma once
 
 #include <infiniband/verbs.h>
@@ -17,10 +14,17 @@ class Sequencer {
  public:
   explicit Sequencer(std::uint32_t depth) : posted_(depth) {}
 
-  // Posts `work` under an id of its own, with kSequencedTag. Returns an errno value.
-  int post(ibv_qp& pair, ibv_send_wr& work);
+  // Posts `work` under an id of its own, with kSequencedTag, and without its fence: ReadGate sees
+  // to that. Returns an errno value.
+  int post(ibv_qp& pair, ibv_send_wr work);
+  // For a request that is never posted: its flush follows all that was.
+  void flush(const ibv_send_wr& work, std::vector<transport::Completion>& due);
   // Takes the device's completion of that id, and appends those that are now due.
   void complete(std::uint64_t id, std::uint8_t status, std::vector<transport::Completion>& due);
+
+  std::uint32_t reads_under_way() const { return reads_under_way_; }
+  // Whether any request has failed, in turn or not.
+  bool failed() const { return saw_failure_; }
 
  private:
   struct Posted {
@@ -31,6 +35,9 @@ class Sequencer {
     std::uint8_t status;
   };
 
+  // Returns the id of the next request, which it does not count yet.
+  std::uint64_t prepare(const ibv_send_wr& work);
+  void count_next();
   Posted& at(std::uint64_t number) { return posted_[number % posted_.size()]; }
 
   std::vector<Posted> posted_;
@@ -38,7 +45,9 @@ class Sequencer {
   std::uint64_t oldest_ = 0;
   std::uint64_t next_ = 0;
   std::uint64_t latest_completed_ = 0;
-  bool failed_ = false;
+  std::uint32_t reads_under_way_ = 0;
+  bool saw_failure_ = false;
+  bool reported_failure_ = false;
 };
 
 }  // namespace dapl::ibverbs

@@ -110,6 +110,9 @@ void Connection::on_event(const rdma_cm_event& event) {
       return try_again ? find_route() : fail(Ending::Unreachable, -event.status);
     case RDMA_CM_EVENT_CONNECT_RESPONSE: return confirm(event.param.conn);
     case RDMA_CM_EVENT_ESTABLISHED:
+      // iWARP drivers differ in which of the two they mean for which side.
+      pair_->note_reads_allowed(std::min(
+          {reads_out_, event.param.conn.initiator_depth, event.param.conn.responder_resources}));
       return establish(state_ == State::AwaitingReply ? data_of(event.param.conn) : PrivateData());
     case RDMA_CM_EVENT_REJECTED: return on_refused(event.status, data_of(event.param.conn));
     case RDMA_CM_EVENT_UNREACHABLE: return fail(Ending::Unreachable, -event.status);

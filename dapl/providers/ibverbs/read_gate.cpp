@@ -1,0 +1,56 @@
+#include "dapl/providers/ibverbs/read_gate.hpp"
+
+#include "dapl/providers/ibverbs/completion_queue.hpp"
+#include "dapl/providers/ibverbs/device.hpp"
+#include "support/thread.hpp"
+
+namespace dapl::ibverbs {
+
+ReadGate::ReadGate(Device& device, ibv_qp& pair, CompletionQueue& queue, std::uint32_t depth,
+                   std::uint32_t segments)
+    : device_(device),
+      pair_(pair),
+      queue_(queue),
+      held_(depth, segments),
+      next_look_(device.loop(), [this] { look(); }),
+      sequencer_(queue.add_sequencer(pair.qp_num, depth)) {}
+
+ReadGate::~ReadGate() { queue_.drop_sequencer(pair_.qp_num); }
+
+bool ReadGate::must_wait(const ibv_send_wr& work) const {
+  if ((work.send_flags & IBV_SEND_FENCE) != 0) return sequencer_.reads_under_way() != 0;
+  return work.opcode == IBV_WR_RDMA_READ && sequencer_.reads_under_way() >= most_reads_;
+}
+
+int ReadGate::post(ibv_send_wr& work) {
+  if (held_.empty() && !must_wait(work)) return sequencer_.post(pair_, work);
+  if (!next_look_.running()) next_look_.start(kHeldWorkLookInterval);
+  held_.append(work);
+  return 0;
+}
+
+void ReadGate::release() {
+  shut_ |= sequencer_.failed();
+  for (; !shut_ && !held_.empty() && !must_wait(held_.oldest().work); held_.drop_oldest()) {
+    const support::CancelState uncancellable(PTHREAD_CANCEL_DISABLE);  // the driver calls write()
+    if (sequencer_.post(pair_, held_.oldest().work) != 0) {
+      shut_ = true;
+      return device_.observer().on_queue_pair_failed(pair_.qp_num, "the device refused a request");
+    }
+  }
+}
+
+void ReadGate::flush() {
+  shut_ = true;
+  if (held_.empty()) return;
+  queue_.spill();
+  for (; !held_.empty(); held_.drop_oldest())
+    queue_.flush_unposted(sequencer_, held_.oldest().work);
+}
+
+void ReadGate::look() {
+  queue_.spill();
+  if (!shut_ && !held_.empty() && !device_.is_removed()) next_look_.start(kHeldWorkLookInterval);
+}
+
+}  // namespace dapl::ibverbs
