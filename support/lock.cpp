@@ -23,7 +23,12 @@ constexpr timespec kLongestSleep{.tv_sec = 0, .tv_nsec = 5'000'000};
 
 bool Lock::acquire_contended(Front first_sleep) {
   if (front_.load(std::memory_order_relaxed) == Front::Abandoned) return false;
-  contenders_.fetch_add(1, std::memory_order_relaxed);
+  contenders_.fetch_add(1, std::memory_order_seq_cst);
+  // Either this sees what unlock_to_return() released, or that sees this contender.
+  if (state_.load(std::memory_order_seq_cst) == kFree && try_lock()) {
+    contenders_.fetch_sub(1, std::memory_order_relaxed);
+    return true;
+  }
   const std::lock_guard at_front(queue_);
   Front sleep = first_sleep;
   front_.store(Front::Spinning, std::memory_order_relaxed);
@@ -66,8 +71,8 @@ void Lock::unlock_to_return() {
     return unlock();
   }
   const bool in_a_run = std::exchange(front_passed_over_, true);
-  state_.store(kFree, std::memory_order_release);
-  if (!in_a_run) wake_front();
+  state_.store(kFree, std::memory_order_seq_cst);
+  if (!in_a_run || contenders_.load(std::memory_order_seq_cst) != 1) wake_front();
 }
 
 void Lock::wake_front() { syscall(SYS_futex, &state_, FUTEX_WAKE_PRIVATE, 1); }

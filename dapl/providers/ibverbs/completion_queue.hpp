@@ -33,9 +33,7 @@ class CompletionQueue final : public transport::CompletionQueue {
   // The sequencer for a queue pair's requests, which lives until drop_sequencer().
   Sequencer& add_sequencer(std::uint32_t pair, std::uint32_t depth);
   void drop_sequencer(std::uint32_t pair) { sequencers_.erase(pair); }
-  void flush_unposted(Sequencer& sequencer, const ibv_send_wr& work) {
-    sequencer.flush(work, spilled_);
-  }
+  void flush_sequencer(Sequencer& sequencer) { sequencer.flush(spilled_); }
 
   // Until unwatch(), the pair hears of its probes, heartbeats, and sequenced or failed requests.
   void watch(std::uint32_t number, QueuePair& pair) { watchers_.emplace(number, &pair); }

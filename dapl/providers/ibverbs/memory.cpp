@@ -1,6 +1,9 @@
 #include "dapl/providers/ibverbs/memory.hpp"
 
+#include <linux/membarrier.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "dapl/providers/ibverbs/bind_gate.hpp"
 #include "dapl/providers/ibverbs/work.hpp"
@@ -10,7 +13,12 @@ namespace {
 
 class Region final : public transport::Region {
  public:
-  Region(Owned<ibv_mr> region, unsigned access) : region_(std::move(region)), access_(access) {}
+  Region(const Domain& domain, Owned<ibv_mr> region, unsigned access)
+      : domain_(domain), region_(std::move(region)), access_(access) {}
+  ~Region() override {
+    region_.reset();
+    if ((access_ & IBV_ACCESS_REMOTE_WRITE) != 0) domain_.await_placements();
+  }
 
   std::uint32_t local_key() const override { return region_->lkey; }
   std::uint32_t remote_key() const override { return region_->rkey; }
@@ -18,6 +26,7 @@ class Region final : public transport::Region {
   unsigned access() const { return access_; }
 
  private:
+  const Domain& domain_;
   Owned<ibv_mr> region_;
   unsigned access_;
 };
@@ -54,7 +63,13 @@ Domain::Domain(const Port& port, const transport::DeviceInfo& info)
     : domain_(created(ibv_alloc_pd(port.context()), "create a protection domain")),
       added_access_(info.max_windows > 0 ? unsigned{IBV_ACCESS_MW_BIND} : 0U),
       allowed_access_(info.atomics ? ~0U : ~unsigned{IBV_ACCESS_REMOTE_ATOMIC}),
-      narrows_windows_(port.habits().ignores_window_bounds) {}
+      narrows_windows_(port.habits().ignores_window_bounds),
+      places_late_(port.habits().places_after_deregistration) {}
+
+// siw checks and copies a packet under a spinning lock, which an RCU grace period outlasts.
+void Domain::await_placements() const {
+  if (places_late_ && pairs_ != 0) syscall(SYS_membarrier, MEMBARRIER_CMD_GLOBAL, 0, 0);
+}
 
 std::unique_ptr<transport::Region> Domain::register_region(const transport::RegionSpec& spec) {
   const unsigned access = spec.access & allowed_access_;
@@ -67,7 +82,7 @@ std::unique_ptr<transport::Region> Domain::register_region(const transport::Regi
     region = pin(access);
   }
   if (!region) throw_registration_error(errno, spec);
-  return std::make_unique<Region>(std::move(region), access | added_access_);
+  return std::make_unique<Region>(*this, std::move(region), access | added_access_);
 }
 
 std::unique_ptr<transport::Window> Domain::create_window(transport::WindowScope scope) {

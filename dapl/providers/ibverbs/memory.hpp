@@ -1,6 +1,7 @@
 // Protection domains, registered memory and windows.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <deque>
 #include <memory>
@@ -21,6 +22,18 @@ struct BindQueue {
 
 class Domain final : public transport::ProtectionDomain {
  public:
+  // Counts a queue pair for as long as it lives.
+  class Member {
+   public:
+    explicit Member(Domain& domain) : domain_(domain) { ++domain_.pairs_; }
+    ~Member() { --domain_.pairs_; }
+    Member(const Member&) = delete;
+    Member& operator=(const Member&) = delete;
+
+   private:
+    Domain& domain_;
+  };
+
   Domain(const Port& port, const transport::DeviceInfo& info);
   static Domain& from(transport::ProtectionDomain& domain) { return static_cast<Domain&>(domain); }
 
@@ -28,12 +41,16 @@ class Domain final : public transport::ProtectionDomain {
   std::unique_ptr<transport::Window> create_window(transport::WindowScope scope) override;
 
   ibv_pd* native() const { return domain_.get(); }
+  // After a deregistration. It needs no lock.
+  void await_placements() const;
 
  private:
   Owned<ibv_pd> domain_;
   unsigned added_access_;
   unsigned allowed_access_;
   bool narrows_windows_;
+  bool places_late_;
+  std::atomic<std::uint32_t> pairs_{0};
 };
 
 class Window final : public transport::Window {

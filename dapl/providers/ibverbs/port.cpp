@@ -50,6 +50,7 @@ Habits habits_of(const ibv_device_attr& device, bool iwarp) {
           .resends_for_ever = soft_roce,
           .needs_a_segment = soft_iwarp,
           .completes_reads_late = soft_iwarp,
+          .places_after_deregistration = soft_iwarp,
           .misses_solicited_receives = soft_iwarp,
           .omits_pair_state = soft_iwarp,
           .refuses_one_offset = soft_iwarp};

@@ -27,6 +27,8 @@ struct Habits {
   // An empty transfer still needs a segment, of no bytes.
   bool needs_a_segment = false;
   bool completes_reads_late = false;
+  // Deregistering a region does not wait for a packet that is being copied into it.
+  bool places_after_deregistration = false;
   // A queue armed for solicited receives is never notified.
   bool misses_solicited_receives = false;
   // A query leaves the state unset, so it is whatever the kernel's heap held.

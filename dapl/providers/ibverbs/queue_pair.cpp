@@ -8,7 +8,6 @@
 #include "dapl/providers/ibverbs/bind_gate.hpp"
 #include "dapl/providers/ibverbs/completion_queue.hpp"
 #include "dapl/providers/ibverbs/device.hpp"
-#include "dapl/providers/ibverbs/memory.hpp"
 #include "dapl/providers/ibverbs/read_gate.hpp"
 #include "dapl/providers/ibverbs/shared_queue.hpp"
 #include "dapl/providers/ibverbs/work.hpp"
@@ -75,6 +74,7 @@ void inline_if_short(ibv_send_wr& work, std::uint32_t length, std::uint32_t limi
 
 QueuePair::QueuePair(Device& device, const transport::QueuePairSpec& spec)
     : device_(device),
+      membership_(Domain::from(*spec.domain)),
       reads_in_(static_cast<std::uint8_t>(spec.reads_in)),
       reads_out_(static_cast<std::uint8_t>(spec.reads_out)),
       request_depth_(spec.request_depth),

@@ -6,6 +6,7 @@
 
 #include "dapl/core/transport.hpp"
 #include "dapl/providers/ibverbs/handles.hpp"
+#include "dapl/providers/ibverbs/memory.hpp"
 
 namespace dapl::ibverbs {
 
@@ -80,6 +81,7 @@ class QueuePair final : public transport::QueuePair {
   void await_flush();
 
   Device& device_;
+  Domain::Member membership_;
   std::shared_ptr<Reservation> request_room_;
   std::shared_ptr<Reservation> receive_room_;
   Owned<ibv_ah> marker_path_;  // datagram pairs only

@@ -23,7 +23,7 @@ bool ReadGate::must_wait(const ibv_send_wr& work) const {
 }
 
 int ReadGate::post(ibv_send_wr& work) {
-  if (held_.empty() && !must_wait(work)) return sequencer_.post(pair_, work);
+  if (held_.empty() && !must_wait(work)) return sequencer_.post(pair_, work, false);
   if (!next_look_.running()) next_look_.start(kHeldWorkLookInterval);
   held_.append(work);
   return 0;
@@ -33,7 +33,7 @@ void ReadGate::release() {
   shut_ |= sequencer_.failed();
   for (; !shut_ && !held_.empty() && !must_wait(held_.oldest().work); held_.drop_oldest()) {
     const support::CancelState uncancellable(PTHREAD_CANCEL_DISABLE);  // the driver calls write()
-    if (sequencer_.post(pair_, held_.oldest().work) != 0) {
+    if (sequencer_.post(pair_, held_.oldest().work, true) != 0) {
       shut_ = true;
       return device_.observer().on_queue_pair_failed(pair_.qp_num, "the device refused a request");
     }
@@ -42,10 +42,9 @@ void ReadGate::release() {
 
 void ReadGate::flush() {
   shut_ = true;
-  if (held_.empty()) return;
   queue_.spill();
-  for (; !held_.empty(); held_.drop_oldest())
-    queue_.flush_unposted(sequencer_, held_.oldest().work);
+  for (; !held_.empty(); held_.drop_oldest()) sequencer_.add_unposted(held_.oldest().work);
+  queue_.flush_sequencer(sequencer_);
 }
 
 void ReadGate::look() {

@@ -16,9 +16,10 @@ class Sequencer {
 
   // Posts `work` under an id of its own, with kSequencedTag, and without its fence: ReadGate sees
   // to that. Returns an errno value.
-  int post(ibv_qp& pair, ibv_send_wr work);
-  // For a request that is never posted: its flush follows all that was.
-  void flush(const ibv_send_wr& work, std::vector<transport::Completion>& due);
+  int post(ibv_qp& pair, ibv_send_wr work, bool was_held);
+  void add_unposted(const ibv_send_wr& work);
+  // Once the device has given all its completions: flushes the requests that still await one.
+  void flush(std::vector<transport::Completion>& due);
   // Takes the device's completion of that id, and appends those that are now due.
   void complete(std::uint64_t id, std::uint8_t status, std::vector<transport::Completion>& due);
 
@@ -31,12 +32,13 @@ class Sequencer {
     transport::WorkId id;
     bool is_read;
     bool signalled;
+    bool awaited;  // only its own completion shows that it has ended
     bool completed;
     std::uint8_t status;
   };
 
   // Returns the id of the next request, which it does not count yet.
-  std::uint64_t prepare(const ibv_send_wr& work);
+  std::uint64_t prepare(const ibv_send_wr& work, bool was_held);
   void count_next();
   Posted& at(std::uint64_t number) { return posted_[number % posted_.size()]; }
 

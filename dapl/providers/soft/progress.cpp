@@ -14,6 +14,7 @@ constexpr std::chrono::microseconds kFirstReview{125};
 constexpr std::chrono::microseconds kLongestReview{2000};
 // A program that polls less often than this is mostly doing something else.
 constexpr std::chrono::microseconds kSlowestPolling{250};
+constexpr std::uint64_t kBytesPerPoll = 65536;
 
 constexpr std::uint32_t kFewestFinds = 4;
 constexpr std::uint32_t kMostFinds = 4096;
@@ -77,7 +78,7 @@ void Progress::begin_lease() {
   for (Source& source : active_) source.disarm();
   // The poller inherits what the service thread had left to do.
   due_.clear_and_dispose([this](Source* source) { wake(*source); });
-  polls_ = 0;
+  polls_ = bytes_ = 0;
   review_interval_ = kFirstReview;
   review_.start(review_interval_);
 }
@@ -93,8 +94,9 @@ void Progress::end_lease() {
 }
 
 void Progress::review_lease() {
-  if (polls_ > static_cast<std::uint64_t>(review_interval_ / kSlowestPolling)) {
-    polls_ = 0;
+  const auto too_few = static_cast<std::uint64_t>(review_interval_ / kSlowestPolling);
+  if (polls_ != 0 && polls_ + bytes_ / kBytesPerPoll > too_few) {
+    polls_ = bytes_ = 0;
     review_interval_ = std::min<support::Clock::duration>(2 * review_interval_, kLongestReview);
     if (review_interval_ == kLongestReview) finds_for_lease_ = kFewestFinds;
     review_.start(review_interval_);

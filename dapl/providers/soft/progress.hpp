@@ -56,15 +56,13 @@ class Progress {
   // Has `source` polled soon: by the poller if there is a lease, else by the service thread.
   void wake(Source& source);
 
-  // A call that moves many bytes takes the time of many polls, and counts as them.
-  void note_bytes(std::uint64_t bytes) { polls_ += bytes / kBytesPerPoll; }
+  // Moving many bytes takes the time of many polls, and counts as them for a program that polls.
+  void note_bytes(std::uint64_t bytes) { bytes_ += bytes; }
 
   // Whether a thread of the program polls. If it stops, the service thread takes over within 4 ms.
   bool leased() const { return leased_; }
 
  private:
-  static constexpr std::uint64_t kBytesPerPoll = 65536;
-
   void retire(Source& source);
   void begin_lease();
   void end_lease();
@@ -75,6 +73,7 @@ class Progress {
   TaggedList<Source, ActiveTag> active_;
   std::uint64_t visits_ = 0;
   std::uint64_t polls_ = 0;  // since the lease was last reviewed
+  std::uint64_t bytes_ = 0;  // likewise
   bool leased_ = false;
   std::uint32_t finds_ = 0;  // by pollers, since the last lease
   std::uint32_t finds_for_lease_;

@@ -39,11 +39,15 @@ Lookout::Lookout(support::EventLoop& loop, Mailbox& mailbox,
                  std::chrono::milliseconds heartbeat_interval)
     : mailbox_(mailbox),
       beacon_(random_beacon()),
-      socket_(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0)),
       heartbeat_interval_(heartbeat_interval),
       next_look_(loop, [this] { look_for_beacons(); }),
       next_heartbeat_(loop, [this] { send_heartbeats(); }) {
-  if (socket_ && call_with_name(bind, socket_.get(), beacon_) == 0) return;
+  socket_ = support::Descriptor(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  // If looking is refused, every beacon seems lit, even ours before it is.
+  if (socket_ && look_for(beacon_) == Sighting::Dark &&
+      call_with_name(bind, socket_.get(), beacon_) == 0) {
+    return;
+  }
   // A sandbox may forbid it.
   if (errno != EPERM && errno != EACCES && errno != EAFNOSUPPORT) {
     support::throw_errno("making ucm's beacon");
