@@ -1,5 +1,7 @@
 #include "dapl/providers/ibverbs/read_gate.hpp"
 
+#include <cerrno>
+
 #include "dapl/providers/ibverbs/completion_queue.hpp"
 #include "dapl/providers/ibverbs/device.hpp"
 #include "support/thread.hpp"
@@ -23,7 +25,11 @@ bool ReadGate::must_wait(const ibv_send_wr& work) const {
 }
 
 int ReadGate::post(ibv_send_wr& work) {
-  if (held_.empty() && !must_wait(work)) return sequencer_.post(pair_, work, false);
+  if (held_.empty() && !must_wait(work)) {
+    const int error = sequencer_.post(pair_, work, false);
+    if (error != ENOTCONN) return error;
+    fail("the connection is closing");  // so the request is held, to be flushed
+  }
   if (!next_look_.running()) next_look_.start(kHeldWorkLookInterval);
   held_.append(work);
   return 0;
@@ -33,11 +39,14 @@ void ReadGate::release() {
   shut_ |= sequencer_.failed();
   for (; !shut_ && !held_.empty() && !must_wait(held_.oldest().work); held_.drop_oldest()) {
     const support::CancelState uncancellable(PTHREAD_CANCEL_DISABLE);  // the driver calls write()
-    if (sequencer_.post(pair_, held_.oldest().work, true) != 0) {
-      shut_ = true;
-      return device_.observer().on_queue_pair_failed(pair_.qp_num, "the device refused a request");
-    }
+    if (sequencer_.post(pair_, held_.oldest().work, true) != 0)
+      return fail("the device refused a request");
   }
+}
+
+void ReadGate::fail(std::string_view cause) {
+  shut_ = true;
+  device_.observer().on_queue_pair_failed(pair_.qp_num, cause);
 }
 
 void ReadGate::flush() {

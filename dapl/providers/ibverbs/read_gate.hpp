@@ -5,6 +5,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string_view>
 
 #include "dapl/providers/ibverbs/held_work.hpp"
 #include "support/event_loop.hpp"
@@ -38,6 +39,7 @@ class ReadGate {
   };
 
   bool must_wait(const ibv_send_wr& work) const;
+  void fail(std::string_view cause);
   void look();
 
   Device& device_;

@@ -1,6 +1,7 @@
 #include "dapl/providers/ibverbs/sequencer.hpp"
 
 #include <algorithm>
+#include <cerrno>
 
 #include "dapl/providers/ibverbs/work.hpp"
 
@@ -29,7 +30,7 @@ int Sequencer::post(ibv_qp& pair, ibv_send_wr work, bool was_held) {
   ibv_send_wr* refused;
   const int error = ibv_post_send(&pair, &work, &refused);
   if (error == 0) count_next();
-  return error;
+  return error == -1 ? errno : error;  // as siw reports a refused doorbell
 }
 
 void Sequencer::add_unposted(const ibv_send_wr& work) {
