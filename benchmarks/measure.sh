@@ -23,7 +23,7 @@ await_listener() {
   return 1
 }
 
-# ucx FIGURE TRANSPORTS TEST BYTES ITERATIONS: the best among the programs in $UCX_PERFTEST.
+# ucx FIGURE TRANSPORTS TEST BYTES ITERATIONS: a figure for each program in $UCX_PERFTEST.
 ucx() {
   local figure=$1 program
   for program in ${UCX_PERFTEST:-ucx_perftest}; do
@@ -33,7 +33,7 @@ ucx() {
       awk -F, -v figure="$figure" -v bytes="$4" \
         '/^ *[0-9]+,/ { print figure == "us" ? $2 : figure == "MB/s" ? $8 * bytes / 1e6 : $8 / 1e6 }'
     wait
-  done | sort -g | if [[ $figure == us ]]; then head -n 1; else tail -n 1; fi
+  done | paste -s -d" "
 }
 
 # fabric FIGURE PROVIDER ENDPOINT-TYPE BYTES ITERATIONS
