@@ -78,18 +78,34 @@ void check_remote_violations(Pair& pair, Access access, std::size_t length, std:
   refused("another PZ", target.enroll(kAllRights, server.make_pz()).remote(0, length));
 
   // A key that has worked may have been cached.
-  OK(post_receive(server.ep, server.memory.local(0, 8), 3));
-  OK(post_access(access, client.ep, local.local(0, length), valid));
-  expect_done(client.requests, 1);
-  if (access != Access::Immediate) {
-    OK(post_send(client.ep, local.local(0, 8), 4));
-    expect_done(client.requests, 4);
-  }
-  expect_done(server.receives, 3);
+  const auto use = [&](DAT_RMR_TRIPLET remote) {
+    OK(post_receive(server.ep, server.memory.local(0, 8), 3));
+    OK(post_access(access, client.ep, local.local(0, length), remote));
+    expect_done(client.requests, 1);
+    if (access != Access::Immediate) {
+      OK(post_send(client.ep, local.local(0, 8), 4));
+      expect_done(client.requests, 4);
+    }
+    expect_done(server.receives, 3);
+    target.pages.wipe();
+    local.fill(0, length, 1);
+  };
+  use(valid);
+  refused("before the start, once used", region.remote(-step, length));
+  use(valid);
+  refused("past the end, once used", region.remote(region.size - length + step, length));
+  use(valid);
   OK(dat_lmr_free(region.lmr));
-  target.pages.wipe();
-  local.fill(0, length, 1);
   refused("a freed region", valid);
+
+  const DAT_RMR_TRIPLET of_first_pz = target.enroll().remote(0, length);
+  use(of_first_pz);
+  pair.disconnect();
+  server.pz = server.make_pz();
+  server.memory = server.make_memory(kPage);
+  server.replace_ep();
+  pair.reconnect();
+  refused("another PZ, once used", of_first_pz);
 }
 
 }  // namespace
