@@ -53,7 +53,11 @@ machine() { timeout 60 "$build/bin/machine_limits" "$2" "$3" 0 1; }
 
 # connections FIGURE SIDE: Debian's dtestcm, on the libraries that SIDE names (see tests/interop/pair).
 connections() {
-  tests/interop/pair "$build" "$2" "$2" dtestcm -c 300 -w | sed -nE 's/.*CPS +([0-9.]+).*/\1/p'
+  local status=77 tries
+  for ((tries = 0; tries < 3 && status == 77; tries++)); do # stock's server can lose a race
+    tests/interop/pair "$build" "$2" "$2" dtestcm -c 300 -w >"$scratch/pair.out" && status=0 || status=$?
+  done
+  sed -nE 's/.*CPS +([0-9.]+).*/\1/p' "$scratch/pair.out"
 }
 
 # instructions FIGURE FOLDER own|all: for each 8-byte write, with the libraries under $build/FOLDER.

@@ -6,6 +6,9 @@ readonly kComplaint='\berr|fail|unexpected|mismatch|invalid|unknown|time(d )?out
 readonly kHarmless='dat_ep_post_recv fails: DAT_INSUFFICIENT_RESOURCES'
 readonly kFigures='latency|MB/sec|CPS|Total WQE'
 
+# On a busy machine, dtestcm's server on Debian's provider fails so, whatever its client.
+readonly kStockServerRace='Error disconnect_eps: DAT_INVALID_HANDLE'
+
 given() { [[ " ${arguments[*]} " == *" $1 "* ]]; }
 
 # The word after an option.
