@@ -1,5 +1,6 @@
 #include "support/lock.hpp"
 
+#include <atomic>
 #include <chrono>
 #include <thread>
 #include <vector>
@@ -37,7 +38,7 @@ TEST_CASE("the lock has one holder, however it is taken and released") {
 TEST_CASE("an endless run of calls starves no contender") {
   const bool patient = GENERATE(true, false);
   support::Lock lock;
-  bool served = false;
+  std::atomic<bool> served{false};
   lock.lock();
   const std::jthread contender([&] {
     patient ? lock.lock_patiently() : lock.lock();
