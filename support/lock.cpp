@@ -6,7 +6,6 @@
 
 #include <cerrno>
 #include <ctime>
-#include <utility>
 
 #include "support/thread.hpp"
 
@@ -46,7 +45,7 @@ bool Lock::acquire_contended(Front first_sleep) {
   }
   front_.store(Front::Nobody, std::memory_order_relaxed);
   contenders_.fetch_sub(1, std::memory_order_relaxed);
-  front_passed_over_ = false;
+  front_passed_over_.store(false, std::memory_order_relaxed);
   return true;
 }
 
@@ -70,7 +69,7 @@ void Lock::unlock_to_return() {
       contenders_.load(std::memory_order_relaxed) != 1) {
     return unlock();
   }
-  const bool in_a_run = std::exchange(front_passed_over_, true);
+  const bool in_a_run = front_passed_over_.exchange(true, std::memory_order_relaxed);
   state_.store(kFree, std::memory_order_seq_cst);
   if (!in_a_run || contenders_.load(std::memory_order_seq_cst) != 1) wake_front();
 }

@@ -65,7 +65,8 @@ class alignas(64) Lock {
   std::atomic<std::uint32_t> state_{kFree};
   std::atomic<Front> front_{Front::Nobody};
   std::atomic<std::uint32_t> contenders_{0};
-  bool front_passed_over_ = false;
+  // Atomic, since ThreadSanitizer misses the locking of a thread that pthread_cancel unwinds.
+  std::atomic<bool> front_passed_over_{false};
   std::mutex queue_;
 };
 
