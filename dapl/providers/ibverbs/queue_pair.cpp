@@ -329,7 +329,6 @@ void QueuePair::stop(bool requests_outstanding) {
 void QueuePair::await_flush() {
   CompletionQueue& queue = request_room_->queue();
   std::uint64_t marker = 0;
-
   const auto start = support::Clock::now();
   while (!device_.is_removed()) {
     if (marker == 0 && !awaits_heartbeat_) {

@@ -67,7 +67,6 @@ std::unique_ptr<Channel> Exchange::attach(const ChannelEnds& ends, const Message
     peer_id_ = request->from.id;
     context_.lookout.watch(*line, beacon_of(*request));
   }
-
   return line;
 }
 

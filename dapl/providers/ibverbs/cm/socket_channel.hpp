@@ -26,7 +26,7 @@ struct QualifierPorts {
 };
 QualifierPorts ports_of(DAT_CONN_QUAL qualifier);
 
-// Nonblocking, without delay, and no obstacle to a later listener on its port.
+// Nonblocking, and no obstacle to a later listener on its port.
 // It needs no TCP_NODELAY: each message answers the peer's last, or a shutdown follows it.
 support::Descriptor open_stream_socket(sa_family_t family);
 // Saves a handshake its bare acknowledgements. Before connect, or after listen, which undoes it.

@@ -118,7 +118,6 @@ std::unique_ptr<Channel> Switchboard::add(const ExchangeKey& key, const MailboxA
                                           std::uint32_t id, const ChannelEnds& ends,
                                           const Message* request) {
   const auto place = exchanges_.try_emplace(key, context_, key, peer, id).first;
-
   try {
     return place->second.attach(ends, request);
   } catch (const std::bad_alloc&) {
