@@ -3,7 +3,7 @@ if(NOT TARGET dapl_ibverbs_cm)
   return()
 endif()
 
-add_executable(cm_cases both.cpp relay.cpp scm.cpp ucm.cpp)
+add_executable(cm_cases both.cpp dead_peers.cpp newest_pair.cpp relay.cpp scm.cpp ucm.cpp)
 opendat_export_headers(cm_cases)
 target_link_libraries(cm_cases PRIVATE dat_fixture test_main dapl_ibverbs_cm)
 

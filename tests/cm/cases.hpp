@@ -1,7 +1,6 @@
 // What every file of cases includes.
 #pragma once
 
-#include <cstdlib>
 #include <random>
 #include <vector>
 
@@ -10,6 +9,7 @@
 #include "tests/conformance/fixture/pair.hpp"
 #include "tests/conformance/fixture/process.hpp"
 #include "tests/conformance/fixture/usage.hpp"
+#include "tests/setting.hpp"
 
 namespace cm_cases {
 
@@ -17,18 +17,6 @@ using namespace fixture;
 namespace cm = dapl::ibverbs::cm;
 using cm::Operation;
 using Wire = std::vector<std::byte>;
-
-// For the IAs that are opened during its life.
-class Setting {
- public:
-  Setting(const char* name, const char* value) : name_(name) { setenv(name, value, 1); }
-  ~Setting() { unsetenv(name_); }
-  Setting(const Setting&) = delete;
-  Setting& operator=(const Setting&) = delete;
-
- private:
-  const char* name_;
-};
 
 inline Wire wire_of(const cm::Message& message) {
   std::array<std::byte, cm::kMaxMessageSize> buffer{};

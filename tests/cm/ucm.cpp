@@ -1,28 +1,14 @@
 // ucm's address, and ucm on a network that loses, repeats and reorders.
-#include <dlfcn.h>
 #include <unistd.h>
 
 #include <cstring>
+#include <map>
 #include <set>
 #include <string>
 
 #include "tests/cm/cases.hpp"
+#include "tests/cm/newest_pair.hpp"
 #include "tests/cm/relay.hpp"
-
-namespace {
-ibv_qp* newest_datagram_pair = nullptr;
-ibv_qp* newest_reliable_pair = nullptr;
-}  // namespace
-
-// Stands in front of libibverbs, to show the cases an IA's own queue pair.
-extern "C" [[gnu::visibility("default")]] ibv_qp* ibv_create_qp(ibv_pd* pd,
-                                                                ibv_qp_init_attr* qp_init_attr) {
-  static const auto real =
-      reinterpret_cast<decltype(&ibv_create_qp)>(dlsym(RTLD_NEXT, "ibv_create_qp"));
-  ibv_qp* const pair = real(pd, qp_init_attr);
-  (qp_init_attr->qp_type == IBV_QPT_UD ? newest_datagram_pair : newest_reliable_pair) = pair;
-  return pair;
-}
 
 namespace cm_cases {
 namespace {
@@ -53,9 +39,18 @@ TEST_CASE_METHOD(QuickPair, "ucm connects 500 endpoints while messages go astray
   server.connections = server.make_evd(DAT_EVD_CONNECTION_FLAG, kEndpoints);
   server.arrivals = server.make_evd(DAT_EVD_CR_FLAG, kEndpoints);
   Destination where = server.listen(server.arrivals).destination;
-  // A tenth are dropped, a tenth duplicated and a tenth delayed.
+  // A tenth are dropped, a tenth duplicated and a tenth delayed. The waits double, and a backlog
+  // uses up the short ones, so a connection that has resent often is spared: its next wait could
+  // outlast our patience.
+  constexpr int kSparedResends = 4;
+  std::map<std::uint32_t, int> resends;  // by the client's port, which is above the listener's
   std::array<std::atomic<int>, 4> fates{};
-  const Relay relay(where, [&, random = std::mt19937(1)](const cm::Message&) mutable {
+  const Relay relay(where, [&, random = std::mt19937(1)](const cm::Message& message) mutable {
+    int& so_far = resends[std::max(message.from.port, message.to.port)];
+    const bool is_answer =
+        message.operation == Operation::Ready || message.operation == Operation::DisconnectReply;
+    if (!is_answer) so_far = message.resends;
+    if (so_far >= kSparedResends) return Fate::Deliver;
     const auto draw = random() % 10;
     const Fate fate = draw < fates.size() ? static_cast<Fate>(draw) : Fate::Deliver;
     ++fates.at(static_cast<std::size_t>(fate));
@@ -143,98 +138,6 @@ TEST_CASE("ucm gives up on a silent peer after its resends", "[ucm]") {
     CHECK((message.operation == resent && message.resends == count));
   }
   CHECK(!silent.poll());
-}
-
-// The peer is as on another host, or as OpenFabrics DAPL.
-Fate hide_beacon(cm::Message& message) {
-  message.beacon = 0;
-  return Fate::Deliver;
-}
-
-TEST_CASE("ucm tells an idle peer that is stopped from one that is dead", "[ucm]") {
-  const Setting heartbeat("DAPL_UCM_HEARTBEAT_TIME", "20"), ack_timer("DAPL_ACK_TIMER", "14");
-  const bool distant = GENERATE(false, true);
-  const bool has_request_evd = GENERATE(true, false);
-  Child peer([](const Channel& parent) {
-    const Side side;
-    side.connect_to(parent.hear<Destination>());
-    parent.await();
-  });
-  Side side;
-  DAT_EP_ATTR shape = attributes();
-  if (!has_request_evd) {
-    side.requests = nullptr;
-    shape.max_request_dtos = 0;
-  }
-  side.replace_ep(shape);
-  Destination where = side.listen(side.arrivals).destination;
-  std::optional<Relay> relay;
-  if (distant) relay.emplace(where, hide_beacon);
-  peer.tell(where);
-  OK(post_receive(side.ep, side.memory.local(0, 8), 1));
-  side.accept_next();
-
-  peer.stop();
-  usleep(1'200'000);  // longer than a request's retries, and than two looks for the beacon
-  expect_empty(side.connections);
-  peer.kill();
-  expect_event(side.connections, DAT_CONNECTION_EVENT_BROKEN);
-  CHECK(expect_completion(side.receives, 1).status == DAT_DTO_ERR_FLUSHED);
-  if (has_request_evd) expect_empty(side.requests);
-}
-
-TEST_CASE("a heartbeat finds a queue pair that failed without an event", "[ucm]") {
-  const Setting heartbeat("DAPL_UCM_HEARTBEAT_TIME", "20");
-  Pair pair;
-  pair.server.replace_ep();
-  ibv_qp* const failing = newest_reliable_pair;
-  const Relay relay(pair.listener.destination, [](cm::Message& message) {
-    return message.operation == Operation::Disconnect ? Fate::Drop : hide_beacon(message);
-  });
-  pair.connect();
-  ibv_qp_attr failed{};
-  failed.qp_state = IBV_QPS_ERR;
-  REQUIRE(ibv_modify_qp(failing, &failed, IBV_QP_STATE) == 0);
-  expect_event(pair.server.connections, DAT_CONNECTION_EVENT_BROKEN);
-}
-
-TEST_CASE("a peer that disconnected before it exited has not died, however late we read", "[ucm]") {
-  constexpr int kEndpoints = 400;
-  Child survivor([](const Channel& parent) {
-    Side side;
-    side.connections = side.make_evd(DAT_EVD_CONNECTION_FLAG, kEndpoints);
-    parent.tell(side.listen(side.arrivals).destination);
-    for (int i = 0; i < kEndpoints; ++i) {
-      side.ep = side.make_ep();
-      side.accept_next();
-    }
-    parent.signal();
-    for (int i = 0; i < kEndpoints; ++i) {
-      expect_event(side.connections, DAT_CONNECTION_EVENT_DISCONNECTED);
-    }
-  });
-  Side side;
-  const auto where = survivor.hear<Destination>();
-  for (int i = 0; i < kEndpoints; ++i) {
-    side.ep = side.make_ep();
-    side.connect_to(where);
-  }
-  survivor.await();
-  survivor.stop();
-  OK(side.close());
-  survivor.resume();
-  CHECK(survivor.succeeded());
-}
-
-TEST_CASE("heartbeats take no room from a program's requests", "[ucm]") {
-  const Setting heartbeat("DAPL_UCM_HEARTBEAT_TIME", "1");
-  Pair pair;
-  for (Side* side : {&pair.client, &pair.server}) side->replace_ep(attributes(1));
-  const Relay relay(pair.listener.destination, hide_beacon);
-  pair.connect();
-  for (int round = 0; round < 100; ++round) pair.exchange();
-  expect_unharmed(pair);
-  expect_empty(pair.client.requests);
 }
 
 TEST_CASE_METHOD(Pair, "a port that OpenFabrics DAPL uses again brings a new request", "[ucm]") {

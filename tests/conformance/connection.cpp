@@ -3,9 +3,9 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <cstdlib>
 
 #include "tests/conformance/check.hpp"
+#include "tests/setting.hpp"
 
 namespace conformance {
 namespace {
@@ -219,9 +219,8 @@ TEST_CASE_METHOD(ReceivingPair, "a listener that closes its IA gives NON_PEER_RE
 }
 
 TEST_CASE("a host with no route gives UNREACHABLE", "[connection][failure-table][stock-bug-11]") {
-  setenv("DAPL_UCM_RETRY", "1", 1);  // ucm learns it only by running out of retries
+  const Setting sends("DAPL_UCM_RETRY", "1");  // ucm learns it only by running out of retries
   const ReceivingPair pair;
-  unsetenv("DAPL_UCM_RETRY");
   Destination to = pair.listener.destination;
   auto& address = *reinterpret_cast<sockaddr_in*>(to.pointer());
   if (address.sin_family != AF_INET) return skip("the IA's address is not IPv4");

@@ -1,11 +1,11 @@
 // What the sweep is run on. Both sides of a connection are in one process, so it reaches either.
 #include <algorithm>
-#include <cstdlib>
 #include <optional>
 #include <stdexcept>
 
 #include "tests/faults/conversation.hpp"
 #include "tests/faults/sweep.hpp"
+#include "tests/setting.hpp"
 #include "tests/stress/stress.hpp"
 
 namespace faults {
@@ -115,8 +115,7 @@ TEST_CASE("reject", "[faults]") {
 TEST_CASE("find no listener", "[faults]") {
   sweep(Start::Warm, [](const Fault& fault) {
     // A ucm IA without memory cannot answer, so the client must run out of resends.
-    setenv("DAPL_UCM_RETRY", "5", 1);
-    setenv("DAPL_UCM_REP_TIME", "200", 1);
+    const Setting sends("DAPL_UCM_RETRY", "5"), first_wait("DAPL_UCM_REP_TIME", "200");
     Pair pair;
     Conversation conversation(pair);
     const Destination nowhere = pair.server.destination(pair.server.unused_qualifier());

@@ -1,25 +1,18 @@
 #include "support/settings.hpp"
 
-#include <cstdlib>
-
 #include "tests/registry/helpers.hpp"
+#include "tests/setting.hpp"
 
 namespace {
 
 using support::Scope;
 using support::Settings;
 
-struct Variable {
-  Variable(const char* name, const char* value) : name(name) { setenv(name, value, 1); }
-  ~Variable() { unsetenv(name); }
-  const char* name;
-};
-
 }  // namespace
 
 TEST_CASE("the environment overrides the entry, which overrides the default") {
-  const Variable retry("DAPL_ACK_RETRY", "3");
-  const Variable empty("DAPL_IB_SL", "");
+  const Setting retry("DAPL_ACK_RETRY", "3");
+  const Setting empty("DAPL_IB_SL", "");
   const Settings settings(Scope::Scm, " ack_retry=1,Dapl_Ib_Sl=2\tIB_PKEY=0x8001", "f:1");
   CHECK(settings.number("DAPL_ACK_RETRY") == 3);
   CHECK(settings.number("DAPL_IB_SL") == 2);
@@ -35,7 +28,7 @@ TEST_CASE("a bad value is refused with its name, origin and range") {
   CHECK_THROWS_WITH(Settings(Scope::Soft, "soft_transport=udp", "f:1"),
                     "DAPL_SOFT_TRANSPORT is \"udp\" (f:1), but must be one of auto|tcp");
   for (const char* value : {"-1", "7x", "seven", "99999999999999999999", "1.5"}) {
-    const Variable timer("DAPL_ACK_TIMER", value);
+    const Setting timer("DAPL_ACK_TIMER", value);
     CHECK_THROWS_AS(Settings(Scope::Ucm, "", "f:1"), std::invalid_argument);
     CHECK_NOTHROW(Settings(Scope::Soft, "", "f:1"));
   }
@@ -55,7 +48,7 @@ TEST_CASE("a key that does nothing draws a warning") {
 
 TEST_CASE("every default is a value that its setting allows") {
   for (const support::Setting& setting : support::kSettings) {
-    const Variable variable(setting.name.data(), std::string(setting.default_value).c_str());
+    const Setting variable(setting.name.data(), std::string(setting.default_value).c_str());
     CHECK_NOTHROW(Settings(setting.scopes, "", "f:1"));
   }
 }

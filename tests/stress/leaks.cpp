@@ -1,7 +1,7 @@
 // Cycles that must leave descriptors, threads and memory flat.
 #include <cstdio>
-#include <cstdlib>
 
+#include "tests/setting.hpp"
 #include "tests/stress/stress.hpp"
 
 namespace stress {
@@ -24,8 +24,7 @@ void check_flat(const char* what, int on_software, int on_a_device,
 
 // ucm remembers an ended connection for a minute, which would pass for a leak.
 struct ShortMemory {
-  ShortMemory() { setenv("DAPL_UCM_WAIT_TIME", "200", 1); }
-  ~ShortMemory() { unsetenv("DAPL_UCM_WAIT_TIME"); }
+  Setting of_ucm{"DAPL_UCM_WAIT_TIME", "200"};
 };
 
 // An EVD makes its descriptors when a waiter first sleeps, which a quick cycle may put off.
