@@ -125,10 +125,7 @@ std::size_t CompletionQueue::poll(Completion* completions, std::size_t room) {
   ibv_wc_status status = from.status;
   const auto found = watchers_.find(from.qp_num);
   if (tag == kSequencedTag) {
-    if (found == watchers_.end()) return false;
-    sequencers_.at(from.qp_num)
-        .complete(from.wr_id, static_cast<std::uint8_t>(status_of(status)), spilled_);
-    found->second->on_request_sequenced();
+    if (found != watchers_.end()) found->second->on_sequenced_ended(from.wr_id, status_of(status));
     return false;
   }
   if (tag == kHeartbeatTag) {
@@ -188,10 +185,6 @@ void CompletionQueue::choose_poll_path() {
   const bool direct =
       rings_.size() == 1 && spilled_.empty() && !port_.habits().completes_reads_late;
   sole_source_ = direct ? rings_.front().queue.get() : nullptr;
-}
-
-Sequencer& CompletionQueue::add_sequencer(std::uint32_t pair, std::uint32_t depth) {
-  return sequencers_.try_emplace(pair, depth).first->second;
 }
 
 std::uint64_t CompletionQueue::next_flush_marker() {

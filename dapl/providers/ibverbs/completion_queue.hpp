@@ -10,7 +10,6 @@
 
 #include "dapl/core/transport.hpp"
 #include "dapl/providers/ibverbs/port.hpp"
-#include "dapl/providers/ibverbs/sequencer.hpp"
 
 namespace dapl::ibverbs {
 
@@ -30,11 +29,6 @@ class CompletionQueue final : public transport::CompletionQueue {
   // Room for the completions of one work queue.
   std::shared_ptr<Reservation> reserve(std::uint32_t entries);
 
-  // The sequencer for a queue pair's requests, which lives until drop_sequencer().
-  Sequencer& add_sequencer(std::uint32_t pair, std::uint32_t depth);
-  void drop_sequencer(std::uint32_t pair) { sequencers_.erase(pair); }
-  void flush_sequencer(Sequencer& sequencer) { sequencer.flush(spilled_); }
-
   // Until unwatch(), the pair hears of its probes, heartbeats, and sequenced or failed requests.
   void watch(std::uint32_t number, QueuePair& pair) { watchers_.emplace(number, &pair); }
   void unwatch(std::uint32_t number) { watchers_.erase(number); }
@@ -42,6 +36,8 @@ class CompletionQueue final : public transport::CompletionQueue {
   // Moves what the device has completed into memory, where poll() finds it first. That memory is
   // set aside with each reservation, so this does not allocate.
   void spill();
+  // That memory, to append to.
+  std::vector<transport::Completion>& spilled() { return spilled_; }
   // The id for a request whose completion the core never sees.
   std::uint64_t next_flush_marker();
   bool has_passed(std::uint64_t flush_marker) const { return last_marker_seen_ == flush_marker; }
@@ -70,7 +66,6 @@ class CompletionQueue final : public transport::CompletionQueue {
   const Port& port_;
   Owned<ibv_comp_channel> channel_;
   std::list<Ring> rings_;
-  std::unordered_map<std::uint32_t, Sequencer> sequencers_;
   std::unordered_map<std::uint32_t, QueuePair*> watchers_;
   std::vector<transport::Completion> spilled_;
   std::size_t spilled_taken_ = 0;

@@ -279,7 +279,9 @@ DAT_RETURN QueuePair::post_bind(const transport::Bind& bind, std::uint32_t& key)
 
 bool QueuePair::on_probe_ended(bool succeeded) { return gate_ && gate_->on_probe_ended(succeeded); }
 
-void QueuePair::on_request_sequenced() { read_gate_->release(); }
+void QueuePair::on_sequenced_ended(std::uint64_t id, DAT_DTO_COMPLETION_STATUS status) {
+  read_gate_->complete(id, status);
+}
 
 // A failed datagram leaves its pair in SQE, where it receives but flushes every send.
 void QueuePair::on_request_failed() {

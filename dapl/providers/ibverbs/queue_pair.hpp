@@ -70,7 +70,7 @@ class QueuePair final : public transport::QueuePair {
   // See BindGate::on_probe_ended.
   bool on_probe_ended(bool succeeded);
   void on_request_failed();
-  void on_request_sequenced();
+  void on_sequenced_ended(std::uint64_t id, DAT_DTO_COMPLETION_STATUS status);
   void on_heartbeat_ended(ibv_wc_status status);
 
  private:

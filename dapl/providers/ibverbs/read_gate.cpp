@@ -15,9 +15,7 @@ ReadGate::ReadGate(Device& device, ibv_qp& pair, CompletionQueue& queue, std::ui
       queue_(queue),
       held_(depth, segments),
       next_look_(device.loop(), [this] { look(); }),
-      sequencer_(queue.add_sequencer(pair.qp_num, depth)) {}
-
-ReadGate::~ReadGate() { queue_.drop_sequencer(pair_.qp_num); }
+      sequencer_(depth) {}
 
 bool ReadGate::must_wait(const ibv_send_wr& work) const {
   if ((work.send_flags & IBV_SEND_FENCE) != 0) return sequencer_.reads_under_way() != 0;
@@ -33,6 +31,11 @@ int ReadGate::post(ibv_send_wr& work) {
   if (!next_look_.running()) next_look_.start(kHeldWorkLookInterval);
   held_.append(work);
   return 0;
+}
+
+void ReadGate::complete(std::uint64_t id, DAT_DTO_COMPLETION_STATUS status) {
+  sequencer_.complete(id, static_cast<std::uint8_t>(status), queue_.spilled());
+  release();
 }
 
 void ReadGate::release() {
@@ -53,7 +56,7 @@ void ReadGate::flush() {
   shut_ = true;
   queue_.spill();
   for (; !held_.empty(); held_.drop_oldest()) sequencer_.add_unposted(held_.oldest().work);
-  queue_.flush_sequencer(sequencer_);
+  sequencer_.flush(queue_.spilled());
 }
 
 void ReadGate::look() {

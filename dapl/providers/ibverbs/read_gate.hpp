@@ -8,19 +8,18 @@
 #include <string_view>
 
 #include "dapl/providers/ibverbs/held_work.hpp"
+#include "dapl/providers/ibverbs/sequencer.hpp"
 #include "support/event_loop.hpp"
 
 namespace dapl::ibverbs {
 
 class CompletionQueue;
 class Device;
-class Sequencer;
 
 class ReadGate {
  public:
   ReadGate(Device& device, ibv_qp& pair, CompletionQueue& queue, std::uint32_t depth,
            std::uint32_t segments);
-  ~ReadGate();
   ReadGate(const ReadGate&) = delete;
   ReadGate& operator=(const ReadGate&) = delete;
 
@@ -28,8 +27,8 @@ class ReadGate {
   void allow_reads(std::uint32_t count) { most_reads_ = std::max(count, 1U); }
   // Returns an errno value.
   int post(ibv_send_wr& work);
-  // After a completion.
-  void release();
+  // Takes the device's completion of a request.
+  void complete(std::uint64_t id, DAT_DTO_COMPLETION_STATUS status);
   // Once the pair has been stopped.
   void flush();
 
@@ -39,6 +38,7 @@ class ReadGate {
   };
 
   bool must_wait(const ibv_send_wr& work) const;
+  void release();
   void fail(std::string_view cause);
   void look();
 
@@ -48,7 +48,7 @@ class ReadGate {
   HeldWork<Held> held_;
   // The program need not poll for its requests to go out.
   support::Timer next_look_;
-  Sequencer& sequencer_;  // last, since only the destructor gives it back
+  Sequencer sequencer_;
   std::uint32_t most_reads_ = 1;
   bool shut_ = false;
 };

@@ -1,14 +1,15 @@
 #include "dapl/providers/ibverbs/cm/lookout.hpp"
 
 #include <sys/socket.h>
-#include <sys/un.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <cinttypes>
-#include <cstddef>
 #include <cstdio>
 #include <random>
+
+#include "support/abstract_address.hpp"
 
 namespace dapl::ibverbs::cm {
 namespace {
@@ -25,12 +26,10 @@ std::uint64_t random_beacon() {
 // `call` is bind or connect.
 template <typename Call>
 int call_with_name(Call call, int socket, std::uint64_t beacon) {
-  sockaddr_un address{.sun_family = AF_UNIX, .sun_path = {}};
-  const int length = std::snprintf(address.sun_path + 1, sizeof address.sun_path - 1,
-                                   "dapl-ucm/%016" PRIx64, beacon);
-  const auto size =
-      static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + 1) + static_cast<socklen_t>(length);
-  return call(socket, reinterpret_cast<const sockaddr*>(&address), size);
+  std::array<char, 32> name{};
+  std::snprintf(name.data(), name.size(), "dapl-ucm/%016" PRIx64, beacon);
+  const support::AbstractAddress address(name.data());
+  return call(socket, address.get(), address.size());
 }
 
 }  // namespace

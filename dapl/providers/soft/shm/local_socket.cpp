@@ -1,6 +1,6 @@
 #include "dapl/providers/soft/shm/local_socket.hpp"
 
-#include <sys/un.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include <array>
@@ -10,6 +10,7 @@
 #include <system_error>
 
 #include "dapl/providers/soft/shm/layout.hpp"
+#include "support/abstract_address.hpp"
 
 namespace dapl::soft::shm {
 namespace {
@@ -23,10 +24,8 @@ template <typename Call>
 support::Descriptor open_named(const std::string& name, Call call) {
   support::Descriptor made(
       support::checked(socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0), "socket"));
-  sockaddr_un address{.sun_family = AF_UNIX, .sun_path = {}};
-  const std::size_t length = name.copy(address.sun_path + 1, sizeof address.sun_path - 1);
-  const auto size = static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + 1 + length);
-  if (call(made.get(), reinterpret_cast<const sockaddr*>(&address), size) != 0) made.reset();
+  const support::AbstractAddress address(name);
+  if (call(made.get(), address.get(), address.size()) != 0) made.reset();
   return made;
 }
 
