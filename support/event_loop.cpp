@@ -1,6 +1,5 @@
 #include "support/event_loop.hpp"
 
-#include <sys/epoll.h>
 #include <sys/timerfd.h>
 
 #include <array>
@@ -15,6 +14,8 @@ namespace {
 constexpr std::uint64_t kAlarmId = 0;
 constexpr std::uint64_t kDoorbellId = 1;
 constexpr int kEventsPerTurn = 64;
+// Patience would make such a timer late, or let it expire over an answer that is waiting.
+constexpr auto kShortDelay = 4 * Lock::kPatience;
 
 // Takes a share of the handler, which may destroy its owner.
 template <typename Handler, typename... Args>
@@ -59,6 +60,9 @@ Timer::Timer(EventLoop& loop, std::function<void()> handler)
 void Timer::start(Clock::duration delay) {
   cancel();
   deadline_ = Clock::now() + delay;
+  if (delay < kShortDelay && deadline_ > loop_.last_short_deadline_.load()) {
+    loop_.last_short_deadline_ = deadline_;
+  }
   loop_.timers_.insert(*this);
   loop_.wake_by(deadline_);
 }
@@ -71,6 +75,10 @@ void Task::schedule() {
   loop_.tasks_.push_back(*this);
   if (std::exchange(loop_.asleep_, false)) loop_.doorbell_.ring();
 }
+
+Urgency::Urgency(EventLoop& loop) : loop_(loop) { ++loop_.urgencies_; }
+
+Urgency::~Urgency() { --loop_.urgencies_; }
 
 EventLoop::EventLoop(Lock& lock)
     : lock_(lock),
@@ -110,22 +118,46 @@ void EventLoop::wake_by(Clock::time_point deadline) {
 void EventLoop::run() {
   std::array<epoll_event, kEventsPerTurn> events{};
   const std::lock_guard held(lock_);
-  while (!stopping_) {
+  for (bool behind = false; !stopping_;) {
     asleep_ = tasks_.empty();
     const int timeout = asleep_ ? -1 : 0;
     lock_.unlock();
     const int ready = std::max(0, epoll_wait(epoll_.get(), events.data(), kEventsPerTurn, timeout));
-    lock_.lock_patiently();
+    // Once a run has outlasted its patience, it catches up before it lets another go on.
+    bool outlasted = false;
+    if (!lock_.try_lock()) {
+      if (!behind && may_be_patient()) {
+        outlasted = lock_.lock_patiently();
+      } else {
+        lock_.lock();
+      }
+    }
+    behind = outlasted || ready == kEventsPerTurn;
     asleep_ = false;
     for (const epoll_event& event : std::span(events).first(static_cast<std::size_t>(ready))) {
-      if (event.data.u64 == kAlarmId) {
-        run_due_timers();
-      } else {
-        run_watch(event.data.u64, event.events);
-      }
+      run_handler(event);
     }
     run_tasks();
   }
+}
+
+bool EventLoop::may_be_patient() const {
+  return urgencies_ == 0 && Clock::now() > last_short_deadline_.load();
+}
+
+void EventLoop::stand_in() {
+  if (urgencies_ != 0 || !lock_.wanted_patiently()) return;
+  const BlockedSignals as_on_the_service_thread;
+  std::array<epoll_event, kEventsPerTurn> events{};
+  const int ready = std::max(0, epoll_wait(epoll_.get(), events.data(), kEventsPerTurn, 0));
+  for (const epoll_event& event : std::span(events).first(static_cast<std::size_t>(ready))) {
+    // The patient thread may be another loop's, while ours sleeps on the edge that was just taken.
+    event.data.u64 == kDoorbellId ? doorbell_.ring() : run_handler(event);
+  }
+}
+
+void EventLoop::run_handler(const epoll_event& event) {
+  event.data.u64 == kAlarmId ? run_due_timers() : run_watch(event.data.u64, event.events);
 }
 
 void EventLoop::run_watch(std::uint64_t id, std::uint32_t events) {

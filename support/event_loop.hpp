@@ -1,10 +1,14 @@
 // An IA's service thread, and the three ways to have it run something.
 //
-// Handlers run on that thread with the loop's lock held. Watch, Timer and Task are made, used and
-// destroyed under the same lock, on any thread; once destroyed, their handler is not called again.
+// Handlers run on that thread, or on one that stands in for it, with the loop's lock held. Watch,
+// Timer and Task are made, used and destroyed under the same lock, on any thread; once destroyed,
+// their handler is not called again.
 // A handler may destroy the object that called it. An exception from a handler is logged.
 #pragma once
 
+#include <sys/epoll.h>
+
+#include <atomic>
 #include <boost/intrusive/list.hpp>
 #include <boost/intrusive/set.hpp>
 #include <chrono>
@@ -67,8 +71,8 @@ class Timer : public boost::intrusive::set_base_hook<AutoUnlink> {
   Clock::time_point deadline_;
 };
 
-// Calls `handler` soon after schedule(), which does not allocate. Scheduled from a Watch or Timer,
-// it runs before the lock is released. Scheduled from a Task, it runs after others had their turn.
+// Calls `handler` on the service thread itself, soon after schedule(), which does not allocate: at
+// the end of that thread's current turn, or of its next when scheduled from a Task.
 class Task : public ListHook {
  public:
   Task(EventLoop& loop, std::function<void()> handler);
@@ -84,6 +88,19 @@ class Task : public ListHook {
   std::shared_ptr<std::function<void()>> handler_;
 };
 
+// For whatever moves or reports data on the service thread. While one lives, that thread lets no
+// run of calls keep the lock, and nobody stands in for it.
+class Urgency {
+ public:
+  explicit Urgency(EventLoop& loop);
+  ~Urgency();
+  Urgency(const Urgency&) = delete;
+  Urgency& operator=(const Urgency&) = delete;
+
+ private:
+  EventLoop& loop_;
+};
+
 class EventLoop {
  public:
   // Starts the thread, with every signal blocked.
@@ -95,13 +112,19 @@ class EventLoop {
 
   Lock& lock() const { return lock_; }
   bool on_service_thread() const { return std::this_thread::get_id() == thread_.get_id(); }
+  // For a holder of the lock that has kept the service thread waiting, and would now sleep until
+  // that had run: runs the ready Watches and Timers itself. Cancellation must be disabled.
+  void stand_in();
 
  private:
   friend Watch;
   friend Timer;
   friend Task;
+  friend Urgency;
 
   void run();
+  bool may_be_patient() const;
+  void run_handler(const epoll_event& event);
   void run_watch(std::uint64_t id, std::uint32_t events);
   void run_due_timers();
   void run_tasks();
@@ -118,6 +141,9 @@ class EventLoop {
   boost::intrusive::multiset<Timer, boost::intrusive::constant_time_size<false>> timers_;
   Clock::time_point alarm_time_ = Clock::time_point::max();
   List<Task> tasks_;
+  // These two are read without the lock.
+  std::atomic<int> urgencies_{0};
+  std::atomic<Clock::time_point> last_short_deadline_{};
   bool asleep_ = false;
   bool stopping_ = false;
   std::thread thread_;

@@ -15,38 +15,46 @@ namespace {
 constexpr int kSpinsBeforeSleep = 200;
 // A holder that is preempted just after it looked for a front releases the lock without waking one.
 // Its next release does, so this is rarely reached. It outlasts a tick, so it reprograms no timer.
-// Patience ends with it too.
+// It is also how a patient front learns that a run has ended.
 constexpr timespec kLongestSleep{.tv_sec = 0, .tv_nsec = 5'000'000};
+constexpr int kPatientSleeps = Lock::kPatience / std::chrono::nanoseconds(kLongestSleep.tv_nsec);
 
 }  // namespace
 
-bool Lock::acquire_contended(Front first_sleep) {
+bool Lock::acquire_contended() {
   if (front_.load(std::memory_order_relaxed) == Front::Abandoned) return false;
+  queue_up(0);
+  return true;
+}
+
+bool Lock::lock_patiently() { return !try_lock() && queue_up(kPatientSleeps) == 0; }
+
+int Lock::queue_up(int patient_sleeps) {
   contenders_.fetch_add(1, std::memory_order_seq_cst);
   // Either this sees what unlock_to_return() released, or that sees this contender.
   if (state_.load(std::memory_order_seq_cst) == kFree && try_lock()) {
     contenders_.fetch_sub(1, std::memory_order_relaxed);
-    return true;
+    return patient_sleeps;
   }
   const std::lock_guard at_front(queue_);
-  Front sleep = first_sleep;
   front_.store(Front::Spinning, std::memory_order_relaxed);
   for (int spins = 0; !take_at_front();) {
     if (spins < kSpinsBeforeSleep) {
       ++spins;
       cpu_relax();
     } else {
-      front_.store(sleep, std::memory_order_seq_cst);
+      front_.store(patient_sleeps > 0 ? Front::Patient : Front::Sleeping,
+                   std::memory_order_seq_cst);
       if (syscall(SYS_futex, &state_, FUTEX_WAIT_PRIVATE, kHeld, &kLongestSleep) != 0 &&
-          errno == ETIMEDOUT) {
-        sleep = Front::Sleeping;
+          errno == ETIMEDOUT && patient_sleeps > 0) {
+        --patient_sleeps;
       }
     }
   }
   front_.store(Front::Nobody, std::memory_order_relaxed);
   contenders_.fetch_sub(1, std::memory_order_relaxed);
   front_passed_over_.store(false, std::memory_order_relaxed);
-  return true;
+  return patient_sleeps;
 }
 
 bool Lock::take_at_front() {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <cstdint>
 #include <mutex>
 
@@ -16,19 +17,20 @@ namespace support {
 // mutex, and the holder hands the lock to the one at the front, so a polling loop starves nobody.
 class alignas(64) Lock {
  public:
+  static constexpr std::chrono::milliseconds kPatience{100};
+
   [[nodiscard, gnu::always_inline]] bool try_lock() {
     std::uint32_t expected = kFree;
     return usually(state_.compare_exchange_strong(expected, kHeld, std::memory_order_acquire));
   }
 
   // Fails only after abandon().
-  [[nodiscard]] bool acquire() { return try_lock() || acquire_contended(Front::Sleeping); }
+  [[nodiscard]] bool acquire() { return try_lock() || acquire_contended(); }
 
   void lock() { static_cast<void>(acquire()); }
-  // As lock(), but lets a run of unlock_to_return() go on for a few milliseconds.
-  void lock_patiently() {
-    if (!try_lock()) acquire_contended(Front::Patient);
-  }
+  // As lock(), but lets a run of unlock_to_return() go on for about kPatience. Returns whether it
+  // had to cut one short.
+  bool lock_patiently();
 
   [[gnu::always_inline]] void unlock() {
     if (usually(!wanted())) {
@@ -45,6 +47,8 @@ class alignas(64) Lock {
   // Whether a thread waits for it. Long work ends its burst early when one does.
   bool wanted() const { return front_.load(std::memory_order_relaxed) != Front::Nobody; }
 
+  bool wanted_patiently() const { return front_.load(std::memory_order_relaxed) == Front::Patient; }
+
   // For a forked child, where the holder and the service thread do not exist.
   void abandon() {
     state_.store(kHeld, std::memory_order_relaxed);
@@ -57,7 +61,9 @@ class alignas(64) Lock {
   static constexpr std::uint32_t kHandedOver = 2 | kHeld;
   enum class Front : std::uint32_t { Nobody, Spinning, Patient, Sleeping, Abandoned };
 
-  bool acquire_contended(Front first_sleep);
+  bool acquire_contended();
+  // Is patient for that many sleeps, and returns how many of them are left.
+  int queue_up(int patient_sleeps);
   bool take_at_front();
   void hand_over();
   void wake_front();

@@ -111,9 +111,9 @@ void set_optional(Result* pointer, Value value) {
 }
 
 // The shape of most dat_*_query calls. Programs pass sloppy masks, so all fields are filled.
-template <typename T, typename Parameters>
+template <typename T, Habit kHabit = Habit::Alone, typename Parameters>
 DAT_RETURN query_object(const char* call, DAT_HANDLE handle, Parameters* parameters) {
-  return with<T>(call, handle, [&](T& object) { output(parameters, 3) = object.query(); });
+  return with<T, kHabit>(call, handle, [&](T& object) { output(parameters, 3) = object.query(); });
 }
 
 }  // namespace dapl

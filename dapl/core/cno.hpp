@@ -44,6 +44,7 @@ class Cno final : public Object {
   void ring();
   void silence();
 
+  support::Urgency of_completions_;
   HookedList<Evd, Cno> evds_;
   DAT_OS_WAIT_PROXY_AGENT agent_;
   bool has_descriptor_;

@@ -131,6 +131,8 @@ void Evd::sleep(const Deadline& deadline, int cancel_state) {
     if (queue_) {
       queue_->arm(solicited_only());
       collect(Drain::ToLength);
+    } else {
+      ia().loop().stand_in();
     }
     ia().settle();
     if (satisfied()) break;

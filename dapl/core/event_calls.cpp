@@ -12,13 +12,18 @@ constexpr unsigned kAllStreams =
 // As `with`, for a call that pthread_cancel may end and that checks its own cancellation state.
 template <typename T, typename Body>
 DAT_RETURN waiting_with(const char* call, DAT_HANDLE handle, Body body) {
-  return quickly_with<T>(call, handle, [&](T& object) {
-    try {
-      return body(object);
-    } catch (const std::exception& error) {
-      return report(call, error);
+  Entered<T> object(handle);
+  if (!object) return refuse_handle(call, handle, T::kKind);
+  try {
+    const DAT_RETURN code = body(*object);
+    if constexpr (std::is_same_v<T, Evd>) {
+      // Programs take connection events in runs, and answer each as they go.
+      if (code == DAT_SUCCESS && object->queue() == nullptr) object.leave_to_return();
     }
-  });
+    return code;
+  } catch (const std::exception& error) {
+    return report(call, error);
+  }
 }
 
 DAT_RETURN evd_create(DAT_IA_HANDLE handle, DAT_COUNT length, DAT_CNO_HANDLE cno,

@@ -143,12 +143,12 @@ DAT_RETURN csp_free(DAT_CSP_HANDLE handle) {
 }
 
 DAT_RETURN cr_query(DAT_CR_HANDLE handle, DAT_CR_PARAM_MASK /*mask*/, DAT_CR_PARAM* parameters) {
-  return query_object<ConnectionRequest>("dat_cr_query", handle, parameters);
+  return query_object<ConnectionRequest, Habit::InRuns>("dat_cr_query", handle, parameters);
 }
 
 template <typename Answer>
 DAT_RETURN answer_request(const char* call, DAT_CR_HANDLE handle, Answer answer) {
-  return with<ConnectionRequest>(call, handle, [&](ConnectionRequest& request) {
+  return with<ConnectionRequest, Habit::InRuns>(call, handle, [&](ConnectionRequest& request) {
     answer(request, request.ia().info());
     request.ia().destroy(request);
   });

@@ -23,7 +23,7 @@ TEST_CASE("the lock has one holder, however it is taken and released") {
     for (int thread = 0; thread < kThreads; ++thread) {
       threads[thread] = std::jthread([&, thread] {
         for (int round = 0; round < kRounds; ++round) {
-          thread == 0 ? lock.lock_patiently() : lock.lock();
+          thread == 0 ? void(lock.lock_patiently()) : lock.lock();
           const int seen = count;
           if (round % 20 == 0) work_slowly();
           count = seen + 1;
@@ -41,7 +41,7 @@ TEST_CASE("an endless run of calls starves no contender") {
   std::atomic<bool> served{false};
   lock.lock();
   const std::jthread contender([&] {
-    patient ? lock.lock_patiently() : lock.lock();
+    patient ? void(lock.lock_patiently()) : lock.lock();
     served = true;
     lock.unlock();
   });

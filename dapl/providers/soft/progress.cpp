@@ -24,7 +24,8 @@ constexpr std::uint32_t kMostFinds = 4096;
 Progress::Progress(support::EventLoop& loop)
     : finds_for_lease_(kFewestFinds),
       service_(loop, [this] { serve_due(); }),
-      review_(loop, [this] { review_lease(); }) {}
+      review_(loop, [this] { review_lease(); }),
+      urgency_(loop) {}
 
 void Progress::drive() {
   ++polls_;

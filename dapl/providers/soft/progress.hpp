@@ -81,6 +81,7 @@ class Progress {
   TaggedList<Source, DueTag> due_;
   support::Task service_;
   support::Timer review_;
+  support::Urgency urgency_;
 };
 
 }  // namespace dapl::soft

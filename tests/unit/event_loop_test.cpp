@@ -1,0 +1,105 @@
+// Who gets the lock, and who runs the handlers, while a program makes a run of calls.
+#include "support/event_loop.hpp"
+
+#include <csignal>
+#include <mutex>
+#include <optional>
+#include <thread>
+
+#include "tests/catch.hpp"
+
+namespace {
+
+using namespace std::chrono_literals;
+
+// Holds the lock of a loop that has started, and can give its thread a Watch to run.
+struct KeptWaiting {
+  KeptWaiting() {
+    support::Task first(loop, [] {});
+    for (first.schedule(); first.is_linked();) let_it_run();
+  }
+
+  void keep_waiting() {
+    bell.ring();
+    while (!lock.wanted()) std::this_thread::yield();
+  }
+  void keep_waiting_patiently() {
+    for (keep_waiting(); !lock.wanted_patiently(); std::this_thread::yield()) {
+      // Its patience may have run out before this thread looked.
+      if (++looks % 1000 != 0) continue;
+      let_it_run();
+      keep_waiting();
+    }
+  }
+  void let_it_run() { const support::Unlocked released(lock); }
+  void call() {
+    std::this_thread::sleep_for(200us);
+    lock.unlock_to_return();
+    lock.lock();
+  }
+
+  support::Lock lock;
+  support::EventLoop loop{lock};
+  std::lock_guard<support::Lock> held{lock};
+  support::Doorbell bell;
+  int looks = 0, runs = 0, runs_elsewhere = 0;
+  bool could_take_signals = false;
+  support::Watch watch{loop, bell.fd(), EPOLLIN, [this](std::uint32_t) {
+                         bell.clear();
+                         ++(loop.on_service_thread() ? runs : runs_elsewhere);
+                         sigset_t blocked;
+                         pthread_sigmask(SIG_BLOCK, nullptr, &blocked);
+                         could_take_signals |= sigismember(&blocked, SIGALRM) == 0;
+                       }};
+};
+
+}  // namespace
+
+TEST_CASE_METHOD(KeptWaiting, "a stand-in runs watches, and leaves tasks to the service thread") {
+  std::optional<bool> on_service_thread;
+  support::Task task(loop, [&] { on_service_thread = loop.on_service_thread(); });
+  while (runs_elsewhere == 0) {
+    keep_waiting_patiently();
+    task.schedule();
+    loop.stand_in();
+  }
+  CHECK(!could_take_signals);
+  CHECK(task.is_linked());
+  while (task.is_linked()) let_it_run();
+  CHECK(on_service_thread == true);
+}
+
+TEST_CASE_METHOD(KeptWaiting, "a stand-in does not swallow the wake-up of a loop that sleeps") {
+  std::optional<support::EventLoop> other(std::in_place, lock);
+  constexpr int kRounds = 200;
+  int tasks_run = 0;
+  for (int round = 0; round < kRounds; ++round) {
+    support::Task task(*other, [&] { ++tasks_run; });
+    keep_waiting_patiently();
+    task.schedule();
+    other->stand_in();
+    while (task.is_linked()) let_it_run();
+  }
+  CHECK(tasks_run == kRounds);
+  const support::Unlocked for_the_join(lock);
+  other.reset();
+}
+
+TEST_CASE_METHOD(KeptWaiting, "urgent work ends a run at once, and has no stand-in") {
+  const support::Urgency urgency(loop);
+  keep_waiting();
+  std::this_thread::sleep_for(1ms);
+  loop.stand_in();
+  call();
+  CHECK((runs == 1 && runs_elsewhere == 0));
+}
+
+TEST_CASE_METHOD(KeptWaiting, "a run holds up no short timer") {
+  support::Timer timer(loop, [] {});
+  const auto start = support::Clock::now();
+  timer.start(3 * support::Lock::kPatience);
+  keep_waiting();
+  call();
+  const bool machine_stalled = support::Clock::now() - start > 3 * support::Lock::kPatience;
+  CHECK((runs == 1 || machine_stalled));
+}
