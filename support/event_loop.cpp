@@ -2,6 +2,7 @@
 
 #include <sys/timerfd.h>
 
+#include <algorithm>
 #include <array>
 #include <span>
 
@@ -16,6 +17,15 @@ constexpr std::uint64_t kDoorbellId = 1;
 constexpr int kEventsPerTurn = 64;
 // Patience would make such a timer late, or let it expire over an answer that is waiting.
 constexpr auto kShortDelay = 4 * Lock::kPatience;
+
+using Events = std::array<epoll_event, kEventsPerTurn>;
+
+std::span<const epoll_event> fetch(int epoll, Events& room, int timeout) {
+  const int ready = std::max(0, epoll_wait(epoll, room.data(), kEventsPerTurn, timeout));
+  return std::span(room).first(static_cast<std::size_t>(ready));
+}
+
+bool is_alarm(const epoll_event& event) { return event.data.u64 == kAlarmId; }
 
 // Takes a share of the handler, which may destroy its owner.
 template <typename Handler, typename... Args>
@@ -60,9 +70,7 @@ Timer::Timer(EventLoop& loop, std::function<void()> handler)
 void Timer::start(Clock::duration delay) {
   cancel();
   deadline_ = Clock::now() + delay;
-  if (delay < kShortDelay && deadline_ > loop_.last_short_deadline_.load()) {
-    loop_.last_short_deadline_ = deadline_;
-  }
+  if (delay < kShortDelay) loop_.lock_.forbid_runs_until(deadline_ + Lock::kPatience);
   loop_.timers_.insert(*this);
   loop_.wake_by(deadline_);
 }
@@ -75,10 +83,6 @@ void Task::schedule() {
   loop_.tasks_.push_back(*this);
   if (std::exchange(loop_.asleep_, false)) loop_.doorbell_.ring();
 }
-
-Urgency::Urgency(EventLoop& loop) : loop_(loop) { ++loop_.urgencies_; }
-
-Urgency::~Urgency() { --loop_.urgencies_; }
 
 EventLoop::EventLoop(Lock& lock)
     : lock_(lock),
@@ -116,48 +120,38 @@ void EventLoop::wake_by(Clock::time_point deadline) {
 }
 
 void EventLoop::run() {
-  std::array<epoll_event, kEventsPerTurn> events{};
+  Events events{};
   const std::lock_guard held(lock_);
+  // Once a run of calls has outlasted its patience, it catches up before it lets another go on.
   for (bool behind = false; !stopping_;) {
-    asleep_ = tasks_.empty();
+    asleep_ = tasks_.empty() && !behind;
     const int timeout = asleep_ ? -1 : 0;
     lock_.unlock();
-    const int ready = std::max(0, epoll_wait(epoll_.get(), events.data(), kEventsPerTurn, timeout));
-    // Once a run has outlasted its patience, it catches up before it lets another go on.
-    bool outlasted = false;
-    if (!lock_.try_lock()) {
-      if (!behind && may_be_patient()) {
-        outlasted = lock_.lock_patiently();
-      } else {
-        lock_.lock();
-      }
+    const auto ready = fetch(epoll_.get(), events, timeout);
+    // A late alarm would expire timers whose answers came meanwhile.
+    if (behind || std::ranges::any_of(ready, is_alarm)) {
+      lock_.lock();
+      behind = behind && !(ready.empty() && tasks_.empty());
+    } else {
+      behind = lock_.lock_patiently();
     }
-    behind = outlasted || ready == kEventsPerTurn;
     asleep_ = false;
-    for (const epoll_event& event : std::span(events).first(static_cast<std::size_t>(ready))) {
-      run_handler(event);
-    }
+    for (const epoll_event& event : ready) run_handler(event);
     run_tasks();
   }
 }
 
-bool EventLoop::may_be_patient() const {
-  return urgencies_ == 0 && Clock::now() > last_short_deadline_.load();
-}
-
 void EventLoop::stand_in() {
-  if (urgencies_ != 0 || !lock_.wanted_patiently()) return;
-  const BlockedSignals as_on_the_service_thread;
-  std::array<epoll_event, kEventsPerTurn> events{};
-  const int ready = std::max(0, epoll_wait(epoll_.get(), events.data(), kEventsPerTurn, 0));
-  for (const epoll_event& event : std::span(events).first(static_cast<std::size_t>(ready))) {
+  if (!lock_.may_keep()) return;
+  Events events{};
+  for (const epoll_event& event : fetch(epoll_.get(), events, 0)) {
     // The patient thread may be another loop's, while ours sleeps on the edge that was just taken.
     event.data.u64 == kDoorbellId ? doorbell_.ring() : run_handler(event);
   }
 }
 
 void EventLoop::run_handler(const epoll_event& event) {
-  event.data.u64 == kAlarmId ? run_due_timers() : run_watch(event.data.u64, event.events);
+  is_alarm(event) ? run_due_timers() : run_watch(event.data.u64, event.events);
 }
 
 void EventLoop::run_watch(std::uint64_t id, std::uint32_t events) {

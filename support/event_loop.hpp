@@ -8,7 +8,6 @@
 
 #include <sys/epoll.h>
 
-#include <atomic>
 #include <boost/intrusive/list.hpp>
 #include <boost/intrusive/set.hpp>
 #include <chrono>
@@ -88,19 +87,6 @@ class Task : public ListHook {
   std::shared_ptr<std::function<void()>> handler_;
 };
 
-// For whatever moves or reports data on the service thread. While one lives, that thread lets no
-// run of calls keep the lock, and nobody stands in for it.
-class Urgency {
- public:
-  explicit Urgency(EventLoop& loop);
-  ~Urgency();
-  Urgency(const Urgency&) = delete;
-  Urgency& operator=(const Urgency&) = delete;
-
- private:
-  EventLoop& loop_;
-};
-
 class EventLoop {
  public:
   // Starts the thread, with every signal blocked.
@@ -120,10 +106,8 @@ class EventLoop {
   friend Watch;
   friend Timer;
   friend Task;
-  friend Urgency;
 
   void run();
-  bool may_be_patient() const;
   void run_handler(const epoll_event& event);
   void run_watch(std::uint64_t id, std::uint32_t events);
   void run_due_timers();
@@ -141,9 +125,6 @@ class EventLoop {
   boost::intrusive::multiset<Timer, boost::intrusive::constant_time_size<false>> timers_;
   Clock::time_point alarm_time_ = Clock::time_point::max();
   List<Task> tasks_;
-  // These two are read without the lock.
-  std::atomic<int> urgencies_{0};
-  std::atomic<Clock::time_point> last_short_deadline_{};
   bool asleep_ = false;
   bool stopping_ = false;
   std::thread thread_;

@@ -71,12 +71,15 @@ void Lock::hand_over() {
   if (front == Front::Patient || front == Front::Sleeping) wake_front();
 }
 
+bool Lock::may_keep() const {
+  return urgencies_ == 0 && front_.load(std::memory_order_relaxed) == Front::Patient &&
+         contenders_.load(std::memory_order_relaxed) == 1 &&
+         std::chrono::steady_clock::now() > no_runs_until_;
+}
+
 // The front is woken once, in case the caller does not return. If it does, this is a run.
 void Lock::unlock_to_return() {
-  if (front_.load(std::memory_order_relaxed) != Front::Patient ||
-      contenders_.load(std::memory_order_relaxed) != 1) {
-    return unlock();
-  }
+  if (!may_keep()) return unlock();
   const bool in_a_run = front_passed_over_.exchange(true, std::memory_order_relaxed);
   state_.store(kFree, std::memory_order_seq_cst);
   if (!in_a_run || contenders_.load(std::memory_order_seq_cst) != 1) wake_front();

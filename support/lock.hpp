@@ -1,6 +1,7 @@
 // The lock of one IA: cheap when free, and fair to others against a thread that polls.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <cstdint>
@@ -43,11 +44,15 @@ class alignas(64) Lock {
   // After a slow call that programs make in runs. Handing the lock to a sleeper each time would
   // cost two wake-ups for each call.
   void unlock_to_return();
+  // For the holder: until then, unlock_to_return() is unlock(). So it is while an Urgency lives.
+  void forbid_runs_until(std::chrono::steady_clock::time_point time) {
+    no_runs_until_ = std::max(no_runs_until_, time);
+  }
+  // For the holder: whether the one other thread that wants the lock can be kept waiting.
+  bool may_keep() const;
 
   // Whether a thread waits for it. Long work ends its burst early when one does.
   bool wanted() const { return front_.load(std::memory_order_relaxed) != Front::Nobody; }
-
-  bool wanted_patiently() const { return front_.load(std::memory_order_relaxed) == Front::Patient; }
 
   // For a forked child, where the holder and the service thread do not exist.
   void abandon() {
@@ -56,6 +61,8 @@ class alignas(64) Lock {
   }
 
  private:
+  friend class Urgency;
+
   static constexpr std::uint32_t kFree = 0;
   static constexpr std::uint32_t kHeld = 1;
   static constexpr std::uint32_t kHandedOver = 2 | kHeld;
@@ -74,6 +81,20 @@ class alignas(64) Lock {
   // Atomic, since ThreadSanitizer misses the locking of a thread that pthread_cancel unwinds.
   std::atomic<bool> front_passed_over_{false};
   std::mutex queue_;
+  int urgencies_ = 0;
+  std::chrono::steady_clock::time_point no_runs_until_{};
+};
+
+// Stands for work that cannot wait for a run of calls to end. Made and destroyed under the lock.
+class Urgency {
+ public:
+  explicit Urgency(Lock& lock) : lock_(lock) { ++lock_.urgencies_; }
+  ~Urgency() { --lock_.urgencies_; }
+  Urgency(const Urgency&) = delete;
+  Urgency& operator=(const Urgency&) = delete;
+
+ private:
+  Lock& lock_;
 };
 
 // Releases a held lock for one scope.

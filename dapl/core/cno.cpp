@@ -23,7 +23,7 @@ class Cno::Waiter {
 };
 
 Cno::Cno(Cell& cell, DAT_OS_WAIT_PROXY_AGENT agent, bool with_descriptor)
-    : Object(cell), of_completions_(ia().loop()), agent_(agent), has_descriptor_(with_descriptor) {
+    : Object(cell), of_completions_(ia().lock()), agent_(agent), has_descriptor_(with_descriptor) {
   ia().make_room_for_agent();
   if (with_descriptor) doorbell_.emplace();
 }

@@ -1,5 +1,6 @@
 // dat_evd_wait: look, spin briefly, then sleep on descriptors that every source can wake.
 #include <algorithm>
+#include <optional>
 
 #include "dapl/core/evd_take.hpp"
 #include "dapl/core/sleep.hpp"
@@ -136,6 +137,9 @@ void Evd::sleep(const Deadline& deadline, int cancel_state) {
     }
     ia().settle();
     if (satisfied()) break;
+    // Another thread's run of calls would end in a burst that this EVD may have no room for.
+    std::optional<support::Urgency> urgency;
+    if (takes(unsigned{DAT_EVD_CR_FLAG} | DAT_EVD_CONNECTION_FLAG)) urgency.emplace(ia().lock());
     asleep_ = true;
     const bool rung = sleep_on(ia().lock(), doorbell_->fd(), completions, deadline, cancel_state);
     asleep_ = false;

@@ -1,7 +1,6 @@
 // Who gets the lock, and who runs the handlers, while a program makes a run of calls.
 #include "support/event_loop.hpp"
 
-#include <csignal>
 #include <mutex>
 #include <optional>
 #include <thread>
@@ -24,7 +23,7 @@ struct KeptWaiting {
     while (!lock.wanted()) std::this_thread::yield();
   }
   void keep_waiting_patiently() {
-    for (keep_waiting(); !lock.wanted_patiently(); std::this_thread::yield()) {
+    for (keep_waiting(); !lock.may_keep(); std::this_thread::yield()) {
       // Its patience may have run out before this thread looked.
       if (++looks % 1000 != 0) continue;
       let_it_run();
@@ -43,13 +42,9 @@ struct KeptWaiting {
   std::lock_guard<support::Lock> held{lock};
   support::Doorbell bell;
   int looks = 0, runs = 0, runs_elsewhere = 0;
-  bool could_take_signals = false;
   support::Watch watch{loop, bell.fd(), EPOLLIN, [this](std::uint32_t) {
                          bell.clear();
                          ++(loop.on_service_thread() ? runs : runs_elsewhere);
-                         sigset_t blocked;
-                         pthread_sigmask(SIG_BLOCK, nullptr, &blocked);
-                         could_take_signals |= sigismember(&blocked, SIGALRM) == 0;
                        }};
 };
 
@@ -63,7 +58,6 @@ TEST_CASE_METHOD(KeptWaiting, "a stand-in runs watches, and leaves tasks to the 
     task.schedule();
     loop.stand_in();
   }
-  CHECK(!could_take_signals);
   CHECK(task.is_linked());
   while (task.is_linked()) let_it_run();
   CHECK(on_service_thread == true);
@@ -86,20 +80,49 @@ TEST_CASE_METHOD(KeptWaiting, "a stand-in does not swallow the wake-up of a loop
 }
 
 TEST_CASE_METHOD(KeptWaiting, "urgent work ends a run at once, and has no stand-in") {
-  const support::Urgency urgency(loop);
-  keep_waiting();
-  std::this_thread::sleep_for(1ms);
+  keep_waiting_patiently();
+  const int runs_before = runs;
+  const support::Urgency urgency(lock);
   loop.stand_in();
   call();
-  CHECK((runs == 1 && runs_elsewhere == 0));
+  CHECK((runs == runs_before + 1 && runs_elsewhere == 0));
 }
 
-TEST_CASE_METHOD(KeptWaiting, "a run holds up no short timer") {
+TEST_CASE_METHOD(KeptWaiting, "a short timer ends a run at once") {
+  keep_waiting_patiently();
+  const int runs_before = runs;
   support::Timer timer(loop, [] {});
   const auto start = support::Clock::now();
   timer.start(3 * support::Lock::kPatience);
-  keep_waiting();
   call();
   const bool machine_stalled = support::Clock::now() - start > 3 * support::Lock::kPatience;
-  CHECK((runs == 1 || machine_stalled));
+  CHECK((runs == runs_before + 1 || machine_stalled));
+}
+
+TEST_CASE_METHOD(KeptWaiting, "a timer that is due ends a run at once") {
+  support::Timer timer(loop, [] {});
+  timer.start(4 * support::Lock::kPatience);
+  int calls = 0;
+  for (; timer.running(); ++calls) {
+    while (!lock.wanted()) std::this_thread::sleep_for(1ms);
+    call();
+  }
+  CHECK(calls <= 2);
+}
+
+TEST_CASE_METHOD(KeptWaiting, "the service thread catches up after a run, on one descriptor too") {
+  constexpr int kBacklog = 20;
+  const support::Doorbell busy;
+  int left = kBacklog, calls = 0;
+  const support::Watch one_at_a_time(loop, busy.fd(), EPOLLIN, [&](std::uint32_t) {
+    if (--left == 0) busy.clear();
+  });
+  keep_waiting_patiently();
+  busy.ring();
+  while (lock.may_keep()) std::this_thread::sleep_for(1ms);
+  for (; left > 0; ++calls) {
+    while (!lock.wanted()) std::this_thread::yield();
+    call();
+  }
+  CHECK(calls <= kBacklog + 1);
 }

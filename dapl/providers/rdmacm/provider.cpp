@@ -45,6 +45,8 @@ class Device final : public ibverbs::Device, private transport::Connector, priva
     info_.max_connect_data = kMaxConnectData;
     info_.max_accept_data = kMaxAcceptData;
     info_.max_reject_data = kMaxRejectData;
+    // A program's thread must not stand in: rdma_connect may block, and a signal would fail it.
+    if (port().is_iwarp()) urgency_.emplace(loop().lock());
   }
 
   ~Device() override {
@@ -78,6 +80,7 @@ class Device final : public ibverbs::Device, private transport::Connector, priva
   std::unique_ptr<Channel> channel_;
   Id anchor_;
   Site site_;
+  std::optional<support::Urgency> urgency_;
 };
 
 std::unique_ptr<transport::Device> open_device(const transport::DeviceContext& context) {

@@ -25,7 +25,7 @@ Progress::Progress(support::EventLoop& loop)
     : finds_for_lease_(kFewestFinds),
       service_(loop, [this] { serve_due(); }),
       review_(loop, [this] { review_lease(); }),
-      urgency_(loop) {}
+      urgency_(loop.lock()) {}
 
 void Progress::drive() {
   ++polls_;

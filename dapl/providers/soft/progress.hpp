@@ -81,7 +81,7 @@ class Progress {
   TaggedList<Source, DueTag> due_;
   support::Task service_;
   support::Timer review_;
-  support::Urgency urgency_;
+  support::Urgency urgency_;  // the service thread moves data
 };
 
 }  // namespace dapl::soft

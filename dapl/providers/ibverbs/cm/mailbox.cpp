@@ -46,6 +46,7 @@ Mailbox::Mailbox(Device& device, std::uint32_t depth, Handler handler)
           created(ibv_create_comp_channel(device.port().context()), "create a completion channel")),
       send_queue_(create_mailbox_queue(device.port(), depth, nullptr)),
       receive_queue_(create_mailbox_queue(device.port(), depth, channel_.get())),
+      urgency_(device.loop().lock()),
       restart_(device.loop(), [this] { restart(); }),
       backlog_(device.loop(), [this] { receive(); }),
       watch_(std::in_place, device.loop(), channel_->fd, EPOLLIN,

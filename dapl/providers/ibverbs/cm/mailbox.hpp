@@ -69,6 +69,7 @@ class Mailbox {
   Owned<ibv_cq> send_queue_;
   Owned<ibv_cq> receive_queue_;
   Owned<ibv_qp> pair_;
+  support::Urgency urgency_;  // unread messages would soon use up the receives
   support::Timer restart_;
   support::Task backlog_;
   std::optional<support::Watch> watch_;
