@@ -120,9 +120,10 @@ TEST_CASE_METHOD(KeptWaiting, "the service thread catches up after a run, on one
   keep_waiting_patiently();
   busy.ring();
   while (lock.may_keep()) std::this_thread::sleep_for(1ms);
-  for (; left > 0; ++calls) {
+  while (left > 0) {
     while (!lock.wanted()) std::this_thread::yield();
     call();
+    ++calls;
   }
   CHECK(calls <= kBacklog + 1);
 }
