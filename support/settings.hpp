@@ -64,7 +64,7 @@ inline constexpr Setting kSettings[] = {
   {"DAPL_DBG_TYPE", Scope::Providers, "3", kBitMask, "providers log: 1 errors, 2 warnings, higher bits traces"},
   {"DAPL_DBG_DEST", Scope::Providers, "1", {0, 3}, "providers log to: 1 stderr, 2 syslog, 3 both"},
 
-  {"DAPL_SPIN_US", Scope::Providers, "50", {0, 1000000}, "how long dat_evd_wait polls before it sleeps, in microseconds"},
+  {"DAPL_SPIN_US", Scope::Providers, "50", {0, 1000000}, "how long dat_evd_wait polls before it sleeps, and soft for the rest of a long TCP message, in microseconds"},
 
   {"DAPL_SOFT_TRANSPORT", Scope::Soft, "auto", {"auto|tcp"}, "tcp uses iWARP on one host too"},
   {"DAPL_SOFT_CMA", Scope::Soft, "1", kOffOrOn, "0 does without cross-memory copies"},

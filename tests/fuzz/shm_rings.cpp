@@ -44,7 +44,7 @@ struct Registered {
 struct Lasting {
   support::Lock lock;
   support::EventLoop loop{lock};
-  Progress progress{loop};
+  Progress progress{loop, {}};
   Memory memory{lock};
   Domain domain{memory};
   Registered open{domain, kRegionSize, std::byte{0}, 0xf};

@@ -1,4 +1,7 @@
 // What the provider puts on the wire, and what it makes of a well-behaved peer of another make.
+#include <ctime>
+#include <thread>
+
 #include "dapl/providers/soft/iwarp/reader.hpp"
 #include "mock_peer.hpp"
 #include "tests/catch.hpp"
@@ -69,6 +72,22 @@ TEST_CASE("frames may arrive a byte at a time", "[protocol]") {
   CHECK(side.completion().transfered_length == 10);
   CHECK(std::ranges::equal(side.memory.bytes(0, 10), filled(10)));
   CHECK(all_zero(side.memory.bytes(10, 6)));
+}
+
+TEST_CASE("a peer that pauses within a long message costs no CPU", "[protocol]") {
+  Side side("tcp");
+  const MockPeer peer(side);
+  constexpr std::uint32_t kPart = 60000;
+  constexpr std::uint32_t kParts = 8;
+  side.endpoint.receive(side.memory.segment(0, std::size_t{kParts} * kPart));
+  for (std::uint32_t offset = 0; offset < kParts * kPart; offset += kPart) {
+    peer.send({.op = Op::Send, .last = false, .sequence = 1, .offset = offset}, filled(kPart));
+  }
+  const std::clock_t before = std::clock();
+  std::this_thread::sleep_for(5 * kMoment);
+  CHECK(std::clock() - before < CLOCKS_PER_SEC / 10);
+  peer.send({.op = Op::Send, .sequence = 1, .offset = std::uint64_t{kParts} * kPart});
+  CHECK(side.completion().transfered_length == kParts * kPart);
 }
 
 TEST_CASE("writes complete when one empty read behind them is answered", "[protocol]") {

@@ -79,7 +79,7 @@ class Device final : public transport::Device {
       : info_(describe_device(find_address(context.parameters))),
         observer_(context.observer),
         memory_(context.loop.lock()),
-        progress_(context.loop),
+        progress_(context.loop, std::chrono::microseconds(context.settings.number("DAPL_SPIN_US"))),
         sockets_(context.loop, progress_),
         connector_({context.loop, context.settings, observer_, progress_, sockets_, info_.address},
                    memory_) {

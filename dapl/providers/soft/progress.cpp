@@ -21,8 +21,9 @@ constexpr std::uint32_t kMostFinds = 4096;
 
 }  // namespace
 
-Progress::Progress(support::EventLoop& loop)
+Progress::Progress(support::EventLoop& loop, support::Clock::duration spin_limit)
     : finds_for_lease_(kFewestFinds),
+      spin_limit_(spin_limit),
       service_(loop, [this] { serve_due(); }),
       review_(loop, [this] { review_lease(); }),
       urgency_(loop.lock()) {}
@@ -68,6 +69,12 @@ void Progress::make_due(Source& source) {
   if (!source.DueHook::is_linked()) due_.push_back(source);
   service_.schedule();
 }
+
+void Progress::expect_more() {
+  if (!leased_) awake_until_ = support::Clock::now() + spin_limit_;
+}
+
+bool Progress::expects_more() const { return !leased_ && support::Clock::now() < awake_until_; }
 
 void Progress::hand_over() {
   finds_ = 0;
@@ -121,7 +128,7 @@ void Progress::serve_due() {
     if (source.poll() && !source.DueHook::is_linked()) busy.push_back(source);
   }
   due_.swap(busy);
-  if (due_.empty()) {
+  if (due_.empty() && !expects_more()) {
     service_.cancel();
   } else {
     service_.schedule();

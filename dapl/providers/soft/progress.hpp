@@ -47,7 +47,7 @@ class Source : public TaggedHook<ActiveTag>, public TaggedHook<DueTag> {
 // when the polls stop.
 class Progress {
  public:
-  explicit Progress(support::EventLoop& loop);
+  Progress(support::EventLoop& loop, support::Clock::duration spin_limit);
 
   // From a program's poll.
   void drive();
@@ -59,6 +59,12 @@ class Progress {
   // Moving many bytes takes the time of many polls, and counts as them for a program that polls.
   void note_bytes(std::uint64_t bytes) { bytes_ += bytes; }
 
+  // The rest of a long message is on its way. The service thread stays awake for it, since waking
+  // it for each packet slows the CPU that delivers them.
+  void expect_more();
+  // The program may need this CPU for the message that has arrived.
+  void expect_no_more() { awake_until_ = {}; }
+
   // Whether a thread of the program polls. If it stops, the service thread takes over within 4 ms.
   bool leased() const { return leased_; }
 
@@ -69,6 +75,7 @@ class Progress {
   void review_lease();
   void serve_due();
   void make_due(Source& source);
+  bool expects_more() const;
 
   TaggedList<Source, ActiveTag> active_;
   std::uint64_t visits_ = 0;
@@ -78,6 +85,8 @@ class Progress {
   std::uint32_t finds_ = 0;  // by pollers, since the last lease
   std::uint32_t finds_for_lease_;
   support::Clock::duration review_interval_{};
+  support::Clock::duration spin_limit_;
+  support::Clock::time_point awake_until_{};
   TaggedList<Source, DueTag> due_;
   support::Task service_;
   support::Timer review_;

@@ -80,6 +80,7 @@ void Reader::resume() {
 }
 
 bool Reader::on_head(const Header& header, Bytes head) {
+  in_last_frame_ = header.last;
   if (header.op == Op::Terminate) {
     terminated_ = true;
     requester_.on_terminate(Terminate::decode(head.subspan(kUntaggedHeaderSize)));

@@ -22,6 +22,7 @@ class Reader final : private FrameSink {
   void resume();
 
   std::uint64_t received() const { return received_; }
+  bool mid_message() const { return !in_last_frame_ || !wire_.between_frames(); }
   bool heard() const { return stream_.peer != Peer::Unheard; }
   bool has_backlog() const { return !backlog_.empty() || full(); }
   bool full() const { return wire_.paused() && !ended_ && stream_.heeds_peer(); }
@@ -63,6 +64,7 @@ class Reader final : private FrameSink {
   Parser replay_{false};
 
   std::uint64_t received_ = 0;
+  bool in_last_frame_ = true;
   bool took_leave_ = false;
   bool terminated_ = false;
   bool ended_ = false;

@@ -10,6 +10,8 @@ using transport::Ending;
 // A request and its follow-ups leave at once. More posts without a pause are a stream, and gather.
 constexpr unsigned kPostsSentAtOnce = 2;
 constexpr std::uint64_t kWriteBurst = std::uint64_t{1} << 20;
+// Less than this at a time comes from a network too slow to stay awake for.
+constexpr std::uint64_t kBulkRead = 32768;
 // How long messages from a peer that has gone wait for the next receive.
 constexpr std::chrono::seconds kLastReceivesWait{2};
 // Buffers that have grown past this give their pages back a moment later.
@@ -80,8 +82,14 @@ void TcpLink::on_receive_posted() {
 }
 
 bool TcpLink::on_ready(std::uint32_t events) {
+  const std::uint64_t received = reader_.received();
   const bool arrived = (events & (EPOLLIN | kHangUp)) != 0 && reader_.read();
   if (!arrived && events == EPOLLIN) return false;
+  if (!reader_.mid_message()) {
+    context_.progress.expect_no_more();
+  } else if (reader_.received() - received >= kBulkRead) {
+    context_.progress.expect_more();
+  }
   posts_in_a_row_ = 0;
   hung_up_ |= (events & kHangUp) != 0;
   if ((events & EPOLLOUT) != 0) stream_.writer.unblock();
