@@ -62,7 +62,7 @@ class Progress {
   // The rest of a long message is on its way. The service thread stays awake for it, since waking
   // it for each packet slows the CPU that delivers them.
   void expect_more();
-  // The program may need this CPU for the message that has arrived.
+  // No message is under way, and the program may need this CPU for the one that has arrived.
   void expect_no_more() { awake_until_ = {}; }
 
   // Whether a thread of the program polls. If it stops, the service thread takes over within 4 ms.

@@ -22,7 +22,9 @@ class Reader final : private FrameSink {
   void resume();
 
   std::uint64_t received() const { return received_; }
-  bool mid_message() const { return !in_last_frame_ || !wire_.between_frames(); }
+  bool mid_message() const {
+    return !in_last_frame_ || !wire_.between_frames() || !arrived_.empty();
+  }
   bool heard() const { return stream_.peer != Peer::Unheard; }
   bool has_backlog() const { return !backlog_.empty() || full(); }
   bool full() const { return wire_.paused() && !ended_ && stream_.heeds_peer(); }

@@ -85,7 +85,7 @@ bool TcpLink::on_ready(std::uint32_t events) {
   const std::uint64_t received = reader_.received();
   const bool arrived = (events & (EPOLLIN | kHangUp)) != 0 && reader_.read();
   if (!arrived && events == EPOLLIN) return false;
-  if (!reader_.mid_message()) {
+  if (arrived && !reader_.mid_message()) {
     context_.progress.expect_no_more();
   } else if (reader_.received() - received >= kBulkRead) {
     context_.progress.expect_more();
