@@ -23,6 +23,7 @@ opendat_add_layer(dapl_core
   evd.cpp
   evd_wait.cpp
   event_calls.cpp
+  event_order.cpp
   handle.cpp
   handshake.cpp
   ia.cpp

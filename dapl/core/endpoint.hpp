@@ -34,7 +34,10 @@ struct Post {
   DAT_COMPLETION_FLAGS flags;
 };
 
-class Endpoint final : public Object, private Unsettled, private transport::ConnectionObserver {
+class Endpoint final : public Object,
+                       private Unsettled,
+                       private EventOrder::Member,
+                       private transport::ConnectionObserver {
  public:
   static constexpr Kind kKind = Kind::Ep;
 
@@ -153,6 +156,7 @@ class Endpoint final : public Object, private Unsettled, private transport::Conn
   void release_held_receives();
   void establish(transport::PrivateData reply);
   void note(Outcome outcome);
+  void note_peer_disconnect();
   void on_timer();
   void drain_or_end();
   void end_connection(Outcome outcome);
@@ -162,6 +166,7 @@ class Endpoint final : public Object, private Unsettled, private transport::Conn
   void update_sweeping();
 
   void settle() override;
+  void on_turn_to_end() override { ia().defer(*this); }
   void on_established(transport::PrivateData reply) override { establish(reply); }
   void on_ended(transport::Ending ending, std::string_view cause,
                 transport::PrivateData reply) override;

@@ -92,6 +92,7 @@ void Endpoint::accept(std::unique_ptr<transport::Connection>& connection,
       connection->accept(*pair_, reply, *this);
     });
     connection_ = std::move(connection);
+    if (state_.allows(Stimulus::Establish)) ia().event_order().add_accept(*this);
   }
   ia().count(DCNT_IA_CM_REP_TX);
 }
@@ -108,6 +109,7 @@ void Endpoint::establish(transport::PrivateData reply) {
   ia().count(active ? DCNT_IA_CM_RTU_TX : DCNT_IA_CM_RTU_RX);
   ia().count(active ? DCNT_IA_CM_ACTIVE_EST : DCNT_IA_CM_PASSIVE_EST);
   post_connection_event(DAT_CONNECTION_EVENT_ESTABLISHED, &reply_);
+  if (outcome_ == Outcome::None) ia().event_order().remove(*this);
 }
 
 void Endpoint::on_ended(transport::Ending ending, std::string_view cause,
@@ -128,7 +130,7 @@ void Endpoint::on_ended(transport::Ending ending, std::string_view cause,
     ia().count(DCNT_IA_CM_ERR);
   }
   switch (ending) {
-    case Ending::Disconnected: return note(Outcome::Disconnected);
+    case Ending::Disconnected: return note_peer_disconnect();
     case Ending::PeerRejected: return note(Outcome::PeerRejected);
     case Ending::Unreachable: return note(Outcome::Unreachable);
     case Ending::Broken:
@@ -148,6 +150,12 @@ void Endpoint::note(Outcome outcome) {
   if (outcome_ != Outcome::None || !state_.allows(Stimulus::End)) return;
   outcome_ = outcome;
   ia().defer(*this);
+}
+
+void Endpoint::note_peer_disconnect() {
+  if (!state_.allows(Stimulus::End)) return;
+  outcome_ = Outcome::Disconnected;
+  ia().event_order().add_end(*this);
 }
 
 void Endpoint::settle() {
@@ -211,6 +219,7 @@ DAT_EVENT_NUMBER Endpoint::event_number_of(Outcome outcome) const {
 
 void Endpoint::close_connection() {
   timer_.cancel();
+  ia().event_order().remove(*this);
   if (connection_) {
     local_port_ = connection_->local_port();
     remote_port_ = connection_->remote_port();

@@ -88,6 +88,7 @@ Ia::Ia(Cell& cell, ProviderEntry& entry, const EntryFields& fields, ServiceThrea
       spin_limit_(std::chrono::microseconds(settings_.number("DAPL_SPIN_US"))),
       loop_(service.loop),
       settling_(loop_, [this] { settle(); }),
+      event_order_(loop_),
       sweeping_(loop_, [this] { sweep(); }),
       calling_agents_(loop_, [this] { run_agents(); }) {
   support::configure_log("dapl", static_cast<unsigned>(settings_.number("DAPL_DBG_TYPE")),

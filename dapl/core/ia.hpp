@@ -9,6 +9,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "dapl/core/event_order.hpp"
 #include "dapl/core/object.hpp"
 #include "dapl/core/provider_entry.hpp"
 #include "dapl/core/transport.hpp"
@@ -154,6 +155,7 @@ class Ia final : public Object, private transport::DeviceObserver {
       settle_all();
     }
   }
+  EventOrder& event_order() { return event_order_; }
   // Takes in what the completion queues hold, so that counts and states are current.
   void catch_up();
   // While any endpoint asks, completions are looked at now and then, even if the program does not.
@@ -233,6 +235,7 @@ class Ia final : public Object, private transport::DeviceObserver {
 
   HookedList<Unsettled, Unsettled> unsettled_;
   support::Task settling_;
+  EventOrder event_order_;
   std::uint32_t sweep_wishes_ = 0;
   support::Timer sweeping_;
   std::vector<AgentCall> agent_calls_;

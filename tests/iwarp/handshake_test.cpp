@@ -85,6 +85,30 @@ TEST_CASE("a peer that falls silent in the handshake times out", "[handshake]") 
   CHECK(halfway.ends());
 }
 
+TEST_CASE("a disconnect waits a little for an earlier accept to be confirmed", "[handshake]") {
+  constexpr std::chrono::milliseconds kLongestHold{250};
+  Server server;
+  MockPeer leaving(server.port);
+  leaving.send(request_bytes());
+  server.side.start_accept(server.listener.next(kLimit));
+  leaving.handshake(Role::Responder);
+  leaving.send({.op = Op::Write});
+  REQUIRE(server.side.connection_event() == DAT_CONNECTION_EVENT_ESTABLISHED);
+
+  const MockPeer never_ready(server.port);
+  never_ready.send(request_bytes());
+  const client::Endpoint waiting(server.side.adapter, server.side.transfers, server.side.transfers);
+  REQUIRE(dat_cr_accept(server.listener.next(kLimit).handle, waiting.get(), 0, nullptr) ==
+          DAT_SUCCESS);
+  const auto start = std::chrono::steady_clock::now();
+  leaving.close();
+  CHECK(server.side.connection_event() == DAT_CONNECTION_EVENT_DISCONNECTED);
+  CHECK(std::chrono::steady_clock::now() - start >= kLongestHold);
+  DAT_EP_STATE state{};
+  REQUIRE(dat_ep_get_status(waiting.get(), &state, nullptr, nullptr) == DAT_SUCCESS);
+  CHECK(state == DAT_EP_STATE_COMPLETION_PENDING);
+}
+
 TEST_CASE("past the limit of half-open handshakes, the oldest gives way", "[handshake]") {
   constexpr int kHalfOpenLimit = 1024;
   limit_descriptors(4 * kHalfOpenLimit);
