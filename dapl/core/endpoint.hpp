@@ -160,6 +160,7 @@ class Endpoint final : public Object,
   void on_timer();
   void drain_or_end();
   void end_connection(Outcome outcome);
+  void stop_traffic();
   void close_connection();
   void finish(DAT_EVENT_NUMBER number);
   DAT_EVENT_NUMBER event_number_of(Outcome outcome) const;

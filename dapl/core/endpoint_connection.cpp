@@ -153,12 +153,13 @@ void Endpoint::note(Outcome outcome) {
 }
 
 void Endpoint::note_peer_disconnect() {
-  if (!state_.allows(Stimulus::End)) return;
-  outcome_ = Outcome::Disconnected;
-  ia().event_order().add_end(*this);
+  note(Outcome::Disconnected);
+  if (outcome_ == Outcome::Disconnected) ia().event_order().add_end(*this);
 }
 
 void Endpoint::settle() {
+  const bool awaits_its_turn = outcome_ == Outcome::Disconnected && Member::is_linked();
+  if (awaits_its_turn) return stop_traffic();
   if (outcome_ != Outcome::None) end_connection(outcome_);
 }
 
@@ -217,9 +218,8 @@ DAT_EVENT_NUMBER Endpoint::event_number_of(Outcome outcome) const {
   }
 }
 
-void Endpoint::close_connection() {
+void Endpoint::stop_traffic() {
   timer_.cancel();
-  ia().event_order().remove(*this);
   if (connection_) {
     local_port_ = connection_->local_port();
     remote_port_ = connection_->remote_port();
@@ -228,6 +228,11 @@ void Endpoint::close_connection() {
   flush_work();
   connection_.reset();
   while (!windows_.empty()) windows_.front().revoke();
+}
+
+void Endpoint::close_connection() {
+  stop_traffic();
+  ia().event_order().remove(*this);
   outcome_ = Outcome::None;
 }
 

@@ -11,6 +11,7 @@ namespace dapl {
 class EventOrder {
  public:
   // An endpoint that waits for its peer to confirm, or to report that its peer has disconnected.
+  // It must be removed before it is destroyed.
   class Member : public Hook<Member> {
    protected:
     ~Member() = default;
@@ -19,6 +20,7 @@ class EventOrder {
     friend EventOrder;
     virtual void on_turn_to_end() = 0;
     std::uint64_t serial_ = 0;
+    support::Clock::time_point deadline_;
   };
 
   explicit EventOrder(support::EventLoop& loop);
@@ -27,11 +29,15 @@ class EventOrder {
   // Its turn comes once the accepts before it have left, or have taken too long.
   void add_end(Member& member);
   void remove(Member& member);
+  // Before an event that the ends must not fall behind.
+  void hurry_ends();
 
  private:
   using Members = HookedList<Member, Member>;
 
   void append(Members& members, Member& member);
+  void overtake_accepts(const Member& end);
+  bool must_wait(const Member& end) const;
   void release_ends();
 
   Members accepts_;

@@ -52,6 +52,8 @@ bool ServicePoint::offer(transport::IncomingRequest& request) {
     event.event_number = static_cast<DAT_EVENT_NUMBER>(DAT_IB_UD_CONNECTION_REQUEST_EVENT);
     set_extension_data(event, extension);
   }
+  // A peer that disconnects and calls again may be given the same endpoint.
+  ia().event_order().hurry_ends();
   ia().count(DCNT_IA_SP_CR);
   ++evd_->counters[DCNT_EVD_CONN_CALLBACK];
   evd_->post(event);

@@ -88,22 +88,42 @@ TEST_CASE("a peer that falls silent in the handshake times out", "[handshake]") 
 TEST_CASE("a disconnect waits a little for an earlier accept to be confirmed", "[handshake]") {
   constexpr std::chrono::milliseconds kLongestHold{250};
   Server server;
+  const Side& side = server.side;
   MockPeer leaving(server.port);
   leaving.send(request_bytes());
-  server.side.start_accept(server.listener.next(kLimit));
+  side.start_accept(server.listener.next(kLimit));
   leaving.handshake(Role::Responder);
   leaving.send({.op = Op::Write});
-  REQUIRE(server.side.connection_event() == DAT_CONNECTION_EVENT_ESTABLISHED);
+  REQUIRE(side.connection_event() == DAT_CONNECTION_EVENT_ESTABLISHED);
 
   const MockPeer never_ready(server.port);
   never_ready.send(request_bytes());
-  const client::Endpoint waiting(server.side.adapter, server.side.transfers, server.side.transfers);
+  const client::Endpoint waiting(side.adapter, side.transfers, side.transfers);
   REQUIRE(dat_cr_accept(server.listener.next(kLimit).handle, waiting.get(), 0, nullptr) ==
           DAT_SUCCESS);
+
+  side.endpoint.receive({});
   const auto start = std::chrono::steady_clock::now();
   leaving.close();
-  CHECK(server.side.connection_event() == DAT_CONNECTION_EVENT_DISCONNECTED);
-  CHECK(std::chrono::steady_clock::now() - start >= kLongestHold);
+  CHECK(side.completion().status == DAT_DTO_ERR_FLUSHED);
+  side.endpoint.send({}, 0, client::Endpoint::kSuppress);
+  CHECK(side.completion().status == DAT_DTO_ERR_FLUSHED);
+
+  SECTION("and no longer") {
+    CHECK(side.connection_event() == DAT_CONNECTION_EVENT_DISCONNECTED);
+    CHECK(std::chrono::steady_clock::now() - start >= kLongestHold);
+  }
+  SECTION("unless a request follows it") {
+    const MockPeer again(server.port);
+    again.send(request_bytes());
+    server.listener.next(kLimit).reject();
+    CHECK(side.connection_event({}) == DAT_CONNECTION_EVENT_DISCONNECTED);
+  }
+  SECTION("unless the program disconnects too") {
+    REQUIRE(dat_ep_disconnect(side.endpoint.get(), DAT_CLOSE_GRACEFUL_FLAG) == DAT_SUCCESS);
+    CHECK(side.connection_event({}) == DAT_CONNECTION_EVENT_DISCONNECTED);
+    CHECK(side.connection_event(2 * kLongestHold) == 0);
+  }
   DAT_EP_STATE state{};
   REQUIRE(dat_ep_get_status(waiting.get(), &state, nullptr, nullptr) == DAT_SUCCESS);
   CHECK(state == DAT_EP_STATE_COMPLETION_PENDING);

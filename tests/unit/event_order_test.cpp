@@ -57,13 +57,25 @@ TEST_CASE_METHOD(Ordered, "an end that was removed gets no turn") {
   CHECK(ended == Numbers{3});
 }
 
+TEST_CASE_METHOD(Ordered, "hurried ends leave a later accept its place") {
+  order.add_accept(first);
+  order.add_end(second);
+  order.add_accept(third);
+  order.hurry_ends();
+  order.add_end(fourth);
+  CHECK(ended == Numbers{2});
+}
+
 TEST_CASE_METHOD(Ordered, "an accept that is never confirmed delays ends only once") {
   order.add_accept(first);
   order.add_end(second);
+  order.add_accept(fourth);
   while (ended.empty()) {
     const support::Unlocked released(lock);
     std::this_thread::sleep_for(std::chrono::milliseconds(10));
   }
   order.add_end(third);
+  CHECK(ended == Numbers{2});
+  order.remove(fourth);
   CHECK(ended == Numbers{2, 3});
 }
