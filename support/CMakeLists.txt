@@ -3,6 +3,7 @@ opendat_add_layer(dapl_support
   event_loop.cpp
   inheritance.cpp
   lock.cpp
+  lock_loans.cpp
   log.cpp
   settings.cpp
   socket_address.cpp

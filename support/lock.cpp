@@ -23,7 +23,7 @@ constexpr int kPatientSleeps = Lock::kPatience / std::chrono::nanoseconds(kLonge
 
 bool Lock::acquire_contended() {
   if (front_.load(std::memory_order_relaxed) == Front::Abandoned) return false;
-  queue_up(0);
+  if (!end_own_loan()) queue_up(0);
   return true;
 }
 
@@ -42,13 +42,12 @@ int Lock::queue_up(int patient_sleeps) {
     if (spins < kSpinsBeforeSleep) {
       ++spins;
       cpu_relax();
+    } else if (is_loan(state_.load(std::memory_order_relaxed))) {
+      if (take_from_borrower()) break;
     } else {
       front_.store(patient_sleeps > 0 ? Front::Patient : Front::Sleeping,
                    std::memory_order_seq_cst);
-      if (syscall(SYS_futex, &state_, FUTEX_WAIT_PRIVATE, kHeld, &kLongestSleep) != 0 &&
-          errno == ETIMEDOUT && patient_sleeps > 0) {
-        --patient_sleeps;
-      }
+      if (sleep_while(kHeld, kLongestSleep) && patient_sleeps > 0) --patient_sleeps;
     }
   }
   front_.store(Front::Nobody, std::memory_order_relaxed);
@@ -58,7 +57,11 @@ int Lock::queue_up(int patient_sleeps) {
 }
 
 bool Lock::take_at_front() {
-  const std::uint32_t state = state_.load(std::memory_order_acquire);
+  std::uint32_t state = state_.load(std::memory_order_acquire);
+  if (state == kLent) {
+    state_.compare_exchange_strong(state, kRecalled, std::memory_order_seq_cst);
+    return false;
+  }
   if (state != kHandedOver) return state == kFree && try_lock();
   state_.store(kHeld, std::memory_order_relaxed);
   return true;
@@ -83,6 +86,11 @@ void Lock::unlock_to_return() {
   const bool in_a_run = front_passed_over_.exchange(true, std::memory_order_relaxed);
   state_.store(kFree, std::memory_order_seq_cst);
   if (!in_a_run || contenders_.load(std::memory_order_seq_cst) != 1) wake_front();
+}
+
+bool Lock::sleep_while(std::uint32_t state, const timespec& longest) {
+  return syscall(SYS_futex, &state_, FUTEX_WAIT_PRIVATE, state, &longest) != 0 &&
+         errno == ETIMEDOUT;
 }
 
 void Lock::wake_front() { syscall(SYS_futex, &state_, FUTEX_WAKE_PRIVATE, 1); }

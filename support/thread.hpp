@@ -35,6 +35,15 @@ class BlockedSignals {
   sigset_t previous_{};
 };
 
+// Differs among the threads that live, and is never null.
+[[gnu::always_inline]] inline const void* this_thread() {
+#if defined(__x86_64__) || defined(__aarch64__)
+  return __builtin_thread_pointer();
+#else
+  return reinterpret_cast<const void*>(pthread_self());
+#endif
+}
+
 // Tells the CPU that this is a spin loop.
 inline void cpu_relax() {
 #if defined(__x86_64__) || defined(__i386__)

@@ -15,28 +15,30 @@ void add_endpoint_calls(DAT_PROVIDER& table);
 void add_post_calls(DAT_PROVIDER& table);
 void add_service_point_calls(DAT_PROVIDER& table);
 
+inline bool lends_lock() { return transport::kProvider.calls_for_a_loan != nullptr; }
+
 // Holds the lock of a handle's IA for one call. The registry found this library through the
 // handle, so it is one of our cells, though perhaps freed or of another type.
-template <typename T>
+template <typename T, typename Hold = support::PlainHold>
 class Entered {
  public:
   [[gnu::always_inline]] explicit Entered(DAT_HANDLE handle, Kind kind = T::kKind)
       : cell_(static_cast<Cell*>(handle)), lock_(cell_->lock.load(std::memory_order_relaxed)) {
-    if (!lock_->acquire()) [[unlikely]] {
+    if (!Hold::acquire(*lock_)) [[unlikely]] {
       lock_ = nullptr;
     } else if (!cell_->holds(kind, lock_)) [[unlikely]] {
-      std::exchange(lock_, nullptr)->unlock();
+      Hold::unlock(*std::exchange(lock_, nullptr));
     }
   }
   // Takes over `held`, the lock that the handle named a moment ago.
   [[gnu::always_inline]] Entered(DAT_HANDLE handle, support::Lock& held)
       : cell_(static_cast<Cell*>(handle)), lock_(&held) {
     if (!cell_->holds(T::kKind, lock_)) [[unlikely]] {
-      std::exchange(lock_, nullptr)->unlock();
+      Hold::unlock(*std::exchange(lock_, nullptr));
     }
   }
   [[gnu::always_inline]] ~Entered() {
-    if (lock_ != nullptr) lock_->unlock();
+    if (lock_ != nullptr) Hold::unlock(*lock_);
   }
   Entered(const Entered&) = delete;
   Entered& operator=(const Entered&) = delete;
@@ -87,11 +89,11 @@ DAT_RETURN with(const char* call, DAT_HANDLE handle, Body body) {
   return code;
 }
 
-// Runs a data path call, which never throws.
+// Runs a data path call, which never throws or releases the lock.
 template <typename T, typename Body>
 [[gnu::always_inline]] inline DAT_RETURN quickly_with(const char* call, DAT_HANDLE handle,
                                                       Body body) {
-  const Entered<T> object(handle);
+  const Entered<T, support::BriefHold> object(handle);
   if (!object) [[unlikely]] {
     return refuse_handle(call, handle, T::kKind);
   }

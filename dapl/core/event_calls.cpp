@@ -90,7 +90,8 @@ DAT_RETURN evd_post_se(DAT_EVD_HANDLE handle, const DAT_EVENT* event) {
   });
 }
 
-[[gnu::always_inline]] inline DAT_RETURN dequeue_entered(const Entered<Evd>& evd,
+template <typename Hold>
+[[gnu::always_inline]] inline DAT_RETURN dequeue_entered(const Entered<Evd, Hold>& evd,
                                                          DAT_EVD_HANDLE handle, DAT_EVENT* event) {
   if (!evd) [[unlikely]] {
     return refuse_handle("dat_evd_dequeue", handle, Kind::Evd);
@@ -102,21 +103,23 @@ DAT_RETURN evd_post_se(DAT_EVD_HANDLE handle, const DAT_EVENT* event) {
 }
 
 [[gnu::noinline]] DAT_RETURN dequeue_contended(DAT_EVD_HANDLE handle, DAT_EVENT* event) {
-  return dequeue_entered(Entered<Evd>(handle), handle, event);
+  return dequeue_entered(Entered<Evd, support::BriefHold>(handle), handle, event);
 }
 
+template <typename Hold>
 [[gnu::hot, gnu::noinline]] DAT_RETURN dequeue_polling(DAT_EVD_HANDLE handle, DAT_EVENT* event,
                                                        support::Lock& held) {
-  return dequeue_entered(Entered<Evd>(handle, held), handle, event);
+  return dequeue_entered(Entered<Evd, Hold>(handle, held), handle, event);
 }
 
+template <typename Hold>
 [[gnu::hot, gnu::flatten]] DAT_RETURN evd_dequeue(DAT_EVD_HANDLE handle, DAT_EVENT* event) {
   Cell& cell = *static_cast<Cell*>(handle);
   support::Lock& lock = *cell.lock.load(std::memory_order_relaxed);
-  if (!usually(event != nullptr) || !lock.try_lock()) return dequeue_contended(handle, event);
+  if (!usually(event != nullptr) || !Hold::try_lock(lock)) return dequeue_contended(handle, event);
   if (!cell.holds(Kind::Evd, &lock) || !cell.object<Evd>().dequeue_from_batch(*event))
-    return dequeue_polling(handle, event, lock);
-  lock.unlock();
+    return dequeue_polling<Hold>(handle, event, lock);
+  Hold::unlock(lock);
   return DAT_SUCCESS;
 }
 
@@ -200,7 +203,8 @@ void add_event_calls(DAT_PROVIDER& table) {
   table.evd_clear_unwaitable_func = evd_clear_unwaitable;
   table.evd_resize_func = evd_resize;
   table.evd_post_se_func = evd_post_se;
-  table.evd_dequeue_func = evd_dequeue;
+  table.evd_dequeue_func =
+      lends_lock() ? evd_dequeue<support::BriefHold> : evd_dequeue<support::PlainHold>;
   table.evd_wait_func = evd_wait;
   table.evd_free_func = evd_free;
   table.cno_create_func = cno_create;

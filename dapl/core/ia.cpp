@@ -19,6 +19,11 @@ void prepare_for_cancellation() {
   _Unwind_Backtrace([](_Unwind_Context*, void*) { return _URC_END_OF_STACK; }, nullptr);
 }
 
+std::uint32_t prepare_for_loans(const support::Settings& settings) {
+  const std::uint32_t calls = lends_lock() ? transport::kProvider.calls_for_a_loan(settings) : 0;
+  return calls != 0 && support::Lock::prepare_for_loans() ? calls : 0;
+}
+
 EntryFields fields_of(const ProviderEntry& entry) {
   const std::lock_guard held(process_mutex());
   return entry.fields;
@@ -32,6 +37,8 @@ DAT_RETURN Ia::open(const char* name, DAT_COUNT async_length, DAT_EVD_HANDLE* as
   require(async_evd != nullptr, bad_argument(3), "the pointer to the async EVD is NULL");
   ProviderEntry& entry = find_entry(name);
   const EntryFields fields = fields_of(entry);
+  support::Settings settings(transport::kProvider.settings_scope, fields.settings, fields.origin);
+  const std::uint32_t calls_for_a_loan = prepare_for_loans(settings);
 
   // An IA that borrows another's async EVD shares its lock too. Declared first, the service thread
   // is joined after the lock is released.
@@ -57,6 +64,8 @@ DAT_RETURN Ia::open(const char* name, DAT_COUNT async_length, DAT_EVD_HANDLE* as
     service = std::make_unique<ServiceThread>((*borrowed)->ia().lock());
   }
 
+  if (!borrowed || calls_for_a_loan == 0) service->lock.get().allow_loans(calls_for_a_loan);
+
   Cell& cell = cell_pool<Ia>.take();
   cell.provider = &entry.table;
   cell.lock.store(&service->lock.get(), std::memory_order_relaxed);
@@ -64,7 +73,7 @@ DAT_RETURN Ia::open(const char* name, DAT_COUNT async_length, DAT_EVD_HANDLE* as
   cell.context = {};
   Ia* ia = nullptr;
   try {
-    ia = new (&cell + 1) Ia(cell, entry, fields, *service);
+    ia = new (&cell + 1) Ia(cell, entry, fields, std::move(settings), *service);
     Evd& evd = borrowed ? **borrowed : ia->create<Evd>(async_length, DAT_EVD_ASYNC_FLAG);
     evd.serve_as_async_evd(*ia);
     ia->async_evd_ = &evd;
@@ -80,11 +89,12 @@ DAT_RETURN Ia::open(const char* name, DAT_COUNT async_length, DAT_EVD_HANDLE* as
   return DAT_SUCCESS;
 }
 
-Ia::Ia(Cell& cell, ProviderEntry& entry, const EntryFields& fields, ServiceThread& service)
+Ia::Ia(Cell& cell, ProviderEntry& entry, const EntryFields& fields, support::Settings settings,
+       ServiceThread& service)
     : Object(cell),
       entry_(entry),
       parameters_(fields.parameters),
-      settings_(transport::kProvider.settings_scope, fields.settings, fields.origin),
+      settings_(std::move(settings)),
       spin_limit_(std::chrono::microseconds(settings_.number("DAPL_SPIN_US"))),
       loop_(service.loop),
       settling_(loop_, [this] { settle(); }),

@@ -54,7 +54,8 @@ class Ia final : public Object, private transport::DeviceObserver {
                          DAT_IA_HANDLE* opened);
   static DAT_RETURN close(DAT_IA_HANDLE handle, DAT_CLOSE_FLAGS flags);
 
-  Ia(Cell& cell, ProviderEntry& entry, const EntryFields& fields, ServiceThread& service);
+  Ia(Cell& cell, ProviderEntry& entry, const EntryFields& fields, support::Settings settings,
+     ServiceThread& service);
   ~Ia() override;
 
   support::Lock& lock() const { return loop_.lock(); }

@@ -28,13 +28,13 @@ template <Opcode kOpcode>
                                          const DAT_LMR_TRIPLET* segment, DAT_DTO_COOKIE cookie,
                                          const DAT_RMR_TRIPLET* remote,
                                          DAT_COMPLETION_FLAGS flags) {
-  held->unlock();
+  held->unlock_brief();
   return post_any<kOpcode>(handle, 1, segment, cookie, remote, flags);
 }
 
 // Most posts have one short segment, in a region used lately, for a connected endpoint with room.
 // The others leave by a tail call, so that these save few registers.
-template <Opcode kOpcode>
+template <typename Hold, Opcode kOpcode>
 [[gnu::always_inline]] inline DAT_RETURN post_shortly(DAT_EP_HANDLE handle, DAT_COUNT count,
                                                       const DAT_LMR_TRIPLET* segments,
                                                       DAT_DTO_COOKIE cookie,
@@ -43,7 +43,7 @@ template <Opcode kOpcode>
   Cell& cell = *static_cast<Cell*>(handle);
   support::Lock* const lock = cell.lock.load(std::memory_order_relaxed);
   if (!(usually(count == 1) && usually(segments != nullptr) &&
-        usually(kOpcode == Opcode::Send || remote != nullptr) && lock->try_lock())) {
+        usually(kOpcode == Opcode::Send || remote != nullptr) && Hold::try_lock(*lock))) {
     return post_any<kOpcode>(handle, count, segments, cookie, remote, flags);
   }
   const auto bits = static_cast<unsigned>(flags);
@@ -52,7 +52,7 @@ template <Opcode kOpcode>
       !ep.has_plain_request_flags(bits)) {
     return post_afresh<kOpcode>(handle, lock, segments, cookie, remote, flags);
   }
-  const std::lock_guard held(*lock, std::adopt_lock);
+  const support::Adopted<Hold> held(*lock);
   transport::Request request;
   request.segments = segments;
   request.segment_count = 1;
@@ -64,52 +64,57 @@ template <Opcode kOpcode>
   return ep.submit_request<kOpcode>(request, cookie, bits);
 }
 
-template <Opcode kOpcode>
+template <typename Hold, Opcode kOpcode>
 [[gnu::hot, gnu::noinline, gnu::flatten]] DAT_RETURN post_flagged(
     DAT_EP_HANDLE handle, DAT_COUNT count, const DAT_LMR_TRIPLET* segments, DAT_DTO_COOKIE cookie,
     const DAT_RMR_TRIPLET* remote, DAT_COMPLETION_FLAGS flags) {
-  return post_shortly<kOpcode>(handle, count, segments, cookie, remote, flags);
+  return post_shortly<Hold, kOpcode>(handle, count, segments, cookie, remote, flags);
 }
 
 // Without flags, all that depends on them folds away.
-template <Opcode kOpcode>
+template <typename Hold, Opcode kOpcode>
 [[gnu::always_inline]] inline DAT_RETURN post_transfer(DAT_EP_HANDLE handle, DAT_COUNT count,
                                                        const DAT_LMR_TRIPLET* segments,
                                                        DAT_DTO_COOKIE cookie,
                                                        const DAT_RMR_TRIPLET* remote,
                                                        DAT_COMPLETION_FLAGS flags) {
   constexpr DAT_COMPLETION_FLAGS kNone = DAT_COMPLETION_DEFAULT_FLAG;
-  return flags == kNone ? post_shortly<kOpcode>(handle, count, segments, cookie, remote, kNone)
-                        : post_flagged<kOpcode>(handle, count, segments, cookie, remote, flags);
+  return flags == kNone
+             ? post_shortly<Hold, kOpcode>(handle, count, segments, cookie, remote, kNone)
+             : post_flagged<Hold, kOpcode>(handle, count, segments, cookie, remote, flags);
 }
 
+template <typename Hold>
 [[gnu::hot, gnu::flatten]] DAT_RETURN ep_post_send(DAT_EP_HANDLE handle, DAT_COUNT count,
                                                    DAT_LMR_TRIPLET* segments, DAT_DTO_COOKIE cookie,
                                                    DAT_COMPLETION_FLAGS flags) {
-  return post_transfer<Opcode::Send>(handle, count, segments, cookie, nullptr, flags);
+  return post_transfer<Hold, Opcode::Send>(handle, count, segments, cookie, nullptr, flags);
 }
 
+template <typename Hold>
 [[gnu::hot, gnu::flatten]] DAT_RETURN ep_post_rdma_write(DAT_EP_HANDLE handle, DAT_COUNT count,
                                                          DAT_LMR_TRIPLET* segments,
                                                          DAT_DTO_COOKIE cookie,
                                                          const DAT_RMR_TRIPLET* remote,
                                                          DAT_COMPLETION_FLAGS flags) {
-  return post_transfer<Opcode::Write>(handle, count, segments, cookie, remote, flags);
+  return post_transfer<Hold, Opcode::Write>(handle, count, segments, cookie, remote, flags);
 }
 
+template <typename Hold>
 [[gnu::hot, gnu::flatten]] DAT_RETURN ep_post_rdma_read(DAT_EP_HANDLE handle, DAT_COUNT count,
                                                         DAT_LMR_TRIPLET* segments,
                                                         DAT_DTO_COOKIE cookie,
                                                         const DAT_RMR_TRIPLET* remote,
                                                         DAT_COMPLETION_FLAGS flags) {
-  return post_transfer<Opcode::Read>(handle, count, segments, cookie, remote, flags);
+  return post_transfer<Hold, Opcode::Read>(handle, count, segments, cookie, remote, flags);
 }
 
 DAT_RETURN ep_post_send_with_invalidate(DAT_EP_HANDLE handle, DAT_COUNT count,
                                         DAT_LMR_TRIPLET* segments, DAT_DTO_COOKIE cookie,
                                         DAT_COMPLETION_FLAGS flags, DAT_BOOLEAN invalidate,
                                         DAT_RMR_CONTEXT key) {
-  if (invalidate == DAT_FALSE) return ep_post_send(handle, count, segments, cookie, flags);
+  if (invalidate == DAT_FALSE)
+    return ep_post_send<support::BriefHold>(handle, count, segments, cookie, flags);
   return quickly_with<Endpoint>("dat_ep_post_send_with_invalidate", handle, [&](Endpoint& ep) {
     if (!ep.ia().info().endpoint_windows) {
       return refuse(failure(DAT_MODEL_NOT_SUPPORTED),
@@ -136,25 +141,26 @@ DAT_RETURN ep_post_rdma_read_to_rmr(DAT_EP_HANDLE handle, const DAT_RMR_TRIPLET*
                                               const DAT_LMR_TRIPLET* segments,
                                               DAT_DTO_COOKIE cookie, DAT_COMPLETION_FLAGS flags,
                                               support::Lock* held) {
-  if (held != nullptr) held->unlock();
+  if (held != nullptr) held->unlock_brief();
   return quickly_with<Endpoint>("dat_ep_post_recv", handle, [&](Endpoint& ep) {
     return ep.post_receive({count, segments, cookie, flags});
   });
 }
 
+template <typename Hold>
 [[gnu::hot, gnu::flatten]] DAT_RETURN ep_post_recv(DAT_EP_HANDLE handle, DAT_COUNT count,
                                                    DAT_LMR_TRIPLET* segments, DAT_DTO_COOKIE cookie,
                                                    DAT_COMPLETION_FLAGS flags) {
   Cell& cell = *static_cast<Cell*>(handle);
   support::Lock* const lock = cell.lock.load(std::memory_order_relaxed);
-  if (!(usually(count == 1) && usually(segments != nullptr) && lock->try_lock())) {
+  if (!(usually(count == 1) && usually(segments != nullptr) && Hold::try_lock(*lock))) {
     return post_any_receive(handle, count, segments, cookie, flags, nullptr);
   }
   const auto bits = static_cast<unsigned>(flags);
   if (!cell.holds(Kind::Ep, lock) || !cell.object<Endpoint>().is_plain_receive(*segments, bits)) {
     return post_any_receive(handle, 1, segments, cookie, flags, lock);
   }
-  const std::lock_guard held(*lock, std::adopt_lock);
+  const support::Adopted<Hold> held(*lock);
   return cell.object<Endpoint>().submit_receive(segments, 1, segments->segment_length, cookie,
                                                 bits);
 }
@@ -165,15 +171,21 @@ DAT_RETURN srq_post_recv(DAT_SRQ_HANDLE handle, DAT_COUNT count, DAT_LMR_TRIPLET
                            [&](Srq& srq) { return srq.post_receive(count, segments, cookie); });
 }
 
+template <typename Hold>
+void add_shortcuts(DAT_PROVIDER& table) {
+  table.ep_post_send_func = ep_post_send<Hold>;
+  table.ep_post_rdma_write_func = ep_post_rdma_write<Hold>;
+  table.ep_post_rdma_read_func = ep_post_rdma_read<Hold>;
+  table.ep_post_recv_func = ep_post_recv<Hold>;
+}
+
 }  // namespace
 
 void add_post_calls(DAT_PROVIDER& table) {
-  table.ep_post_send_func = ep_post_send;
+  lends_lock() ? add_shortcuts<support::BriefHold>(table)
+               : add_shortcuts<support::PlainHold>(table);
   table.ep_post_send_with_invalidate_func = ep_post_send_with_invalidate;
-  table.ep_post_rdma_write_func = ep_post_rdma_write;
-  table.ep_post_rdma_read_func = ep_post_rdma_read;
   table.ep_post_rdma_read_to_rmr_func = ep_post_rdma_read_to_rmr;
-  table.ep_post_recv_func = ep_post_recv;
   table.srq_post_recv_func = srq_post_recv;
 }
 

@@ -353,6 +353,8 @@ struct ProviderDescription {
   support::Scope settings_scope;
   // Its Error is the one line that the user reads, so it names the cause and the remedy.
   std::unique_ptr<Device> (*open)(const DeviceContext& context);
+  // For support::Lock::allow_loans(), where a post is so cheap that the lock's cost shows.
+  std::uint32_t (*calls_for_a_loan)(const support::Settings& settings) = nullptr;
 };
 
 // Each provider library defines this once.

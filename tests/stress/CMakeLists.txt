@@ -9,6 +9,7 @@ add_executable(confined confined.cpp)
 
 set(stress $<TARGET_FILE:stress>)
 opendat_add_soft_tests(stress ${stress})
+opendat_add_soft_test(stress.soft-loans DAPL_SOFT_LOCK_LOAN=2 ${stress})
 opendat_add_soft_test(stress.soft-confined $<TARGET_FILE:confined> ${stress})
 if(OPENDAT_SANITIZE)
   opendat_mark_long(stress.soft-rings stress.soft-shared-pages stress.soft-confined)

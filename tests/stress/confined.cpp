@@ -1,5 +1,5 @@
 // Runs a command as a strict container would: with no capabilities, and under a seccomp filter
-// that forbids cross-memory copies and the creation of files.
+// that forbids cross-memory copies, membarrier and the creation of files.
 #include <fcntl.h>
 #include <linux/capability.h>
 #include <linux/filter.h>
@@ -20,6 +20,7 @@ int main(int argc, char** argv) {
   }
   sock_filter rules[] = {
       BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_membarrier, 6, 0),
       BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_process_vm_readv, 5, 0),
       BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_process_vm_writev, 4, 0),
       BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_openat, 0, 2),

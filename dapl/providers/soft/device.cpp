@@ -118,8 +118,12 @@ std::unique_ptr<transport::Device> open_device(const transport::DeviceContext& c
   return std::make_unique<Device>(context);
 }
 
+std::uint32_t calls_for_a_loan(const support::Settings& settings) {
+  return static_cast<std::uint32_t>(settings.number("DAPL_SOFT_LOCK_LOAN"));
+}
+
 }  // namespace
 }  // namespace dapl::soft
 
-const dapl::transport::ProviderDescription dapl::transport::kProvider{"SOFT", support::Scope::Soft,
-                                                                      dapl::soft::open_device};
+const dapl::transport::ProviderDescription dapl::transport::kProvider{
+    "SOFT", support::Scope::Soft, dapl::soft::open_device, dapl::soft::calls_for_a_loan};

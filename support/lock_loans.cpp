@@ -1,0 +1,91 @@
+// Lending the lock to one thread, and getting it back. tests/models/loan.pml checks the protocol.
+#include <linux/membarrier.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <thread>
+#include <utility>
+
+#include "support/lock.hpp"
+#include "support/thread.hpp"
+
+namespace support {
+namespace {
+
+// Lets a borrower on this thread's CPU return the lock, so that no other CPU is interrupted.
+constexpr timespec kGrace{.tv_sec = 0, .tv_nsec = 50'000};
+
+// A recall may cost its contender that long. A loan that served this share of the calls that earn
+// one was worth it, and is renewed.
+constexpr std::uint32_t kShareForRenewal = 8;
+
+bool membarrier(int command) { return syscall(SYS_membarrier, command, 0, 0) == 0; }
+
+}  // namespace
+
+bool Lock::prepare_for_loans() { return membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED); }
+
+void Lock::unlock_or_lend() {
+  const std::uint32_t calls_for_a_loan = calls_for_a_loan_.load(std::memory_order_relaxed);
+  if (calls_for_a_loan == 0) return unlock();
+  const void* const caller = this_thread();
+  if (std::exchange(last_caller_, caller) != caller) calls_in_a_row_ = 0;
+
+  // An earlier borrower may still write `borrowing_`, until it has crossed out its own name.
+  if (borrower_.load(std::memory_order_relaxed) == caller) {
+    borrower_.store(nullptr, std::memory_order_release);
+  }
+  if (++calls_in_a_row_ < calls_for_a_loan || wanted() ||
+      borrower_.load(std::memory_order_acquire) != nullptr) {
+    return unlock();
+  }
+  calls_in_a_row_ = 0;
+  borrower_.store(caller, std::memory_order_relaxed);
+  state_.store(kLent, std::memory_order_release);
+  if (wanted()) wake_front();
+}
+
+// Not from inside a call, where a signal handler would be.
+bool Lock::end_own_loan() {
+  if (borrower_.load(std::memory_order_relaxed) != this_thread() ||
+      borrowing_.load(std::memory_order_relaxed)) {
+    return false;
+  }
+  std::uint32_t state = state_.load(std::memory_order_relaxed);
+  while (is_loan(state) && !state_.compare_exchange_weak(state, kHeld, std::memory_order_acquire)) {
+  }
+  borrower_.store(nullptr, std::memory_order_release);
+  if (!is_loan(state)) return false;
+  const std::uint32_t calls_for_a_loan = calls_for_a_loan_.load(std::memory_order_relaxed);
+  const bool renewed = state == kRecalled && calls_in_a_row_ > calls_for_a_loan / kShareForRenewal;
+  calls_in_a_row_ = renewed ? calls_for_a_loan : 0;
+  return true;
+}
+
+// Only the front recalls, so the loan that it takes is the one that it fenced.
+bool Lock::take_from_borrower() {
+  front_.store(Front::Sleeping, std::memory_order_seq_cst);
+  sleep_while(kRecalled, kGrace);
+  if (state_.load(std::memory_order_relaxed) != kRecalled ||
+      borrowing_.load(std::memory_order_relaxed)) {
+    return false;
+  }
+  fence_all_threads();
+  std::uint32_t expected = kRecalled;
+  if (borrowing_.load(std::memory_order_acquire) ||
+      !state_.compare_exchange_strong(expected, kHeld, std::memory_order_acquire)) {
+    return false;
+  }
+  calls_in_a_row_ = 0;
+  return true;
+}
+
+void Lock::fence_all_threads() {
+  if (membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED)) return;
+  // A seccomp filter that came after the loan. No CPU keeps a store to itself for this long.
+  allow_loans(0);
+  const CancelState uncancellable(PTHREAD_CANCEL_DISABLE);
+  std::this_thread::sleep_for(std::chrono::milliseconds(10));
+}
+
+}  // namespace support
