@@ -6,7 +6,8 @@ BEGIN { FS = "|" }
 NR == FNR {
   unit = $4 == "us" ? "µs" : $4 == "1/s" ? "a second" : $4
   verdict = $5 == "" ? "" : $5 ($8 >= $5 ? ", met" : ", **missed**")
-  table = table sprintf("| %s | %s | %s %s | %s | %s | %.2f | %s |\n", $1, $2, figure($6), unit, $3, figure($7), $8, verdict)
+  ratio = sprintf($8 < $5 && $8 + 0.005 >= $5 ? "%.3f" : "%.2f", $8) # a miss is not rounded up to its target
+  table = table sprintf("| %s | %s | %s %s | %s | %s | %s | %s |\n", $1, $2, figure($6), unit, $3, figure($7), ratio, verdict)
   next
 }
 
