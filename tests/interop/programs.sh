@@ -2,8 +2,9 @@
 # What `pair` knows about each program: how to start it, and what it prints when all went well.
 
 readonly kComplaint='\berr|fail|unexpected|mismatch|invalid|unknown|time(d )?out|\bbad\b|abort|wrong|reject|warning|cannot'
-# The limit test posts receives until one is refused.
-readonly kHarmless='dat_ep_post_recv fails: DAT_INSUFFICIENT_RESOURCES'
+# The limit test posts receives until one is refused. dtest warns, and waits again, when its CNO
+# was triggered by another EVD than the one that it wants.
+readonly kHarmless='dat_ep_post_recv fails: DAT_INSUFFICIENT_RESOURCES|CNO notification: without EVD'
 readonly kFigures='latency|MB/sec|CPS|Total WQE'
 
 # On a busy machine, dtestcm's server on Debian's provider fails so, whatever its client.
