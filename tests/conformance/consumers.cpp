@@ -50,6 +50,11 @@ void poll_tail(const Memory& memory, std::size_t size, std::uint64_t seed) {
   std::memset(memory.bytes, kUntouched, size);
 }
 
+// ThreadSanitizer cannot follow an order through the other process, but sees the IA's lock.
+void follow_service_thread(const Side& side) {
+  if (kChecksRaces) state_of(side.ep);
+}
+
 }  // namespace
 
 TEST_CASE_METHOD(Pair, "16 bytes of an address are enough, with any port written over them",
@@ -137,8 +142,7 @@ TEST_CASE("the tail of a write or a send lands last, while the target makes no D
     parent.tell(Offer{side.listen(side.arrivals).destination, memory.remote(0, kPolledRoom)});
     side.accept_next();
     for (std::size_t i = 0; i < 2 * kMessages; ++i) {
-      // ThreadSanitizer cannot follow the order through the parent, but sees the IA's lock.
-      if (kChecksRaces) state_of(side.ep);
+      follow_service_thread(side);
       parent.signal();
       poll_tail(memory, kPolledSizes[i / 2 / kPolledRounds], i);
     }
@@ -151,6 +155,7 @@ TEST_CASE("the tail of a write or a send lands last, while the target makes no D
   for (std::size_t i = 0; i < 2 * kMessages; ++i) {
     const std::size_t size = kPolledSizes[i / 2 / kPolledRounds];
     target.await();
+    follow_service_thread(side);
     memory.fill(0, size, i);
     // Suppressed, so that the initiator makes no call either.
     const int flags = DAT_COMPLETION_SUPPRESS_FLAG;
