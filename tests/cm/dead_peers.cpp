@@ -1,9 +1,5 @@
 // How ucm, which has no socket to its peers, learns of their deaths.
-#include <linux/filter.h>
-#include <linux/seccomp.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -13,6 +9,7 @@
 #include "tests/cm/cases.hpp"
 #include "tests/cm/newest_pair.hpp"
 #include "tests/cm/relay.hpp"
+#include "tests/seccomp.hpp"
 
 namespace cm_cases {
 namespace {
@@ -119,9 +116,7 @@ void forbid_unix_sockets() {
       BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
       BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EAFNOSUPPORT),
   };
-  const sock_fprog filter{std::size(rules), rules};
-  EXPECT(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
-  EXPECT(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0);
+  EXPECT(filter_system_calls(Threads::This, rules));
   EXPECT(socket(AF_UNIX, SOCK_DGRAM, 0) == -1);
 }
 

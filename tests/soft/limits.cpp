@@ -1,14 +1,13 @@
 // An old kernel, and a process with tight limits.
-#include <linux/seccomp.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 
 #include <array>
 #include <bit>
 #include <deque>
 
 #include "tests/catch.hpp"
+#include "tests/seccomp.hpp"
 #include "tests/soft/party.hpp"
 
 namespace soft_test {
@@ -27,7 +26,7 @@ void forget_populating_advice() {
       BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
       BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EINVAL),
   }};
-  filter_system_calls(code);
+  expect(filter_system_calls(Threads::All, code), "the filter is installed");
   expect(madvise(nullptr, 0, MADV_POPULATE_WRITE) != 0, "the filter works");
 }
 

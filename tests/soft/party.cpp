@@ -1,9 +1,7 @@
 #include "tests/soft/party.hpp"
 
-#include <linux/seccomp.h>
 #include <poll.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -25,14 +23,6 @@ bool eventually(const std::function<bool()>& holds) {
     std::this_thread::sleep_for(std::chrono::milliseconds(5));
   }
   return true;
-}
-
-void filter_system_calls(std::span<sock_filter> code) {
-  sock_fprog program{static_cast<unsigned short>(code.size()), code.data()};
-  support::checked(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "prctl");
-  support::checked(
-      syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC, &program),
-      "seccomp");
 }
 
 void Line::write(const void* bytes, std::size_t size) const {

@@ -1,12 +1,10 @@
 // Two processes with a connection on the IA "soft", and a way to talk that is not DAT.
 #pragma once
 
-#include <linux/filter.h>
 #include <sys/types.h>
 
 #include <functional>
 #include <optional>
-#include <span>
 
 #include "support/descriptor.hpp"
 #include "tools/common/buffer.hpp"
@@ -28,8 +26,6 @@ inline constexpr std::size_t kBufferSize = 6 * kMiB;
 void expect(bool holds, const char* what);
 // Sleeps between looks.
 bool eventually(const std::function<bool()>& holds);
-// A seccomp filter, for every thread of this process.
-void filter_system_calls(std::span<sock_filter> code);
 
 class Line {
  public:

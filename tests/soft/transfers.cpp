@@ -1,6 +1,4 @@
 // InfiniBand's promises, between two processes.
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -8,6 +6,7 @@
 #include <array>
 
 #include "tests/catch.hpp"
+#include "tests/seccomp.hpp"
 #include "tests/soft/party.hpp"
 
 namespace soft_test {
@@ -17,14 +16,8 @@ using client::Pattern;
 
 // Makes every thread's cross-memory calls fail with `error`.
 void forbid_cross_memory(int error) {
-  std::array<sock_filter, 5> code{{
-      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
-      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_process_vm_readv, 2, 0),
-      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_process_vm_writev, 1, 0),
-      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | static_cast<unsigned>(error)),
-  }};
-  filter_system_calls(code);
+  expect(forbid_system_calls(Threads::All, {SYS_process_vm_readv, SYS_process_vm_writev}, error),
+         "the filter is installed");
   expect(syscall(SYS_process_vm_readv, getpid(), nullptr, 0, nullptr, 0, 0) < 0 && errno == error,
          "the filter works");
 }

@@ -6,6 +6,7 @@ add_executable(stress
 target_link_libraries(stress PRIVATE stress_support)
 
 add_executable(confined confined.cpp)
+target_link_libraries(confined PRIVATE test_main) # for the headers beside it
 
 set(stress $<TARGET_FILE:stress>)
 opendat_add_soft_tests(stress ${stress})

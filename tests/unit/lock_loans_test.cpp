@@ -1,17 +1,12 @@
 // Who gets the lock on loan, and how the others get it back.
-#include <linux/filter.h>
-#include <linux/seccomp.h>
-#include <sys/prctl.h>
-#include <sys/syscall.h>
-
 #include <cerrno>
-#include <cstddef>
 #include <mutex>
 #include <thread>
 #include <vector>
 
 #include "support/lock.hpp"
 #include "tests/catch.hpp"
+#include "tests/seccomp.hpp"
 
 namespace {
 
@@ -47,18 +42,6 @@ struct Lending {
   int count = 0;
 };
 
-bool forbid_membarrier_on_this_thread() {
-  sock_filter rules[] = {
-      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
-      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_membarrier, 0, 1),
-      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
-      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-  };
-  const sock_fprog filter{std::size(rules), rules};
-  return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
-         prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0;
-}
-
 }  // namespace
 
 TEST_CASE_METHOD(Lending, "a run of brief calls earns a loan, and any other call ends it") {
@@ -82,7 +65,7 @@ TEST_CASE_METHOD(Lending, "a contender takes the lock from a borrower that makes
   call(kCallsForALoan);
   bool ready = false;
   std::thread([&] {
-    ready = !confined || forbid_membarrier_on_this_thread();
+    ready = !confined || forbid_system_calls(Threads::This, {SYS_membarrier}, EPERM);
     call_plainly();
   }).join();
   CHECK(ready);
