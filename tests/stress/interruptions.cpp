@@ -147,7 +147,17 @@ TEST_CASE_METHOD(BusyPair, "fork and system leave traffic running, and a child o
                  "[interruptions][forks-threads]") {
   const bool opens = !lacks_threads_after_fork();
   repeat(8, 2, [&](int round) {
-    Thread traffic([this] { run(60); });
+    // A thread that starts or ends is in AddressSanitizer's allocator, whose locks stay held in a
+    // child. So the traffic begins before the fork, and outlasts it.
+    std::atomic<bool> flowing{false};
+    std::atomic<bool> child_ended{false};
+    Thread traffic([&] {
+      run(60);
+      flowing = true;
+      while (!child_ended) run(1);
+      run(1);
+    });
+    eventually([&] { return flowing || traffic.finished(); });
     dawdle(1000);
     if (round % 2) {
       CHECK(std::system("exit 0") == 0);
@@ -158,6 +168,7 @@ TEST_CASE_METHOD(BusyPair, "fork and system leave traffic running, and a child o
       });
       CHECK(child.succeeded());
     }
+    child_ended = true;
     traffic.join();
   });
 }
