@@ -9,6 +9,7 @@ target_link_libraries(dat_catalog PUBLIC dat2_headers dapl_support)
 
 opendat_add_library(dat2 libdat2.map
   dispatch.cpp
+  failure.cpp
   handles.cpp
   provider_library.cpp
   registry.cpp

@@ -3,6 +3,8 @@
 
 #include <dat2/udat.h>
 
+#include <string_view>
+
 namespace dat {
 
 constexpr DAT_RETURN failure(DAT_RETURN_TYPE type, DAT_RETURN_SUBTYPE subtype = DAT_NO_SUBTYPE) {
@@ -11,5 +13,8 @@ constexpr DAT_RETURN failure(DAT_RETURN_TYPE type, DAT_RETURN_SUBTYPE subtype = 
 
 // No entry, or no provider for it. Programs test for this code when they probe.
 inline constexpr DAT_RETURN kNotFound = failure(DAT_PROVIDER_NOT_FOUND, DAT_NAME_NOT_REGISTERED);
+
+// `origin` is the entry's "FILE:LINE", or empty.
+void log_failed_open(std::string_view origin, std::string_view cause);
 
 }  // namespace dat

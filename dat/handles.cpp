@@ -69,7 +69,7 @@ DAT_RETURN refuse_handle(DAT_HANDLE handle, DAT_RETURN_SUBTYPE subtype, const ch
     const char* cause = "is closed, or was never opened";
     if (handle == nullptr) cause = "is NULL";
     if (ia_object(handle) != nullptr) cause = "is an IA, which this call does not take";
-    support::log_error("{}: the handle {} {}{}", call, handle, cause,
+    support::log_cause("{}: the handle {} {}{}", call, handle, cause,
                        ++messages == kMaxMessages ? " (no more of these will be shown)" : "");
   }
   return failure(DAT_INVALID_HANDLE, subtype);

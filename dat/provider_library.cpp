@@ -5,6 +5,7 @@
 
 #include <climits>
 
+#include "dat/failure.hpp"
 #include "support/log.hpp"
 
 namespace dat {
@@ -46,14 +47,14 @@ std::optional<ProviderLibrary> ProviderLibrary::load(const Entry& entry) {
   void* handle = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
   if (handle == nullptr) {
     const std::string_view reason = dlerror();
-    support::log_error_at(entry.origin, "\"{}\" needs a library that does not load: {}",
-                          entry.key.name, reason);
+    log_failed_open(entry.origin, support::text("\"{}\" needs a library that does not load: {}",
+                                                entry.key.name, reason));
     return std::nullopt;
   }
   const ProviderLibrary library(handle);
   if (library.init_ == nullptr) {
-    support::log_error_at(entry.origin, "\"{}\" names {}, which is not a DAT provider",
-                          entry.key.name, path);
+    log_failed_open(entry.origin, support::text("\"{}\" names {}, which is not a DAT provider",
+                                                entry.key.name, path));
     return std::nullopt;
   }
   return library;

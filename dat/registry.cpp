@@ -60,8 +60,9 @@ void report_failed_open(const Entry& entry, DAT_RETURN code) {
   const char* type = nullptr;
   const char* subtype = nullptr;
   dat_strerror(code, &type, &subtype);
-  support::log_error_at(entry.origin, "{} cannot open \"{}\" on \"{}\": {} {}", entry.library,
-                        entry.key.name, entry.ia_params, type, subtype);
+  log_failed_open(entry.origin,
+                  support::text("{} cannot open \"{}\" on \"{}\": {} {}", entry.library,
+                                entry.key.name, entry.ia_params, type, subtype));
 }
 
 DAT_RETURN open_entry(const Entry& entry, const Open& open) {
@@ -70,8 +71,9 @@ DAT_RETURN open_entry(const Entry& entry, const Open& open) {
   library->start(entry);
   const DAT_PROVIDER* provider = registered(entry.key);
   if (provider == nullptr) {
-    support::log_error_at(entry.origin, "{} declined \"{}\"; check its seventh field, \"{}\"",
-                          entry.library, entry.key.name, entry.ia_params);
+    log_failed_open(entry.origin,
+                    support::text("{} declined \"{}\"; check its seventh field, \"{}\"",
+                                  entry.library, entry.key.name, entry.ia_params));
     return kNotFound;
   }
   const DAT_RETURN code = open(*provider);
@@ -120,7 +122,7 @@ DAT_RETURN open_with_provider(const Key& key, const Open& open) {
   const std::vector<Entry> entries = candidates(conf, key);
   if (entries.empty()) {
     const Problem problem = explain_absence(conf, key);
-    support::log_error_at(problem.origin, "{}", problem.cause);
+    log_failed_open(problem.origin, problem.cause);
   }
   DAT_RETURN first_failure = kNotFound;
   for (const Entry& entry : entries) {

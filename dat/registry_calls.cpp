@@ -32,7 +32,7 @@ DAT_RETURN guarded(Body body) {
 
 bool is_name(const char* name) {
   if (name != nullptr && strnlen(name, DAT_NAME_MAX_LENGTH) < DAT_NAME_MAX_LENGTH) return true;
-  support::log_error("an IA name must be a string of at most {} bytes", DAT_NAME_MAX_LENGTH - 1);
+  support::log_cause("an IA name must be a string of at most {} bytes", DAT_NAME_MAX_LENGTH - 1);
   return false;
 }
 
@@ -64,8 +64,7 @@ DAT_RETURN open_ia(const DAT_PROVIDER& provider, DAT_COUNT async_length, DAT_EVD
     return DAT_SUCCESS;
   }
   provider.ia_close_func(object, DAT_CLOSE_ABRUPT_FLAG);
-  support::log_error("cannot open \"{}\": a process can have {} IAs open", provider.device_name,
-                     kMaxOpenIas);
+  support::log_error("a process can have {} IAs open, and no more", kMaxOpenIas);
   return failure(DAT_INSUFFICIENT_RESOURCES, DAT_RESOURCE_DEVICE);
 }
 

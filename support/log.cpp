@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <cerrno>
 #include <csignal>
@@ -18,6 +19,37 @@ namespace {
 std::atomic<const char*> log_name{"dapl"};
 std::atomic<unsigned> log_severities{0x3};
 std::atomic<unsigned> log_destinations{kLogToStderr};
+
+// Hashes of the errors and warnings given. Once it is full, every line counts as a repeat.
+constinit std::array<std::atomic<std::uint64_t>, 256> given{};
+
+bool is_shown(Severity severity) {
+  return (log_severities.load(std::memory_order_relaxed) & static_cast<unsigned>(severity)) != 0;
+}
+
+// FNV-1a, less the words with a digit: ports, addresses and sizes vary while the cause stays.
+std::uint64_t hash_of_cause(std::string_view origin, std::string_view message) {
+  auto hash = 0xcbf29ce484222325 ^ static_cast<std::uint64_t>(getpid());
+  const auto mix = [&](std::string_view bytes) {
+    for (const char byte : bytes) hash = (hash ^ static_cast<unsigned char>(byte)) * 0x100000001b3;
+  };
+  mix(origin);
+  while (!message.empty()) {
+    const std::string_view word = message.substr(0, message.find(' ', 1));
+    if (word.find_first_of("0123456789") == std::string_view::npos) mix(word);
+    message.remove_prefix(word.size());
+  }
+  return hash;
+}
+
+bool is_new(std::uint64_t cause) {
+  for (std::atomic<std::uint64_t>& slot : given) {
+    std::uint64_t known = 0;
+    if (slot.compare_exchange_strong(known, cause)) return true;
+    if (known == cause) break;
+  }
+  return false;
+}
 
 void append_escaped(fmt::memory_buffer& line, std::string_view untrusted) {
   for (const char character : untrusted) {
@@ -57,9 +89,7 @@ void configure_log(const char* name, unsigned severities, unsigned destinations)
 
 void write_log(Severity severity, std::string_view origin, fmt::string_view format,
                fmt::format_args arguments) {
-  if ((log_severities.load(std::memory_order_relaxed) & static_cast<unsigned>(severity)) == 0) {
-    return;
-  }
+  if (!is_shown(severity)) return;
   const int callers_errno = errno;
   const CancelState uncancellable(PTHREAD_CANCEL_DISABLE);
   try {
@@ -79,6 +109,27 @@ void write_log(Severity severity, std::string_view origin, fmt::string_view form
     // Only a line longer than the buffers' inline storage allocates; it is lost.
   }
   errno = callers_errno;
+}
+
+void write_log_once(Severity severity, std::string_view origin, fmt::string_view format,
+                    fmt::format_args arguments) {
+  if (!is_shown(severity)) return;
+  std::array<char, 512> start;
+  const std::size_t length = vformat_into(start, format, arguments);
+  const bool first = is_new(hash_of_cause(origin, {start.data(), length}));
+  write_log(first ? severity : Severity::Repeat, origin, format, arguments);
+}
+
+bool FirstTime::operator()() {
+  const pid_t self = getpid();
+  return process_.exchange(self) != self;
+}
+
+void log_failed_open(bool first, std::string_view origin, std::string_view cause) {
+  const std::string_view advice =
+      is_shown(Severity::Repeat) ? "" : " (if other IAs fail to open, `datinfo` says why)";
+  write_log(first ? Severity::Error : Severity::Repeat, origin, "{}{}",
+            fmt::make_format_args(cause, advice));
 }
 
 std::string vformat(fmt::string_view format, fmt::format_args arguments) {

@@ -3,14 +3,23 @@
 
 #include <fmt/core.h>
 
+#include <atomic>
 #include <span>
 #include <string>
 #include <string_view>
 
 namespace support {
 
-// The bits of DAT_DBG_TYPE and DAPL_DBG_TYPE. Any bit above the warnings' turns on traces.
-enum class Severity : unsigned { Error = 0x1, Warning = 0x2, Trace = ~0x3U };
+// The bits of DAT_DBG_TYPE and DAPL_DBG_TYPE that show each kind of line. A job that succeeds
+// prints nothing by default, so errors and warnings are only for what the user must act on and
+// cannot learn otherwise.
+enum class Severity : unsigned {
+  Error = 0x1,
+  Warning = 0x2,
+  Cause = ~0x3U,   // the reason for a return code or an event
+  Repeat = ~0x7U,  // an error or a warning that the process has given before
+  Trace = ~0xfU,
+};
 
 // The bits of DAT_DBG_DEST and DAPL_DBG_DEST.
 inline constexpr unsigned kLogToStderr = 0x1;
@@ -22,6 +31,22 @@ void configure_log(const char* name, unsigned severities, unsigned destinations)
 // Writes "origin: text", with control characters escaped. An empty origin is the library's name.
 void write_log(Severity severity, std::string_view origin, fmt::string_view format,
                fmt::format_args arguments);
+
+// The same, but a line that differs from an earlier one only in its numbers is a repeat.
+void write_log_once(Severity severity, std::string_view origin, fmt::string_view format,
+                    fmt::format_args arguments);
+
+// True once in each process.
+class FirstTime {
+ public:
+  bool operator()();
+
+ private:
+  std::atomic<int> process_{0};
+};
+
+// Programs probe for an IA that opens, so only a process's first failure is an error.
+void log_failed_open(bool first, std::string_view origin, std::string_view cause);
 
 // fmt::format, compiled once.
 std::string vformat(fmt::string_view format, fmt::format_args arguments);
@@ -35,12 +60,17 @@ std::string text(fmt::format_string<Args...> format, Args&&... arguments) {
 
 template <typename... Args>
 void log_error(fmt::format_string<Args...> format, Args&&... arguments) {
-  write_log(Severity::Error, {}, format, fmt::make_format_args(arguments...));
+  write_log_once(Severity::Error, {}, format, fmt::make_format_args(arguments...));
 }
 
 template <typename... Args>
 void log_warning(fmt::format_string<Args...> format, Args&&... arguments) {
-  write_log(Severity::Warning, {}, format, fmt::make_format_args(arguments...));
+  write_log_once(Severity::Warning, {}, format, fmt::make_format_args(arguments...));
+}
+
+template <typename... Args>
+void log_cause(fmt::format_string<Args...> format, Args&&... arguments) {
+  write_log(Severity::Cause, {}, format, fmt::make_format_args(arguments...));
 }
 
 template <typename... Args>
@@ -52,7 +82,7 @@ void log_trace(fmt::format_string<Args...> format, Args&&... arguments) {
 template <typename... Args>
 void log_error_at(std::string_view origin, fmt::format_string<Args...> format,
                   Args&&... arguments) {
-  write_log(Severity::Error, origin, format, fmt::make_format_args(arguments...));
+  write_log_once(Severity::Error, origin, format, fmt::make_format_args(arguments...));
 }
 
 std::string errno_text(int error);

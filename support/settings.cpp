@@ -83,7 +83,8 @@ void warn_of_misspelt_variables(std::string_view prefix) {
 }
 
 void warn_of_key(std::string_view origin, std::string_view key, std::string_view problem) {
-  write_log(Severity::Warning, origin, "ignoring \"{}\": {}", fmt::make_format_args(key, problem));
+  write_log_once(Severity::Warning, origin, "ignoring \"{}\": {}",
+                 fmt::make_format_args(key, problem));
 }
 
 }  // namespace

@@ -59,9 +59,9 @@ inline constexpr Allowed kMilliseconds{1, 3'600'000};
 // clang-format off
 inline constexpr Setting kSettings[] = {
   {"DAT_OVERRIDE", Scope::Registry, "", kAnyText, "the dat.conf to read, in place of the search"},
-  {"DAT_DBG_TYPE", Scope::Registry, "3", kBitMask, "libdat2 logs: 1 errors, 2 warnings, higher bits traces"},
+  {"DAT_DBG_TYPE", Scope::Registry, "3", kBitMask, "libdat2 logs: 1 errors, 2 warnings, 4 causes of return codes and events, 8 repeats, higher bits traces"},
   {"DAT_DBG_DEST", Scope::Registry, "1", {0, 3}, "libdat2 logs to: 1 stderr, 2 syslog, 3 both"},
-  {"DAPL_DBG_TYPE", Scope::Providers, "3", kBitMask, "providers log: 1 errors, 2 warnings, higher bits traces"},
+  {"DAPL_DBG_TYPE", Scope::Providers, "3", kBitMask, "providers log: 1 errors, 2 warnings, 4 causes of return codes and events, 8 repeats, higher bits traces"},
   {"DAPL_DBG_DEST", Scope::Providers, "1", {0, 3}, "providers log to: 1 stderr, 2 syslog, 3 both"},
 
   {"DAPL_SPIN_US", Scope::Providers, "50", {0, 1000000}, "how long dat_evd_wait polls before it sleeps, and soft for the rest of a long TCP message, in microseconds"},

@@ -41,6 +41,6 @@ opendat_add_layer(dapl_core
   sleep.cpp
   srq.cpp
   staging_queue.cpp)
-target_link_libraries(dapl_core PUBLIC dat2_headers dapl_support)
+target_link_libraries(dapl_core PUBLIC dat2_headers dapl_support PRIVATE ${CMAKE_DL_LIBS})
 # One translation unit in every build, so that the data path inlines across its files.
 set_target_properties(dapl_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

@@ -1,5 +1,7 @@
 #include "dapl/core/calls.hpp"
 
+#include <dlfcn.h>
+
 #include <array>
 #include <system_error>
 
@@ -16,8 +18,41 @@ DAT_RETURN_SUBTYPE handle_subtype(Kind kind) {
   return kSubtypes.at(static_cast<std::size_t>(kind));
 }
 
-const char* remedy_for(int error) {
-  return error == EMFILE ? "; raise the limit on open files (ulimit -n)" : "";
+struct Diagnosis {
+  DAT_RETURN code;
+  const char* cause;
+  const char* remedy = "";
+};
+
+bool is_bad_setting(const std::exception& error) {
+  return dynamic_cast<const std::invalid_argument*>(&error) != nullptr;
+}
+
+Diagnosis diagnose(const std::exception& error) {
+  if (const auto* ours = dynamic_cast<const Error*>(&error)) return {ours->code(), error.what()};
+  if (const auto* system = dynamic_cast<const std::system_error*>(&error)) {
+    return {failure(DAT_INSUFFICIENT_RESOURCES), error.what(),
+            system->code().value() == EMFILE ? "; raise the limit on open files (ulimit -n)" : ""};
+  }
+  if (dynamic_cast<const std::bad_alloc*>(&error) != nullptr) {
+    return {failure(DAT_INSUFFICIENT_RESOURCES, DAT_RESOURCE_MEMORY), "out of memory"};
+  }
+  return {failure(is_bad_setting(error) ? DAT_INVALID_PARAMETER : DAT_INTERNAL_ERROR),
+          error.what()};
+}
+
+// These codes do not say which of the host's limits to raise, or what has broken.
+bool needs_the_user(DAT_RETURN code) {
+  return code == failure(DAT_INSUFFICIENT_RESOURCES) ||
+         code == failure(DAT_INSUFFICIENT_RESOURCES, DAT_RESOURCE_MEMORY) ||
+         code == failure(DAT_INTERNAL_ERROR);
+}
+
+// Our registry counts for all the libraries of the process. OpenFabrics' does not.
+bool is_first_failed_open() {
+  static constinit support::FirstTime in_this_library;
+  void* const ask_registry = dlsym(RTLD_DEFAULT, "dats_is_first_failed_open");
+  return ask_registry != nullptr ? reinterpret_cast<bool (*)()>(ask_registry)() : in_this_library();
 }
 
 }  // namespace
@@ -39,20 +74,24 @@ DAT_RETURN refuse_handle(const char* call, DAT_HANDLE handle, Kind wanted) {
 }
 
 DAT_RETURN report(const char* call, const std::exception& error) {
-  if (const auto* ours = dynamic_cast<const Error*>(&error)) {
-    return refuse(ours->code(), "{}: {}", call, error.what());
+  const Diagnosis found = diagnose(error);
+  if (!needs_the_user(found.code)) return refuse(found.code, "{}: {}", call, found.cause);
+  support::log_error("{}: {}{}", call, found.cause, found.remedy);
+  return found.code;
+}
+
+DAT_RETURN report_failed_open(const char* name, const std::exception& error) {
+  const Diagnosis found = diagnose(error);
+  // A bad setting is worth a line even after another IA has failed.
+  if (is_bad_setting(error)) {
+    support::log_error("{}", found.cause);
+    return found.code;
   }
-  if (const auto* system = dynamic_cast<const std::system_error*>(&error)) {
-    return refuse(failure(DAT_INSUFFICIENT_RESOURCES), "{}: {}{}", call, error.what(),
-                  remedy_for(system->code().value()));
-  }
-  if (dynamic_cast<const std::bad_alloc*>(&error) != nullptr) {
-    return refuse(failure(DAT_INSUFFICIENT_RESOURCES, DAT_RESOURCE_MEMORY), "{}: out of memory",
-                  call);
-  }
-  const bool bad_setting = dynamic_cast<const std::invalid_argument*>(&error) != nullptr;
-  return refuse(failure(bad_setting ? DAT_INVALID_PARAMETER : DAT_INTERNAL_ERROR), "{}: {}", call,
-                error.what());
+  std::array<char, 1024> line;
+  const std::size_t length = support::vformat_into(
+      line, "{}: {}{}", fmt::make_format_args(name, found.cause, found.remedy));
+  support::log_failed_open(is_first_failed_open(), {}, {line.data(), length});
+  return found.code;
 }
 
 }  // namespace dapl

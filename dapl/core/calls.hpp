@@ -57,9 +57,10 @@ class Entered {
 [[gnu::cold]] DAT_RETURN refuse_handle(const char* call, DAT_HANDLE handle, Kind wanted);
 // Logs `error` under the name of `call`, and returns its DAT code.
 [[gnu::cold]] DAT_RETURN report(const char* call, const std::exception& error);
+[[gnu::cold]] DAT_RETURN report_failed_open(const char* name, const std::exception& error);
 
 // Runs a control call, which may throw. `body` returns a code, or nothing for success.
-template <typename Body>
+template <auto kReport = report, typename Body>
 DAT_RETURN guarded(const char* call, Body body) {
   const support::CancelState uncancellable(PTHREAD_CANCEL_DISABLE);
   try {
@@ -70,7 +71,7 @@ DAT_RETURN guarded(const char* call, Body body) {
       return body();
     }
   } catch (const std::exception& error) {
-    return report(call, error);
+    return kReport(call, error);
   }
 }
 

@@ -126,7 +126,7 @@ void Endpoint::on_ended(transport::Ending ending, std::string_view cause,
   } else if (ending == Ending::Disconnected) {
     ia().count(DCNT_IA_CM_DREQ_RX);
   } else {
-    support::log_warning("the connection with {} failed: {}", peer_.address.digits().data(), cause);
+    support::log_cause("the connection with {} failed: {}", peer_.address.digits().data(), cause);
     ia().count(DCNT_IA_CM_ERR);
   }
   switch (ending) {

@@ -156,7 +156,7 @@ void Evd::stage(const DAT_EVENT& event, DAT_SRQ_HANDLE srq) {
 // Once for each run of lost events.
 void Evd::report_overflow() {
   if (std::exchange(overflowed_, true) || ia().closing()) return;
-  support::log_error("an EVD of length {} is full, so events are lost; dequeue sooner or resize it",
+  support::log_cause("an EVD of length {} is full, so events are lost; dequeue sooner or resize it",
                      length_);
   ia().post_async(DAT_ASYNC_ERROR_EVD_OVERFLOW, handle(), DAT_EVD_OVERFLOW_ERROR);
 }

@@ -15,13 +15,13 @@ transport::PrivateData private_data_of(DAT_COUNT size, const void* data, std::ui
 }
 
 void log_connect_failure(const Destination& peer, std::string_view cause) {
-  support::log_warning("connecting to {}, qualifier {}: {}", peer.address.digits().data(),
-                       peer.qualifier, cause);
+  support::log_cause("connecting to {}, qualifier {}: {}", peer.address.digits().data(),
+                     peer.qualifier, cause);
 }
 
 void log_connect_timeout(const Destination& peer, const transport::Connection& connection) {
-  support::log_warning("connecting to {}, qualifier {}: timed out while {}",
-                       peer.address.digits().data(), peer.qualifier, connection.stage());
+  support::log_cause("connecting to {}, qualifier {}: timed out while {}",
+                     peer.address.digits().data(), peer.qualifier, connection.stage());
 }
 
 void require_supported(const DAT_COMM& comm, const transport::DeviceInfo& device) {

@@ -38,6 +38,8 @@ DAT_RETURN Ia::open(const char* name, DAT_COUNT async_length, DAT_EVD_HANDLE* as
   ProviderEntry& entry = find_entry(name);
   const EntryFields fields = fields_of(entry);
   support::Settings settings(transport::kProvider.settings_scope, fields.settings, fields.origin);
+  support::configure_log("dapl", static_cast<unsigned>(settings.number("DAPL_DBG_TYPE")),
+                         static_cast<unsigned>(settings.number("DAPL_DBG_DEST")));
   const std::uint32_t calls_for_a_loan = prepare_for_loans(settings);
 
   // An IA that borrows another's async EVD shares its lock too. Declared first, the service thread
@@ -101,8 +103,6 @@ Ia::Ia(Cell& cell, ProviderEntry& entry, const EntryFields& fields, support::Set
       event_order_(loop_),
       sweeping_(loop_, [this] { sweep(); }),
       calling_agents_(loop_, [this] { run_agents(); }) {
-  support::configure_log("dapl", static_cast<unsigned>(settings_.number("DAPL_DBG_TYPE")),
-                         static_cast<unsigned>(settings_.number("DAPL_DBG_DEST")));
   device_ = transport::kProvider.open(
       {.parameters = parameters_, .settings = settings_, .loop = loop_, .observer = *this});
   address_ = info().address;

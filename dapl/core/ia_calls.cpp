@@ -7,7 +7,8 @@ namespace {
 
 DAT_RETURN ia_open(DAT_NAME_PTR name, DAT_COUNT async_length, DAT_EVD_HANDLE* async_evd,
                    DAT_IA_HANDLE* opened) {
-  return guarded(name, [&] { return Ia::open(name, async_length, async_evd, opened); });
+  return guarded<report_failed_open>(
+      name, [&] { return Ia::open(name, async_length, async_evd, opened); });
 }
 
 DAT_RETURN ia_query(DAT_IA_HANDLE handle, DAT_EVD_HANDLE* async_evd, DAT_IA_ATTR_MASK ia_mask,

@@ -106,7 +106,7 @@ void Ia::on_shared_queue_low(const transport::SharedReceiveQueue& queue) {
 
 void Ia::on_shared_queue_failed(const transport::SharedReceiveQueue& queue,
                                 std::string_view cause) {
-  support::log_error("{}: an SRQ failed: {}", entry_.info.ia_name, cause);
+  support::log_cause("{}: an SRQ failed: {}", entry_.info.ia_name, cause);
   for (Object& object : family(Kind::Srq).members) {
     if (auto& srq = static_cast<Srq&>(object); &srq.queue() == &queue) srq.report_failure();
   }
@@ -115,7 +115,7 @@ void Ia::on_shared_queue_failed(const transport::SharedReceiveQueue& queue,
 void Ia::on_completion_queue_failed(const transport::CompletionQueue& queue,
                                     std::string_view cause) {
   count(DCNT_IA_ASYNC_CQ_ERROR);
-  support::log_error("{}: an EVD's completion queue failed: {}", entry_.info.ia_name, cause);
+  support::log_cause("{}: an EVD's completion queue failed: {}", entry_.info.ia_name, cause);
   for (Object& evd : family(Kind::Evd).members) {
     if (static_cast<Evd&>(evd).queue() == &queue) {
       post_async(DAT_ASYNC_ERROR_EVD_OVERFLOW, evd.handle(), DAT_EVD_OTHER_ERROR);
@@ -124,13 +124,13 @@ void Ia::on_completion_queue_failed(const transport::CompletionQueue& queue,
 }
 
 void Ia::on_port_lost(std::string_view cause) {
-  support::log_error("{}: {}", entry_.info.ia_name, cause);
+  support::log_cause("{}: {}", entry_.info.ia_name, cause);
   post_async(DAT_ASYNC_ERROR_IA_CATASTROPHIC, public_handle(), DAT_IA_CATASTROPHIC_ERROR);
 }
 
 // DAT has no event for a port that comes back; the one for a path that does is the nearest.
 void Ia::on_port_restored() {
-  support::log_warning("{}: the port is active again", entry_.info.ia_name);
+  support::log_cause("{}: the port is active again", entry_.info.ia_name);
   post_async(DAT_HA_UP_TO_MULTI_PATH, public_handle(), DAT_IA_OTHER_ERROR);
 }
 

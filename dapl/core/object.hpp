@@ -79,7 +79,7 @@ inline void require(bool condition, DAT_RETURN code, const char* otherwise) {
 template <typename... Args>
 [[gnu::cold]] DAT_RETURN refuse(DAT_RETURN code, fmt::format_string<Args...> cause,
                                 Args&&... arguments) {
-  support::log_error(cause, std::forward<Args>(arguments)...);
+  support::log_cause(cause, std::forward<Args>(arguments)...);
   return code;
 }
 

@@ -87,7 +87,8 @@ DAT_RETURN print_counters(DAT_HANDLE handle, va_list arguments) {
   return with_counters("dat_ib_print_counters", handle, counter, reset, [](const CounterSet& set) {
     for (std::size_t index = 0; index < set.values.size(); ++index) {
       if (set.values[index] == 0 && set.values.size() > 1) continue;
-      support::log_warning("DCNT_{}_{} = {}", set.prefix, set.names[index], set.values[index]);
+      support::write_log(support::Severity::Warning, {}, "DCNT_{}_{} = {}",
+                         fmt::make_format_args(set.prefix, set.names[index], set.values[index]));
     }
   });
 }

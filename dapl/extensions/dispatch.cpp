@@ -11,7 +11,7 @@ DAT_RETURN open_query(char* name, va_list arguments) {
   auto* const ia_attributes = va_arg(arguments, DAT_IA_ATTR*);
   const auto provider_mask = va_arg(arguments, DAT_PROVIDER_ATTR_MASK);
   auto* const provider_attributes = va_arg(arguments, DAT_PROVIDER_ATTR*);
-  return guarded(name, [&] {
+  return guarded<report_failed_open>(name, [&] {
     DAT_IA_HANDLE& result = output(opened, 2);
     DAT_IA_HANDLE ia = nullptr;
     DAT_EVD_HANDLE async_evd = nullptr;

@@ -55,17 +55,22 @@ TEST_CASE("dat_registry_list_providers counts, lists and truncates", "[registry]
   FAILS(dat_registry_list_providers(1, &total, list), DAT_INVALID_PARAMETER, DAT_INVALID_ARG3);
 }
 
-TEST_CASE("a failed open is a probe: one line of reason, and none on stdout",
+TEST_CASE("failed opens are probes: one line of reason, and none on stdout",
           "[registry][consumers]") {
-  DAT_RETURN code = DAT_SUCCESS;
-  std::string errors;
-  const std::string output = output_of(STDOUT_FILENO, [&] {
-    errors = output_of(STDERR_FILENO, [&] { code = try_open("no-such-adapter"); });
+  Child child([](const Channel&) {
+    std::string errors;
+    const std::string output = output_of(STDOUT_FILENO, [&] {
+      errors = output_of(STDERR_FILENO, [&] {
+        for (const char* name : {"no-such-adapter", "nor-this"}) {
+          EXPECT(is(try_open(name), DAT_PROVIDER_NOT_FOUND));
+        }
+      });
+    });
+    EXPECT(output.empty());
+    EXPECT(std::count(errors.begin(), errors.end(), '\n') == 1);
+    EXPECT(errors.find("no-such-adapter") != std::string::npos);
   });
-  FAILS(code, DAT_PROVIDER_NOT_FOUND, DAT_NAME_NOT_REGISTERED);
-  CHECK(output.empty());
-  CHECK(std::count(errors.begin(), errors.end(), '\n') == 1);
-  CHECK(errors.find("no-such-adapter") != std::string::npos);
+  CHECK(child.succeeded());
 }
 
 TEST_CASE("dat_ia_openv checks its arguments", "[registry]") {

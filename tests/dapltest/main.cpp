@@ -75,5 +75,6 @@ void run(const Arguments& arguments) {
 }  // namespace dapltest
 
 int main(int argc, char** argv) {
+  client::show_causes();
   return client::run_program("dapltest", [&] { dapltest::run({argv + 1, argv + argc}); });
 }

@@ -111,4 +111,7 @@ void run(int argc, char** argv) {
 }  // namespace
 }  // namespace dtest
 
-int main(int argc, char** argv) { return client::run_program("dtest", argc, argv, dtest::run); }
+int main(int argc, char** argv) {
+  client::show_causes();
+  return client::run_program("dtest", argc, argv, dtest::run);
+}

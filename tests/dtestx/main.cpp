@@ -121,4 +121,7 @@ void run(int argc, char** argv) {
 }  // namespace
 }  // namespace dtestx
 
-int main(int argc, char** argv) { return client::run_program("dtestx", argc, argv, dtestx::run); }
+int main(int argc, char** argv) {
+  client::show_causes();
+  return client::run_program("dtestx", argc, argv, dtestx::run);
+}

@@ -22,7 +22,7 @@ target_include_directories(registry_test PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(registry_test PRIVATE dat2 dat_catalog test_main)
 add_dependencies(registry_test mock_provider)
 add_test(NAME registry.calls COMMAND registry_test WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
-set_tests_properties(registry.calls PROPERTIES TIMEOUT 120 ENVIRONMENT DAT_OVERRIDE=dat.conf)
+set_tests_properties(registry.calls PROPERTIES TIMEOUT 120 ENVIRONMENT "DAT_OVERRIDE=dat.conf;DAT_DBG_TYPE=0xf")
 
 add_executable(open_privately open_privately.c)
 target_link_libraries(open_privately PRIVATE dat2_headers ${CMAKE_DL_LIBS})

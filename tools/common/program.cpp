@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cctype>
 #include <charconv>
+#include <cstdlib>
 
 namespace client {
 
@@ -56,6 +57,8 @@ void write_line(const std::string& line) {
 void say_passed(const char* program) {
   if (!Handle::any_free_failed()) say("{}: PASSED", program);
 }
+
+void show_causes() { setenv("DAPL_DBG_TYPE", "7", 0); }
 
 int run_program(const char* name, const std::function<void()>& body) {
   try {

@@ -52,6 +52,10 @@ void say(fmt::format_string<Args...> format, Args&&... arguments) {
 // The last line of a test. Call it once every DAT object has been freed.
 void say_passed(const char* program);
 
+// Has the providers give the causes of return codes and events, unless the user has chosen what
+// they log. Call it before any thread starts.
+void show_causes();
+
 // Runs `body`, and prints what it throws. Returns 0, 1 for a failure, or 2 for a UsageError.
 int run_program(const char* name, const std::function<void()>& body);
 inline int run_program(const char* name, int argc, char** argv, void (*body)(int, char**)) {

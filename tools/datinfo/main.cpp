@@ -155,7 +155,20 @@ Item describe_conf(const dat::Conf& conf) {
   return item;
 }
 
+// By default the libraries explain one failed open, and this program wants each.
+void show_repeats() {
+  for (const char* variable : {"DAT_DBG_TYPE", "DAPL_DBG_TYPE"}) {
+    const char* chosen = std::getenv(variable);
+    if (chosen != nullptr) {
+      char* end = nullptr;
+      if (std::strtoul(chosen, &end, 0) >= 0xf || *end != '\0') continue;
+    }
+    setenv(variable, "0xf", 1);
+  }
+}
+
 void survey(const Options& options) {
+  show_repeats();
   Item copies = describe_cross_memory_copies();
   const dat::Conf conf = load_conf();
   const std::vector<dat::Port> ports = dat::find_ports();

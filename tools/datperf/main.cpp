@@ -126,6 +126,7 @@ void run_both_sides(const Options& options) {
 }  // namespace datperf
 
 int main(int argc, char** argv) {
+  client::show_causes();
   return client::run_program("datperf", [&] {
     if (const auto options = datperf::parse_options(argc, argv)) {
       options->local ? datperf::run_both_sides(*options)

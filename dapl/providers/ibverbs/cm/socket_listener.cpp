@@ -94,12 +94,10 @@ class SocketListener final : public transport::Listener {
   void on_accept_failed(int error) {
     if (error != EMFILE && error != ENFILE && error != ENOBUFS && error != ENOMEM) return;
     if (!half_open_.empty()) return half_open_.pop_front();
-    if (!std::exchange(warned_of_shortage_, true)) {
-      support::log_warning(
-          "requests for qualifier {} must wait: {}. scm needs a descriptor for each connection: "
-          "raise ulimit -n, or use ucm",
-          qualifier_, std::strerror(error));
-    }
+    support::log_warning(
+        "requests for qualifier {} must wait: {}. scm needs a descriptor for each connection: "
+        "raise ulimit -n, or use ucm",
+        qualifier_, std::strerror(error));
     watch_doors(0);
     pause_.start(kPauseWithoutDescriptors);
   }
@@ -108,14 +106,10 @@ class SocketListener final : public transport::Listener {
     for (Door& door : doors_) door.watch.modify(events);
   }
 
-  // Once as a warning, so that a port scanner cannot fill the log.
   void note_stranger(const Channel& channel, std::string_view cause) {
     context_.counters.count(DCNT_IA_CM_ERR_UNEXPECTED);
-    const Cause dropped("dropped a socket from {} to qualifier {}: {}",
-                        channel.ends().remote.digits().data(), qualifier_, cause);
-    const std::string_view note = dropped;
-    if (std::exchange(warned_of_stranger_, true)) return support::log_trace("{}", note);
-    support::log_warning("{}", note);
+    support::log_trace("dropped a socket from {} to qualifier {}: {}",
+                       channel.ends().remote.digits().data(), qualifier_, cause);
   }
 
   const SocketContext& context_;
@@ -124,8 +118,6 @@ class SocketListener final : public transport::Listener {
   std::list<Door> doors_;
   std::list<HalfOpen> half_open_;  // oldest first
   support::Timer pause_;
-  bool warned_of_shortage_ = false;
-  bool warned_of_stranger_ = false;
 };
 
 }  // namespace

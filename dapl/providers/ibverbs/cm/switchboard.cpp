@@ -58,7 +58,7 @@ Switchboard::~Switchboard() {
       }
     }
   } catch (const std::exception& error) {
-    support::log_warning("some peers may not learn of their disconnect: {}", error.what());
+    support::log_trace("some peers may not learn of their disconnect: {}", error.what());
   }
 }
 

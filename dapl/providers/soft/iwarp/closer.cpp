@@ -84,7 +84,7 @@ void Closer::close(support::Descriptor socket, Writer writer) {
   try {
     closing_.emplace_front(*this, std::move(socket), std::move(writer), shut);
   } catch (const std::exception& error) {
-    return support::log_warning("closing a TCP connection abruptly: {}", error.what());
+    return support::log_trace("closing a TCP connection abruptly: {}", error.what());
   }
   closing_.front().start(closing_.begin());
 }

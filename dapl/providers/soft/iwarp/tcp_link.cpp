@@ -167,7 +167,7 @@ void TcpLink::on_deadline() {
     return end(Ending::Refused, "the peer did not finish the handshake in time");
   }
   if (wait_ == Wait::LastReceives) {
-    support::log_warning("dropping messages from a peer that has gone: no receive was posted");
+    support::log_trace("dropping messages from a peer that has gone: no receive was posted");
     return end_with_stream();
   }
   reader_.refuse_backlog();
