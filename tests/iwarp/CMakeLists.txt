@@ -1,8 +1,8 @@
 # The software provider over TCP.
 
 add_executable(iwarp_test
-  flood.cpp guard_test.cpp handshake_test.cpp mock_peer.cpp network_test.cpp protocol_test.cpp
-  side.cpp transfer_test.cpp)
+  delivery_test.cpp flood.cpp guard_test.cpp handshake_test.cpp mock_peer.cpp network_test.cpp
+  protocol_test.cpp sharing.cpp side.cpp suspension_test.cpp transfer_test.cpp)
 target_link_libraries(iwarp_test PRIVATE dapl_soft_iwarp dat_client test_main)
 add_dependencies(iwarp_test daplosoft)
 
@@ -13,7 +13,7 @@ function(add_iwarp_test name)
 endfunction()
 
 set(isolated ${PROJECT_SOURCE_DIR}/tests/conformance/isolated)
-foreach(tag protocol guards handshake transfers namespaces ipv6 partition loss)
+foreach(tag protocol guards handshake transfers delivery suspension namespaces ipv6 partition loss)
   add_iwarp_test(${tag} ${isolated} $<TARGET_FILE:iwarp_test> [${tag}])
 endforeach()
 add_iwarp_test(users iwarp_test [users])
@@ -29,6 +29,9 @@ if(NOT OPENDAT_SANITIZE)
     opendat_add_pair_test(iwarp.siw-server.dapltest-crc${crc} lab-siw,stock ${ours} ${transfers})
     opendat_add_pair_test(iwarp.siw-client.dapltest-crc${crc} ${ours} lab-siw,stock ${transfers})
   endforeach()
+  # The passive side sends first.
+  opendat_add_pair_test(iwarp.siw-client.dapltest-performance lab-soft lab-siw,stock
+    dapltest -T P -i 30 -m p RR 32768 1)
   # Revision 1 carries no read limits, and that peer then neither makes nor serves reads.
   opendat_add_pair_test(iwarp.siw-server.dapltest-revision1
     lab-siw,stock lab-soft,DAPL_SOFT_MPA_REVISION=1 dapltest -T T -i 10 -V client SR 256 3

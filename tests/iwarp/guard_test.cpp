@@ -2,6 +2,7 @@
 #include <deque>
 #include <set>
 
+#include "dapl/providers/soft/iwarp/reader.hpp"
 #include "mock_peer.hpp"
 #include "tests/catch.hpp"
 
@@ -250,15 +251,24 @@ TEST_CASE("a refusal leaves the other connections of the IA alone", "[guards]") 
   CHECK(other.completion().status == DAT_DTO_SUCCESS);
 }
 
-TEST_CASE("requests wait behind a send with no receive up to a limit, then time out", "[guards]") {
+TEST_CASE("a full backlog times out only if a response is stuck behind it", "[guards]") {
   Side side("impatient");
   const MockPeer peer(side);
   peer.send({.op = Op::Send, .sequence = 1});
   const client::RemoteBuffer memory = side.memory.remote();
   const ByteString write =
       peer.encode({.op = Op::Write, .key = memory.key, .offset = memory.address}, filled(60000));
-  for (std::size_t sent = 0; sent < 17 << 20; sent += write.size()) peer.send(write);
+  for (std::size_t sent = 0; sent < kBacklogLimit; sent += write.size()) peer.send(write);
+  CHECK(side.connection_event(std::chrono::seconds(3)) == 0);
+  side.endpoint.read(side.memory.segment(0, 8), {0x1000, 8, 7});
   CHECK(peer.terminate() == Fault::NoBuffer);
   CHECK(side.connection_event() == DAT_CONNECTION_EVENT_BROKEN);
   CHECK(all_zero(side.memory.bytes(0, 60000)));
+}
+
+TEST_CASE("a receipt for a send that was never made ends the connection", "[guards]") {
+  const Target target;
+  target.peer.send(kGreeting);
+  target.peer.send(Receipt{.placed = 1, .credited = 1}.encode());
+  target.expect(Fault::InvalidSequence);
 }

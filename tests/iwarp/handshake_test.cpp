@@ -72,15 +72,11 @@ TEST_CASE("a request may arrive a byte at a time, with all the data that MPA all
   request.reject();
 }
 
-TEST_CASE("a peer that falls silent in the handshake times out", "[handshake]") {
+TEST_CASE("a peer that does not finish its request is dropped in time", "[handshake]") {
   Server server("impatient");
   const MockPeer silent(server.port);
   const MockPeer halfway(server.port);
   halfway.send(Bytes(request_bytes()).first(10));
-  const MockPeer never_ready(server.port);
-  never_ready.send(request_bytes());
-  server.side.start_accept(server.listener.next(kLimit));
-  CHECK(server.side.connection_event() == DAT_CONNECTION_EVENT_ACCEPT_COMPLETION_ERROR);
   CHECK(silent.ends());
   CHECK(halfway.ends());
 }

@@ -4,6 +4,7 @@
 #include <poll.h>
 
 #include "dapl/providers/soft/iwarp/crc32c.hpp"
+#include "dapl/providers/soft/iwarp/socket.hpp"
 
 namespace iwarp_test {
 namespace {
@@ -135,6 +136,8 @@ bool MockPeer::ends() const {
   const ssize_t got = recv(socket_.get(), &byte, 1, 0);
   return got == 0 || (got < 0 && errno == ECONNRESET);
 }
+
+std::size_t MockPeer::unread() const { return unread_bytes(socket_.get()); }
 
 bool MockPeer::stays_quiet() const {
   pollfd wanted{socket_.get(), POLLIN, 0};

@@ -47,6 +47,7 @@ class MockPeer {
   Fault terminate() const;
   bool ends() const;
   bool stays_quiet() const;
+  std::size_t unread() const;
 
  private:
   explicit MockPeer(support::Descriptor socket);

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "flood.hpp"
+#include "mock_peer.hpp"
 #include "tests/catch.hpp"
 
 using namespace iwarp_test;
@@ -75,11 +76,26 @@ TEST_CASE("a silent partition breaks the connection in the time set", "[.partiti
   idle.endpoint.receive(idle.memory.segment(0, 8));
   CHECK(idle.connection_event(std::chrono::seconds(3)) == 0);
 
+  // A third has accepted, and awaits the first frame. A fourth waits at a closed window.
+  const Side accepting("impatient");
+  const auto listener = client::Listener::from(accepting.adapter, kFirstQualifier);
+  const MockPeer never_ready(listener.qualifier());
+  never_ready.send(handshake_bytes(Role::Initiator, make_request(2, false)));
+  const client::Request request = listener.next(kLimit);
+  Side stalled("impatient");
+  const MockPeer never_reads(stalled);
+  never_reads.send({.op = Op::Write});
+  post_of_each_kind(stalled, idle.memory.remote());
+  CHECK(stalled.connection_event(3 * kMoment) == 0);
+
   filter_input("drop");
+  accepting.start_accept(request);
   const int posted = post_of_each_kind(busy, idle.memory.remote());
   // kLimit is less than the default timeout.
   CHECK(busy.connection_event() == DAT_CONNECTION_EVENT_BROKEN);
   CHECK(idle.connection_event() == DAT_CONNECTION_EVENT_BROKEN);
+  CHECK(accepting.connection_event() == DAT_CONNECTION_EVENT_ACCEPT_COMPLETION_ERROR);
+  CHECK(stalled.connection_event() == DAT_CONNECTION_EVENT_BROKEN);
   CHECK(idle.completion().status == DAT_DTO_ERR_FLUSHED);
   for (int count = 0; count < posted; ++count) {
     CHECK(busy.completion().status == DAT_DTO_ERR_FLUSHED);

@@ -29,6 +29,36 @@ TEST_CASE("without peer-to-peer mode, the passive side waits for the first frame
   CHECK(peer.frame().header == Header{.op = Op::Send, .length = 5, .sequence = 1});
 }
 
+TEST_CASE("the passive side speaks first to a peer that stays silent", "[protocol]") {
+  Side side("tcp");
+  const MockPeer peer(side);
+  if (GENERATE(false, true)) {
+    for (int moments = 0; moments < 7; ++moments) CHECK(peer.stays_quiet());
+  }
+  side.endpoint.send(side.memory.segment(0, 5));
+  CHECK(peer.frame().header == kGreeting);
+  CHECK(peer.frame().header == Header{.op = Op::Send, .length = 5, .sequence = 1});
+  CHECK(side.completion().status == DAT_DTO_SUCCESS);
+}
+
+TEST_CASE("a send completes by a receipt, and a long one starts by one", "[protocol]") {
+  Side side("tcp");
+  const MockPeer peer(side);
+  side.endpoint.send(side.memory.segment(0, 5));
+  side.endpoint.send(side.memory.segment(0, kUncreditedLimit + 1));
+  peer.send(kGreeting);
+  CHECK(peer.frame().header == kGreeting);
+  CHECK(peer.frame().header == Header{.op = Op::Send, .length = 5, .sequence = 1});
+  CHECK(peer.frame().header == kReceiveWanted);
+  peer.send(Receipt{.placed = 0, .credited = 1}.encode());
+  CHECK(side.stays_quiet());
+  peer.send(Receipt{.placed = 1, .credited = 1}.encode());
+  CHECK(side.completion().status == DAT_DTO_SUCCESS);
+  CHECK(peer.stays_quiet());
+  peer.send(Receipt{.placed = 1, .credited = 2}.encode());
+  CHECK(peer.frame().header.sequence == 2);
+}
+
 TEST_CASE("the active side opens with the message that the reply chose", "[protocol]") {
   Side side("tcp");
   const MockPeer peer = MockPeer::called_by(side);

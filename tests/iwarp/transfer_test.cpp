@@ -8,42 +8,11 @@
 #include <thread>
 
 #include "flood.hpp"
+#include "sharing.hpp"
 #include "tests/catch.hpp"
 #include "tools/common/pattern.hpp"
 
 using namespace iwarp_test;
-
-namespace {
-
-// A connection to an endpoint that shares its queues.
-struct Sharer {
-  Sharer(const client::Adapter& adapter, const client::EventQueue& events, DAT_SRQ_HANDLE queue,
-         const char* ia)
-      : remote(ia) {
-    DAT_EP_ATTR attributes{};
-    attributes.max_recv_dtos = attributes.max_request_dtos = 8;
-    attributes.max_recv_iov = attributes.max_request_iov = 1;
-    connections.emplace(adapter, 8, DAT_EVD_CONNECTION_FLAG);
-    endpoint.create("dat_ep_create_with_srq", [&](DAT_HANDLE* out) {
-      return dat_ep_create_with_srq(adapter.get(), adapter.zone(), events.get(), events.get(),
-                                    connections->get(), queue, &attributes, out);
-    });
-    const auto listener = client::Listener::from(adapter, kFirstQualifier);
-    port = listener.qualifier();
-    remote.start_connect(adapter.address(), port);
-    client::check(dat_cr_accept(listener.next(kLimit).handle, endpoint.get(), 0, nullptr),
-                  "dat_cr_accept");
-    REQUIRE(remote.connection_event() == DAT_CONNECTION_EVENT_ESTABLISHED);
-    REQUIRE(connections->next("the connection").event_number == DAT_CONNECTION_EVENT_ESTABLISHED);
-  }
-
-  Side remote;
-  std::optional<client::EventQueue> connections;
-  client::Handle endpoint{dat_ep_free, "dat_ep_free"};
-  DAT_CONN_QUAL port;
-};
-
-}  // namespace
 
 TEST_CASE("two sides that flood each other never deadlock", "[transfers]") {
   const auto [server, caller] = GENERATE(table<const char*, const char*>(
@@ -70,45 +39,6 @@ TEST_CASE("a killed peer breaks the connection and flushes every operation", "[t
   for (int count = 0; count <= posted; ++count) {
     CHECK(side.completion().status == DAT_DTO_ERR_FLUSHED);
   }
-}
-
-TEST_CASE("completed sends arrive after their sender has gone", "[transfers]") {
-  constexpr std::size_t kSize = 4000;
-  constexpr unsigned kMoreThanFitInFlight = 250;
-  const bool disconnects = GENERATE(false, true);
-  Child receiver([&](const Line& parent) {
-    Side side("tcp");
-    parent.serve(side);
-    // The sender never reads this one, so its socket closes with a reset.
-    side.endpoint.send(side.memory.segment(0, kSize), 0, client::Endpoint::kSuppress);
-    parent.tell(0);
-    for (std::uint64_t number = 0, completed = parent.hear(); number < completed; ++number) {
-      side.endpoint.receive(side.memory.segment(0, kSize));
-      side.transfers.complete("a send that had completed", kLimit);
-      client::Pattern{number}.verify(side.memory.bytes(0, kSize), "a late message");
-    }
-  });
-  Child sender([&](const Line& parent) {
-    std::optional<Side> side(std::in_place, "tcp");
-    receiver.join(*side);
-    receiver.hear();
-    receiver.pause();
-    for (std::uint64_t number = 0; number < kMoreThanFitInFlight; ++number) {
-      client::Pattern{number}.fill(side->memory.bytes(number * kSize, kSize));
-      side->endpoint.send(side->memory.segment(number * kSize, kSize));
-    }
-    side->transfers.complete("the first send", kLimit);
-    std::uint64_t completed = 1;
-    for (DAT_EVENT event; side->transfers.try_next(event, kMoment);) ++completed;
-    parent.tell(completed);
-    if (disconnects) dat_ep_disconnect(side->endpoint.get(), DAT_CLOSE_ABRUPT_FLAG);
-    _exit(0);
-  });
-  const std::uint64_t completed = sender.hear();
-  REQUIRE(sender.succeeded());
-  receiver.tell(completed);
-  receiver.resume();
-  CHECK(receiver.succeeded());
 }
 
 TEST_CASE("a later write does not overtake a long read of the same memory", "[transfers]") {
@@ -151,26 +81,13 @@ TEST_CASE("a stream of posts arrives though its sender makes no further call", "
 TEST_CASE("one EVD and one SRQ serve shared memory and TCP at once", "[transfers]") {
   constexpr unsigned kSlots = 4;
   constexpr unsigned kEach = 100;
-  const client::Adapter adapter("auto");
-  const client::Buffer slots(adapter, 8 * kSlots);
-  const client::EventQueue events(adapter, 16, DAT_EVD_DTO_FLAG,
-                                  GENERATE(client::Wait::Block, client::Wait::Poll));
-  client::Handle queue(dat_srq_free, "dat_srq_free");
-  DAT_SRQ_ATTR attributes{.max_recv_dtos = kSlots, .max_recv_iov = 1, .low_watermark = 0};
-  queue.create("dat_srq_create", [&](DAT_HANDLE* out) {
-    return dat_srq_create(adapter.get(), adapter.zone(), &attributes, out);
-  });
-  const auto post = [&](std::uint64_t slot) {
-    DAT_LMR_TRIPLET segment = slots.segment(8 * slot, 8);
-    client::check(dat_srq_post_recv(queue.get(), 1, &segment, {.as_64 = slot}),
-                  "dat_srq_post_recv");
-  };
-  const Sharer near(adapter, events, queue.get(), "auto");
+  const SharingServer server("auto", kSlots, 8, GENERATE(client::Wait::Block, client::Wait::Poll));
+  const Sharer near(server, "auto");
   CHECK(tcp_connections_at(near.port) == 0);
-  const Sharer far(adapter, events, queue.get(), "tcp");
+  const Sharer far(server, "tcp");
   CHECK(tcp_connections_at(far.port) == 1);
 
-  for (std::uint64_t slot = 0; slot < kSlots; ++slot) post(slot);
+  for (std::uint64_t slot = 0; slot < kSlots; ++slot) server.post(slot);
   for (std::uint64_t number = 0; number < kEach; ++number) {
     for (const Side* side : {&near.remote, &far.remote}) {
       client::Pattern{side == &far.remote, number}.fill(side->memory.bytes(8 * number, 8));
@@ -178,11 +95,10 @@ TEST_CASE("one EVD and one SRQ serve shared memory and TCP at once", "[transfers
     }
   }
   for (std::uint64_t next[2] = {}; next[0] + next[1] < 2 * kEach;) {
-    const auto done = client::transfer(events.complete("a message", kLimit));
+    const auto done = client::transfer(server.events.complete("a message", kLimit));
     const bool by_tcp = done.ep_handle == far.endpoint.get();
-    client::Pattern{by_tcp, next[by_tcp]++}.verify(slots.bytes(8 * done.user_cookie.as_64, 8),
-                                                   "a message");
-    post(done.user_cookie.as_64);
+    client::Pattern{by_tcp, next[by_tcp]++}.verify(server.message(done), "a message");
+    server.post(done.user_cookie.as_64);
   }
 }
 

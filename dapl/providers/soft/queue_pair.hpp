@@ -21,8 +21,9 @@ struct Work {
   std::uint32_t immediate;
   std::uint64_t operand;
   std::uint64_t swap;
-  std::uint64_t mark;  // for the link's own use
-  PendingBind bind;    // a Marker is a bind if `bind.key` is not 0
+  std::uint64_t mark;      // for the link's own use
+  std::uint32_t sequence;  // likewise
+  PendingBind bind;        // a Marker is a bind if `bind.key` is not 0
   transport::Opcode opcode;
   std::uint8_t flags;
 

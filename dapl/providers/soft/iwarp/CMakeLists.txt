@@ -15,5 +15,6 @@ opendat_add_layer(dapl_soft_iwarp
   responder.cpp
   socket.cpp
   tcp_link.cpp
+  watchdog.cpp
   writer.cpp)
 target_link_libraries(dapl_soft_iwarp PUBLIC dapl_soft)

@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "dapl/providers/soft/iwarp/socket.hpp"
+#include "dapl/providers/soft/iwarp/watchdog.hpp"
 #include "support/log.hpp"
 
 namespace dapl::soft::iwarp {
@@ -33,11 +34,14 @@ class Closer::Closing {
         shut_(shut),
         watch_(owner.loop_, socket_.get(), shut ? EPOLLIN : EPOLLIN | EPOLLOUT,
                [this](std::uint32_t) { serve(); }),
-        deadline_(owner.loop_, [this] { owner_.closing_.erase(place_); }) {}
+        deadline_(owner.loop_, [this] { on_deadline(); }),
+        watchdog_(owner.loop_, socket_.get(), owner.timeout_,
+                  [this] { owner_.closing_.erase(place_); }) {}
 
   void start(std::list<Closing>::iterator place) {
     place_ = place;
     deadline_.start(owner_.timeout_);
+    watchdog_.start();
   }
 
   // Returns whether the peer has closed too, or is gone.
@@ -49,11 +53,17 @@ class Closer::Closing {
     return discard_input(socket_.get()).ended;
   }
 
-  bool delivered() const { return shut_ && all_acknowledged(socket_.get()); }
+  bool delivered() const { return shut_ && unacknowledged_bytes(socket_.get()) == 0; }
 
  private:
   void serve() {
     if (advance()) owner_.closing_.erase(place_);
+  }
+
+  // A peer that is stopped must find the last bytes when it goes on.
+  void on_deadline() {
+    if (!delivered()) return start(place_);
+    owner_.closing_.erase(place_);
   }
 
   Closer& owner_;
@@ -63,6 +73,7 @@ class Closer::Closing {
   bool shut_;
   support::Watch watch_;
   support::Timer deadline_;
+  Watchdog watchdog_;
 };
 
 Closer::Closer(support::EventLoop& loop, std::chrono::milliseconds timeout)

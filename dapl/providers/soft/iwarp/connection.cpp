@@ -75,7 +75,8 @@ void TcpConnection::on_socket_ready() {
       int error = 0;
       socklen_t size = sizeof error;
       getsockopt(socket_.get(), SOL_SOCKET, SO_ERROR, &error, &size);
-      on_dialled(error);
+      // If this process was stopped, the listener may have tired of waiting for the request.
+      on_dialled(error == 0 && is_at_end(socket_.get()) ? ECONNRESET : error);
     } else if (reply_.read(socket_.get())) {
       on_reply(reply_.message());
     }

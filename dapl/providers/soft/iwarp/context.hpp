@@ -11,7 +11,7 @@ struct Context : FabricContext {
 
   bool crc = settings.number("DAPL_SOFT_TCP_CRC") != 0;
   std::uint8_t revision = static_cast<std::uint8_t>(settings.number("DAPL_SOFT_MPA_REVISION"));
-  // For every wait on a peer: a handshake, an acknowledgement, a close.
+  // For every wait on a peer's host, on a stranger's request, and on a peer's close.
   std::chrono::milliseconds timeout{settings.number("DAPL_SOFT_TCP_TIMEOUT_MS")};
   Closer closer{loop, timeout};
 };

@@ -176,12 +176,39 @@ struct Terminate {
 
 // An empty RDMA Write places nothing, and its key is not checked (RFC 5041, 5.2). Two of our own
 // ends use that to tell a disconnect from a death, which TCP shows alike: each greets the other
-// first, and takes leave before it closes. The offset is the version of this convention.
-inline constexpr Header kGreeting{.op = Op::Write, .key = 0x44415448, .offset = 1};  // "DATH"
+// first, and takes leave before it closes. The greeting's offset is the version of these additions.
+inline constexpr Header kGreeting{.op = Op::Write, .key = 0x44415448, .offset = 2};  // "DATH"
 inline constexpr Header kFarewell{.op = Op::Write, .key = 0x44415442, .offset = 1};  // "DATB"
 // DDP tells a write's length only with its last frame. An empty write with this key gives it
 // beforehand, as its offset, so that a write which ends out of bounds is refused before any lands.
 inline constexpr std::uint32_t kLengthNoticeKey = 0x4441544c;  // "DATL"
+// The next send waits at its sender until a receipt shows a receive for it.
+inline constexpr Header kReceiveWanted{.op = Op::Write, .key = 0x44415457};  // "DATW"
+
+// iWARP acknowledges no send, and does not say whether one would find a receive. An empty write
+// with this key does both. Its counts are sequence numbers of Lane::Sends, and wrap around.
+struct Receipt {
+  static constexpr std::uint32_t kKey = 0x44415452;  // "DATR"
+
+  std::uint32_t placed;    // the last send that has filled a receive
+  std::uint32_t credited;  // the last that is sure of one
+
+  static bool is_in(const Header& header) {
+    return header.op == Op::Write && header.key == kKey && header.length == 0;
+  }
+  static Receipt decode(const Header& header) {
+    return {static_cast<std::uint32_t>(header.offset >> 32),
+            static_cast<std::uint32_t>(header.offset)};
+  }
+  Header encode() const {
+    return {.op = Op::Write, .key = kKey, .offset = std::uint64_t{placed} << 32 | credited};
+  }
+};
+
+// How much one of our ends transmits from a send on that is not sure of a receive. That spares
+// short sends to an SRQ a round trip, and bounds what the peer must hold.
+inline constexpr std::size_t kUncreditedLimit = 256 * 1024;
+
 // For other empty writes and reads. Some adapters refuse key 0 even there.
 inline constexpr std::uint32_t kUnusedKey = 1;
 

@@ -20,7 +20,7 @@ class TcpListener::HalfOpen {
       : owner_(owner),
         socket_(std::move(socket)),
         remote_(remote),
-        deadline_(owner.context_.loop, [this] { drop("it did not arrive in time"); }) {}
+        deadline_(owner.context_.loop, [this] { read(); }) {}
   // A forked child may hold the socket too.
   ~HalfOpen() {
     if (socket_) shutdown(socket_.get(), SHUT_RDWR);
@@ -42,6 +42,7 @@ class TcpListener::HalfOpen {
   void read() {
     try {
       if (reader_.read(socket_.get())) return hand_over(reader_.message());
+      if (!deadline_.running()) return drop("it did not arrive in time");
       if (watch_) return;
       watch_.emplace(owner_.context_.loop, socket_.get(), EPOLLIN,
                      [this](std::uint32_t) { read(); });

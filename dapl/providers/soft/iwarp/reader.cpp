@@ -16,10 +16,9 @@ Reader::Reader(Stream& stream, Requester& requester, Responder& responder, const
     : stream_(stream),
       requester_(requester),
       responder_(responder),
-      crc_(terms.crc),
-      role_(terms.role),
-      arrived_(crc_ ? kMaxFrameSize + kReadSize : kReadSize),
-      wire_(crc_) {}
+      terms_(terms),
+      arrived_(terms.crc ? kMaxFrameSize + kReadSize : kReadSize),
+      wire_(terms.crc) {}
 
 bool Reader::in_long_payload() const {
   return placer_ != nullptr && wire_.payload_left() > kReadAhead && arrived_.empty();
@@ -51,6 +50,12 @@ bool Reader::read() {
   return total != 0;
 }
 
+void Reader::drain() {
+  const std::uint64_t end = received_ + unread_bytes(stream_.socket);
+  while (received_ < end && stream_.heeds_peer() && read()) {
+  }
+}
+
 Transfer Reader::receive_into_buffer() {
   iovec room{arrived_.tail(), arrived_.room()};
   const Transfer transfer = receive_vectors(stream_.socket, {&room, 1});
@@ -77,6 +82,12 @@ void Reader::replay() { backlog_.consume(replay_.parse(backlog_.bytes(), respond
 void Reader::resume() {
   if (stream_.heeds_peer()) replay();
   if (full()) parse();
+  responder_.seek_wanted_receive();
+}
+
+// In revision 1, one of our own ends sends before it knows who we are.
+bool Reader::owes_delivery() const {
+  return has_backlog() && (stream_.peer != Peer::Ours || terms_.reads_assumed);
 }
 
 bool Reader::on_head(const Header& header, Bytes head) {
@@ -87,14 +98,15 @@ bool Reader::on_head(const Header& header, Bytes head) {
     return false;
   }
   if (!heard()) {
-    stream_.peer = header == kGreeting ? Peer::Ours : Peer::Foreign;
-    if (stream_.peer == Peer::Ours && role_ == Role::Responder) stream_.writer.add_frame(kGreeting);
+    stream_.peer = header == kGreeting && terms_.reads_out != 0 ? Peer::Ours : Peer::Foreign;
+    if (stream_.peer == Peer::Ours) stream_.greet();
   }
   if (header == kFarewell) {
     took_leave_ = ended_ = true;
     return false;
   }
-  if (header.op == Op::ReadResponse || header.op == Op::AtomicResponse) {
+  if (header.op == Op::ReadResponse || header.op == Op::AtomicResponse ||
+      (stream_.peer == Peer::Ours && Receipt::is_in(header))) {
     placer_ = &requester_;
     return requester_.on_head(header, head);
   }
@@ -139,7 +151,7 @@ std::string_view Reader::breakage() const {
   if (took_leave_) return {};
   // A write after the peer's orderly close gives EPIPE.
   const int error = error_ != 0 ? error_ : stream_.writer.error();
-  if (error == ETIMEDOUT) return "the peer did not answer within DAPL_SOFT_TCP_TIMEOUT_MS";
+  if (error == ETIMEDOUT) return kPeerSilent;
   if (error != 0 && error != EPIPE) return std::strerror(error);
   if (stream_.peer == Peer::Ours) return "the peer's process ended without disconnecting";
   if (!wire_.between_frames() || !arrived_.empty()) return "the stream ended within a frame";

@@ -1,7 +1,8 @@
 // Reads a link's socket, and hands each frame to the requester or the responder.
 //
 // A send that finds no receive goes into a backlog, and so does every request behind it. Responses
-// pass them, so a side that is short of receives still completes its own requests.
+// pass them, so a side that is short of receives still completes its own requests. Only a peer that
+// does not keep to kUncreditedLimit can fill the backlog; the rest then waits in the socket.
 #pragma once
 
 #include "dapl/providers/soft/iwarp/requester.hpp"
@@ -10,14 +11,21 @@
 
 namespace dapl::soft::iwarp {
 
-inline constexpr std::size_t kBacklogLimit = std::size_t{16} << 20;
+// The margin is for headers, and for the empty reads among the requests.
+inline constexpr std::size_t kBacklogLimit = kUncreditedLimit + 16384;
+
+inline constexpr std::string_view kPeerSilent =
+    "the peer's host did not answer within DAPL_SOFT_TCP_TIMEOUT_MS";
 
 class Reader final : private FrameSink {
  public:
+  // `terms` outlives it.
   Reader(Stream& stream, Requester& requester, Responder& responder, const Terms& terms);
 
   // Takes a burst from the socket. Returns whether it had anything, its end included.
   bool read();
+  // Takes all that is in the socket now.
+  void drain();
   // Delivers what waited for a receive.
   void resume();
 
@@ -27,6 +35,8 @@ class Reader final : private FrameSink {
   }
   bool heard() const { return stream_.peer != Peer::Unheard; }
   bool has_backlog() const { return !backlog_.empty() || full(); }
+  // Whether the peer may have reported success for a send in the backlog.
+  bool owes_delivery() const;
   bool full() const { return wire_.paused() && !ended_ && stream_.heeds_peer(); }
   void refuse_backlog();
 
@@ -55,8 +65,7 @@ class Reader final : private FrameSink {
   Stream& stream_;
   Requester& requester_;
   Responder& responder_;
-  bool crc_;
-  Role role_;
+  const Terms& terms_;
 
   Buffer arrived_;
   Parser wire_;

@@ -1,5 +1,7 @@
 #include "dapl/providers/soft/iwarp/requester.hpp"
 
+#include <boost/iterator/counting_iterator.hpp>
+
 #include "dapl/providers/soft/iwarp/socket.hpp"
 
 namespace dapl::soft::iwarp {
@@ -12,18 +14,21 @@ bool is_write(const Work& work) {
 }
 bool takes_receive(const Work& work) { return work.opcode != Opcode::Write && !work.fetches(); }
 bool is_solicited(const Work& work) { return (work.flags & transport::kSolicited) != 0; }
+bool is_after(std::uint32_t sequence, std::uint32_t other) {
+  return static_cast<std::int32_t>(sequence - other) > 0;
+}
 
-Header first_header(const Work& work, std::uint32_t sequence) {
+Header first_header(const Work& work) {
   if (is_write(work)) {
     if (work.buffers.length == 0) return {.op = Op::Write, .key = kUnusedKey};
     return {.op = Op::Write, .key = work.remote_key, .offset = work.remote_address};
   }
   if (work.opcode == Opcode::Send) {
-    return {.op = is_solicited(work) ? Op::SendSolicited : Op::Send, .sequence = sequence};
+    return {.op = is_solicited(work) ? Op::SendSolicited : Op::Send, .sequence = work.sequence};
   }
   return {.op = is_solicited(work) ? Op::SendSolicitedInvalidate : Op::SendInvalidate,
           .key = work.immediate,
-          .sequence = sequence};
+          .sequence = work.sequence};
 }
 
 AtomicRequest atomic_request(const Work& work, std::uint32_t id) {
@@ -55,7 +60,42 @@ bool Requester::transmit() {
     return false;
   }
   if (!fetches_.empty() && would_overtake_read(*work)) return false;
+  if (!mid_message() && may_be_ours() && !admit(*work)) return false;
   return work->fetches() ? transmit_fetch(*work) : transmit_message(*work);
+}
+
+bool Requester::is_credited(std::uint32_t sequence) const {
+  return !is_after(sequence, receipt_.credited);
+}
+
+// The most that the peer may be holding for want of a receive.
+std::uint64_t Requester::uncredited_bytes() const {
+  const QueuePair& pair = stream_.pair;
+  if (is_credited(last_send_)) return 0;
+  const std::uint32_t age = *std::partition_point(
+      boost::make_counting_iterator(0U), boost::make_counting_iterator(pair.started()),
+      [&](std::uint32_t each) { return is_credited(pair.started_request(each).sequence); });
+  if (age == pair.started()) return 0;
+  const Work& first = pair.started_request(age);
+  return stream_.writer.position() - first.mark + first.buffers.length;
+}
+
+// Keeps back what the peer would have to hold beyond its limit, so that responses never queue
+// behind a send that has no receive.
+bool Requester::admit(const Work& work) {
+  const bool sends = takes_receive(work);
+  if (is_credited(last_send_ + (sends ? 1 : 0))) return true;
+  if (sends) {
+    confirm();  // the writes before it must not wait for its receive
+    if (unconfirmed_) return false;
+  }
+  const std::uint64_t size = work.fetches() ? 0 : work.buffers.length;
+  if (uncredited_bytes() + size <= kUncreditedLimit) return true;
+  if (sends && size > kUncreditedLimit && stream_.peer == Peer::Ours &&
+      std::exchange(wanted_for_, last_send_ + 1) != last_send_ + 1) {
+    stream_.writer.add_frame(kReceiveWanted);
+  }
+  return false;
 }
 
 // The peer gathers a read's bytes when its socket has room, but carries out later requests at once.
@@ -79,33 +119,33 @@ bool Requester::transmit_message(Work& work) {
           {.op = Op::Write, .key = kLengthNoticeKey, .offset = work.buffers.length});
     }
   }
-  work.mark = send_sequence_;
-  if (!stream_.writer.add_message(first_header(work, send_sequence_), work.buffers, transmitted_)) {
-    return true;
-  }
+  work.sequence = last_send_ + (takes_receive(work) ? 1 : 0);
+  if (!stream_.writer.add_message(first_header(work), work.buffers, transmitted_)) return true;
   if (work.opcode == Opcode::WriteWithImmediate) {
     const Body immediate(boost::endian::big_to_native(work.immediate), std::uint32_t{0});
     stream_.writer.add_frame({.op = is_solicited(work) ? Op::ImmediateSolicited : Op::Immediate,
-                              .sequence = send_sequence_},
+                              .sequence = work.sequence},
                              immediate.bytes());
   }
-  if (takes_receive(work)) ++send_sequence_;
+  last_send_ = work.sequence;
   transmitted_ = 0;
-  needs_answer_ |= is_long || work.opcode != Opcode::Send;
-  ++uncovered_;
-  stream_.pair.start_request();
+  unconfirmed_ = !takes_receive(work);
+  start(work);
   return true;
 }
 
-bool Requester::transmit_fetch(const Work& work) {
+void Requester::start(Work& work) {
+  work.mark = stream_.writer.position();
+  stream_.pair.start_request();
+}
+
+bool Requester::transmit_fetch(Work& work) {
   if (fetches_.capacity() == 0 && stream_.pair.started() == 0) {
     stream_.pair.fail_request(
         work, DAT_DTO_ERR_REMOTE_RESPONDER,
         "the peer's endpoint takes no RDMA reads (its max_rdma_read_in is 0)");
   }
   if (fetches_.full()) return false;
-  ++uncovered_;
-  stream_.pair.start_request();
   if (work.opcode == Opcode::Read) {
     // The sink is no region but this read alone, so it may have several segments and needs no
     // right.
@@ -115,13 +155,15 @@ bool Requester::transmit_fetch(const Work& work) {
   } else {
     add_fetch(Op::AtomicRequest, atomic_request(work, fetch_sequence_).encode(), &work);
   }
+  work.sequence = last_send_;
+  start(work);
   return true;
 }
 
 void Requester::add_fetch(Op op, const Body& body, const Work* work) {
   stream_.writer.add_frame({.op = op, .sequence = fetch_sequence_}, body.bytes());
-  fetches_.push_back({work, fetch_sequence_++, std::exchange(uncovered_, 0)});
-  needs_answer_ = false;
+  fetches_.push_back({work, fetch_sequence_++, stream_.writer.position()});
+  unconfirmed_ = false;
 }
 
 void Requester::add_empty_read() {
@@ -129,27 +171,54 @@ void Requester::add_empty_read() {
 }
 
 void Requester::confirm() {
-  if (needs_answer_ && can_ask() && !fetches_.full()) add_empty_read();
+  if (unconfirmed_ && stream_.peer == Peer::Ours && !fetches_.full()) add_empty_read();
 }
 
 bool Requester::settle() {
-  if (uncovered_ == 0 || stream_.pair.ended()) return false;
-  if (stream_.peer == Peer::Unheard && !fetches_.empty()) return false;
-  if (!can_ask()) {
-    if (!stream_.writer.empty()) return false;
-  } else if (needs_answer_) {
-    return false;
-  } else if (!stream_.writer.empty() || !all_transmitted(stream_.socket)) {
-    needs_answer_ = true;
-    return true;
+  QueuePair& pair = stream_.pair;
+  const std::uint32_t before = pair.started();
+  if (before == 0 || may_be_ours()) return false;
+  const std::uint64_t sent = stream_.writer.sent();
+  std::optional<std::size_t> in_flight;
+  while (pair.started() != 0) {
+    const Work& work = pair.started_request(0);
+    if (work.fetches() || work.mark > sent) break;
+    if (takes_receive(work)) {
+      if (!in_flight) in_flight = unacknowledged_bytes(stream_.socket);
+      if (work.mark + *in_flight > sent) break;
+    }
+    pair.complete_request();
   }
-  if (!fetches_.empty()) fetches_.back().completes += std::exchange(uncovered_, 0);
-  for (; uncovered_ != 0; --uncovered_) stream_.pair.complete_request();
+  return pair.started() != before;
+}
+
+bool Requester::awaits_acknowledgement() const {
+  const QueuePair& pair = stream_.pair;
+  return !may_be_ours() && pair.started() != 0 && takes_receive(pair.started_request(0));
+}
+
+bool Requester::on_receipt(const Receipt& receipt) {
+  if (is_after(receipt.placed, last_send_) || is_after(receipt.placed, receipt.credited)) {
+    return stream_.refuse(Fault::InvalidSequence, header_);
+  }
+  receipt_ = receipt;
+  complete_placed();
   return true;
+}
+
+void Requester::complete_placed() {
+  QueuePair& pair = stream_.pair;
+  while (pair.started() != 0) {
+    const Work& work = pair.started_request(0);
+    const std::uint32_t deciding_send = work.sequence + (takes_receive(work) ? 0 : 1);
+    if (work.fetches() || is_after(deciding_send, receipt_.placed)) break;
+    pair.complete_request();
+  }
 }
 
 bool Requester::on_head(const Header& header, Bytes head) {
   header_ = header;
+  if (header.op == Op::Write) return on_receipt(Receipt::decode(header));
   if (fetches_.empty()) return stream_.refuse(Fault::UnexpectedOpcode, header);
   const Fetch& fetch = fetches_.front();
   const bool atomic = fetch.work != nullptr && fetch.work->opcode != Opcode::Read;
@@ -189,11 +258,14 @@ const Buffers* Requester::destination() {
 }
 
 bool Requester::on_end() {
-  if (!header_.last) return true;
-  for (auto count = fetches_.front().completes; count != 0; --count)
-    stream_.pair.complete_request();
+  if (!header_.last || header_.op == Op::Write) return true;
+  QueuePair& pair = stream_.pair;
+  while (pair.started() != 0 && pair.started_request(0).mark <= fetches_.front().end) {
+    pair.complete_request();
+  }
   fetches_.pop_front();
   position_ = 0;
+  if (stream_.peer == Peer::Ours) complete_placed();
   return true;
 }
 
@@ -204,7 +276,8 @@ const Work* Requester::find_culprit(const Header& quoted) const {
     const Work& work = stream_.pair.started_request(age);
     const std::uint64_t start = quoted.offset - work.remote_address;
     if (lane == Lane::Requests && work.fetches()) return &work;
-    if (lane == Lane::Sends && takes_receive(work) && work.mark == quoted.sequence) return &work;
+    if (lane == Lane::Sends && takes_receive(work) && work.sequence == quoted.sequence)
+      return &work;
     if (quoted.op == Op::Write && is_write(work) && work.remote_key == quoted.key &&
         start < work.buffers.length && quoted.length <= work.buffers.length - start) {
       return &work;

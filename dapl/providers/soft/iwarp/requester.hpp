@@ -1,9 +1,11 @@
 // Our requests: the frames that they become, and the responses that complete them.
 //
-// iWARP acknowledges nothing but reads and atomics. The peer answers those in order, so an answer
-// also completes every request before it, and an empty read is sent where there is no other. A
-// short send needs none: it completes once it has left this host, where our exit cannot take it
-// back.
+// A request completes when the peer has carried it out. The peer does so in order, so a receipt for
+// a send, or the response to a read or atomic, also completes every request before it. An empty
+// read follows writes that have none of those behind them.
+//
+// A peer of another make gives no receipts. There a send completes once the peer's host has
+// acknowledged it, and a write once it is in the socket.
 #pragma once
 
 #include <boost/circular_buffer.hpp>
@@ -22,9 +24,14 @@ class Requester final : public Placer {
   // Ends a batch with an empty read, if it needs one. No message may be under way.
   void confirm();
   void add_empty_read();
-  // After a flush, completes the sends that need no answer. Returns whether there may now be more
-  // to transmit or to confirm.
+  // Whether there is nothing to transmit or to confirm.
+  bool idle() const { return stream_.pair.waiting() == 0 && !unconfirmed_; }
+  bool awaits_response() const { return !fetches_.empty(); }
+
+  // Completes what a peer of another make will not answer. Returns whether there was any.
   bool settle();
+  // Whether a later settle() may complete a send, with no news from the socket.
+  bool awaits_acknowledgement() const;
 
   // Fails the pair, and in it the request that the peer refused.
   void on_terminate(const Terminate& terminate);
@@ -34,16 +41,28 @@ class Requester final : public Placer {
   bool on_end() override;
 
  private:
+  // Work::mark is where a request ends in the stream. Work::sequence is its own if it takes a
+  // receive, and otherwise that of the last before it that does.
+
   // A read or atomic that awaits its response.
   struct Fetch {
     const Work* work;  // null for an empty read of our own
     std::uint32_t sequence;
-    std::uint32_t completes;  // how many requests, from the oldest on
+    std::uint64_t end;  // in the stream
   };
 
-  bool can_ask() const { return stream_.peer == Peer::Ours && fetches_.capacity() != 0; }
+  // The response to a fetch shows what make the peer is.
+  bool may_be_ours() const {
+    return stream_.peer == Peer::Ours || (stream_.peer == Peer::Unheard && !fetches_.empty());
+  }
+  bool is_credited(std::uint32_t sequence) const;
+  std::uint64_t uncredited_bytes() const;
+  bool admit(const Work& work);
+  void start(Work& work);
+  void complete_placed();
+  bool on_receipt(const Receipt& receipt);
   bool transmit_message(Work& work);
-  bool transmit_fetch(const Work& work);
+  bool transmit_fetch(Work& work);
   void add_fetch(Op op, const Body& body, const Work* work);
   bool would_overtake_read(const Work& work) const;
   bool refuse_response(Fault fault);
@@ -51,9 +70,10 @@ class Requester final : public Placer {
 
   boost::circular_buffer<Fetch> fetches_;
   std::uint32_t transmitted_ = 0;  // of the request under way
-  std::uint32_t uncovered_ = 0;    // started requests that no fetch completes
-  bool needs_answer_ = false;      // one of those does
-  std::uint32_t send_sequence_ = 1;
+  bool unconfirmed_ = false;       // writes have started that nothing will complete yet
+  std::uint32_t last_send_ = 0;    // the sequence number of the last that has started
+  std::uint32_t wanted_for_ = 0;   // of the last for which a receive was asked
+  Receipt receipt_{};              // the peer's latest
   std::uint32_t fetch_sequence_ = 1;
   std::uint32_t atomic_response_sequence_ = 1;
 };

@@ -45,10 +45,20 @@ bool Responder::on_head(const Header& header, Bytes head) {
 
 bool Responder::begin_write() {
   position_ = 0;
+  if (header_ == kReceiveWanted) {
+    receive_wanted_ = true;
+    seek_wanted_receive();
+  }
   written_ = (std::exchange(write_ended_, header_.last) ? 0 : written_) + header_.length;
   const bool is_notice = header_.length == 0 && header_.key == kLengthNoticeKey;
   const std::uint64_t announced = std::exchange(announced_, is_notice ? header_.offset : 0);
   return is_notice || write_target(std::max<std::uint64_t>(header_.length, announced)) != nullptr;
+}
+
+void Responder::seek_wanted_receive() {
+  if (!receive_wanted_ || stream_.pair.claim_receive() == nullptr) return;
+  receive_wanted_ = false;
+  owe_receipt();
 }
 
 const Buffers* Responder::write_target(std::uint64_t length) {
@@ -64,6 +74,7 @@ bool Responder::begin_message(Bytes body) {
   if (header_.offset != received_) return stream_.refuse(Fault::InvalidOffset, header_);
   const Receive* receive = stream_.pair.claim_receive();
   if (receive == nullptr) return false;
+  receive_wanted_ = false;
   if (is_immediate(header_.op)) {
     std::memcpy(&immediate_, body.data(), sizeof immediate_);
     return true;
@@ -144,9 +155,19 @@ bool Responder::take_atomic(Bytes body) {
   return true;
 }
 
-bool Responder::owes_only_confirmation() const {
-  return responses_.size() == 1 && responses_[0].op == Op::ReadResponse &&
-         responses_[0].read.length == 0;
+bool Responder::confirms_next() const {
+  return has_responses() && responses_[0].op == Op::ReadResponse && responses_[0].read.length == 0;
+}
+
+bool Responder::owes_only_acknowledgements() const {
+  if (stream_.peer != Peer::Ours || receipt_awaited_) return false;
+  return has_responses() ? responses_.size() == 1 && confirms_next() : owes_receipt();
+}
+
+void Responder::add_receipt() {
+  told_ = receipt();
+  receipt_awaited_ = false;
+  stream_.writer.add_frame(told_.encode());
 }
 
 void Responder::transmit() {

@@ -18,11 +18,27 @@ class Responder final : public Placer {
   bool on_end() override;
 
   bool has_responses() const { return !responses_.empty(); }
-  // Whether all that it owes is the answer to one empty read.
-  bool owes_only_confirmation() const;
+  // Whether the oldest response only confirms earlier requests.
+  bool confirms_next() const;
   // Gives the writer, which has room, more of the oldest response.
   void transmit();
   bool mid_message() const { return transmitted_ != 0; }
+
+  // Receipts, which only one of our own ends gets.
+
+  bool owes_receipt() const {
+    return stream_.peer == Peer::Ours && (receipt_awaited_ || told_.placed != receipt().placed);
+  }
+  // Whether a receipt would tell of more receives. That is worth no packet of its own.
+  bool has_new_credit() const {
+    return stream_.peer == Peer::Ours && told_.credited != receipt().credited;
+  }
+  // Whether it owes something, but nothing that the peer's next request waits for.
+  bool owes_only_acknowledgements() const;
+  void add_receipt();
+  void owe_receipt() { receipt_awaited_ = true; }
+  // For a send that waits at the peer. Call it again whenever there may be a receive.
+  void seek_wanted_receive();
 
  private:
   struct Response {
@@ -34,6 +50,9 @@ class Responder final : public Placer {
     };
   };
 
+  Receipt receipt() const {
+    return {send_sequence_ - 1, send_sequence_ - 1 + stream_.pair.receives_held()};
+  }
   bool begin_write();
   const Buffers* write_target(std::uint64_t length);
   bool begin_message(Bytes body);
@@ -50,6 +69,9 @@ class Responder final : public Placer {
   std::uint32_t send_sequence_ = 1;
   std::uint32_t received_ = 0;  // of the send under way
   std::uint32_t immediate_ = 0;
+  Receipt told_{};
+  bool receive_wanted_ = false;
+  bool receipt_awaited_ = false;
   // The length of the latest write, which DAT reports with the immediate data that follows it.
   std::uint32_t written_ = 0;
   bool write_ended_ = true;

@@ -44,9 +44,10 @@ Transfer move_bytes(long one, long many, int socket, std::span<iovec> vectors, l
   return support::Edge(get_name(socket, address.get(), &size) == 0 ? address.port() : 0);
 }
 
-bool queue_is_empty(int socket, unsigned long queue) {
+std::size_t queue_size(int socket, unsigned long queue) {
   int bytes = 0;
-  return ioctl(socket, queue, &bytes) == 0 && bytes == 0;
+  ioctl(socket, queue, &bytes);
+  return static_cast<std::size_t>(bytes);
 }
 
 }  // namespace
@@ -64,12 +65,20 @@ support::Descriptor open_socket(sa_family_t family, std::chrono::milliseconds ti
   set_socket_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
   set_socket_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
   set_socket_option(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, kUnsentLimit);
-  // The user timeout ends it, when data or the probes of an idle connection go unanswered.
   set_socket_option(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, milliseconds);
-  set_socket_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, std::max(1, milliseconds / 2000));
-  set_socket_option(fd, IPPROTO_TCP, TCP_KEEPINTVL, std::max(1, milliseconds / 10000));
+  // The probes of an idle connection fill the second half of the timeout.
+  const int seconds = (milliseconds + 999) / 1000;
+  const int interval = std::max(1, seconds / 10);
+  const int probes = std::max(1, seconds / 2 / interval);
+  set_socket_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, seconds - probes * interval);
+  set_socket_option(fd, IPPROTO_TCP, TCP_KEEPINTVL, interval);
+  set_socket_option(fd, IPPROTO_TCP, TCP_KEEPCNT, probes);
   set_socket_option(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
   return owned;
+}
+
+void allow_closed_window(int socket) {
+  set_socket_option(socket, IPPROTO_TCP, TCP_USER_TIMEOUT, 0);
 }
 
 support::SocketAddress local_address(int socket) {
@@ -98,7 +107,13 @@ Transfer discard_input(int socket) {
   return move_bytes(SYS_recvfrom, SYS_recvmsg, socket, {&nowhere, 1}, MSG_TRUNC);
 }
 
-bool all_transmitted(int socket) { return queue_is_empty(socket, SIOCOUTQNSD); }
-bool all_acknowledged(int socket) { return queue_is_empty(socket, SIOCOUTQ); }
+std::size_t unacknowledged_bytes(int socket) { return queue_size(socket, SIOCOUTQ); }
+std::size_t unread_bytes(int socket) { return queue_size(socket, SIOCINQ); }
+
+bool is_at_end(int socket) {
+  std::byte next{};
+  iovec room{&next, 1};
+  return move_bytes(SYS_recvfrom, SYS_recvmsg, socket, {&room, 1}, MSG_PEEK).ended;
+}
 
 }  // namespace dapl::soft::iwarp

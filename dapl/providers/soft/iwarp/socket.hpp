@@ -11,9 +11,11 @@
 
 namespace dapl::soft::iwarp {
 
-// It fails once its peer has been out of reach for `timeout`, as do those accepted from it.
+// It fails once its peer has taken nothing for `timeout`, as do those accepted from it.
 // Throws std::system_error.
 support::Descriptor open_socket(sa_family_t family, std::chrono::milliseconds timeout);
+// From now on, it fails by itself only while it is idle. A Watchdog must guard what it transmits.
+void allow_closed_window(int socket);
 void set_socket_option(int socket, int level, int name, int value);
 support::SocketAddress local_address(int socket);
 
@@ -31,9 +33,10 @@ Transfer receive_vectors(int socket, std::span<iovec> vectors);
 // Drops a burst of what has arrived.
 Transfer discard_input(int socket);
 
-// Whether every byte that the socket took has left this host.
-bool all_transmitted(int socket);
-// Whether the peer's host has every byte.
-bool all_acknowledged(int socket);
+// Those that the socket took and the peer's host does not have yet.
+std::size_t unacknowledged_bytes(int socket);
+std::size_t unread_bytes(int socket);
+// Whether the peer has closed, and left nothing to read.
+bool is_at_end(int socket);
 
 }  // namespace dapl::soft::iwarp

@@ -27,6 +27,9 @@ struct Stream {
     return refuse(fault,
                   {head.data(), FieldWriter(encode_header(header, head.data())).copy(body).end()});
   }
+  void greet() {
+    if (!std::exchange(greeted, true)) writer.add_frame(kGreeting);
+  }
   // Whether frames from the peer still count.
   bool heeds_peer() const { return !objection && !pair.ended(); }
 
@@ -35,6 +38,7 @@ struct Stream {
   Writer writer;
   std::optional<Objection> objection{};
   Peer peer = Peer::Unheard;
+  bool greeted = false;
 };
 
 // Takes frames whose payloads belong in the program's memory.

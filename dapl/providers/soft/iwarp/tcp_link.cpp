@@ -12,8 +12,14 @@ constexpr unsigned kPostsSentAtOnce = 2;
 constexpr std::uint64_t kWriteBurst = std::uint64_t{1} << 20;
 // Less than this at a time comes from a network too slow to stay awake for.
 constexpr std::uint64_t kBulkRead = 32768;
-// How long messages from a peer that has gone wait for the next receive.
-constexpr std::chrono::seconds kLastReceivesWait{2};
+// The responder must not speak first, so that the initiator has time to take the reply (RFC 5044,
+// 7.1.2). Linux's siw lets it, and programs rely on that: so it gives the initiator this long.
+constexpr std::chrono::milliseconds kFirstFrameWait{500};
+// A wait for a receive goes in steps, so that time for which this process is stopped counts as one.
+constexpr unsigned kReceiveWaitSteps = 8;
+// The kernel does not announce an acknowledgement, so it is looked for, ever less often.
+constexpr std::chrono::microseconds kFirstSettleDelay{50};
+constexpr std::chrono::milliseconds kLongestSettleDelay{20};
 // Buffers that have grown past this give their pages back a moment later.
 constexpr std::size_t kIdleBufferSize = 32768;
 constexpr std::chrono::seconds kTrimDelay{1};
@@ -31,25 +37,32 @@ TcpLink::TcpLink(Context& context, support::Descriptor& socket, QueuePair& pair,
       stream_{pair, socket.get(), Writer(socket.get(), terms.crc)},
       requester_(stream_, terms.reads_out),
       responder_(stream_),
-      reader_(stream_, requester_, responder_, terms),
+      reader_(stream_, requester_, responder_, terms_),
       watch_(std::in_place, context.sockets, socket.get(), EPOLLIN,
              static_cast<SocketHandler&>(*this)),
       deadline_(context.loop, [this] { on_deadline(); }),
-      trim_(context.loop, [this] {
-        reader_.trim();
-        stream_.writer.buffer().trim();
-      }) {}
+      trim_(context.loop,
+            [this] {
+              reader_.trim();
+              stream_.writer.buffer().trim();
+            }),
+      settle_(context.loop, [this] { on_ready(0); }),
+      watchdog_(context.loop, socket.get(), context.timeout,
+                [this] { end(Ending::Broken, kPeerSilent); }) {
+  allow_closed_window(socket.get());
+}
 
 void TcpLink::start(transport::PrivateData reply) {
   stream_.pair.attach(*this);
   if (terms_.role == Role::Initiator) {
     // The read draws a first frame from any peer, which shows whether it is one of ours.
     const bool read_first = terms_.peer_to_peer && terms_.ready_by_read;
-    if (!read_first) stream_.writer.add_frame(kGreeting);
+    if (!read_first) stream_.greet();
     if (terms_.reads_out != 0 && !terms_.reads_assumed) requester_.add_empty_read();
-    if (read_first) stream_.writer.add_frame(kGreeting);
+    stream_.greet();
   }
   if (terms_.role == Role::Initiator || !terms_.peer_to_peer) establish(reply);
+  watchdog_.start();
   review();
 }
 
@@ -61,6 +74,7 @@ void TcpLink::establish(transport::PrivateData reply) {
 
 void TcpLink::on_request_posted() {
   const std::uint64_t sent = stream_.writer.sent();
+  if (may_speak_first_) stream_.greet();
   if (++posts_in_a_row_ > kPostsSentAtOnce) {
     fill_writer(sent + kWriteBurst);
     if (stream_.writer.sent() == sent && !stream_.pair.ended()) {
@@ -73,11 +87,9 @@ void TcpLink::on_request_posted() {
 }
 
 void TcpLink::on_receive_posted() {
-  // A full backlog holds up responses too, and our requests may be waiting for those.
-  const bool was_full = reader_.full();
   reader_.resume();
-  wait_for(Wait::Nothing);  // a wait for receives starts over
-  if (was_full || responder_.has_responses()) transmit();
+  if (wait_ == Wait::Receive) wait_for(Wait::Nothing);  // it starts over
+  acknowledge();
   review();
 }
 
@@ -94,15 +106,22 @@ bool TcpLink::on_ready(std::uint32_t events) {
   hung_up_ |= (events & kHangUp) != 0;
   if ((events & EPOLLOUT) != 0) stream_.writer.unblock();
   if (!established_ && reader_.heard()) establish({});
-
-  // A program that polls is likely to answer a write, and the confirmation can share that packet.
-  if (arrived && responder_.owes_only_confirmation() && context_.progress.leased()) {
-    watch_->defer();
-  } else {
-    transmit();
-  }
+  arrived ? acknowledge() : transmit();
   review();
   return true;
+}
+
+// A program that polls is likely to answer at once, and the acknowledgement can share that packet.
+// It waits in the kernel, so that the peer's requests succeed even if the program exits instead.
+void TcpLink::acknowledge() {
+  if (!context_.progress.leased() || !responder_.owes_only_acknowledgements() ||
+      !requester_.idle() || reader_.ended()) {
+    return transmit();
+  }
+  fill_writer(stream_.writer.sent() + kWriteBurst);
+  stream_.writer.flush_corked();
+  responder_.owe_receipt();  // which takes out the cork
+  watch_->defer();
 }
 
 // Requests and responses take turns by whole messages, since some peers cannot tell two apart.
@@ -110,6 +129,7 @@ void TcpLink::fill_writer(std::uint64_t until) {
   Writer& writer = stream_.writer;
   while (may_transmit() && !stream_.pair.ended() && writer.make_room() && !writer.blocked()) {
     if (writer.sent() >= until) return watch_->defer();
+    if (responder_.owes_receipt() && between_messages()) responder_.add_receipt();
     const bool responds = responder_.has_responses() && !requester_.mid_message();
     if (responds && (responder_turn_ || stream_.objection)) {
       if (!responder_.mid_message()) requester_.confirm();
@@ -126,52 +146,77 @@ void TcpLink::fill_writer(std::uint64_t until) {
 
 void TcpLink::transmit() {
   if (reader_.ended()) return;
-  const std::uint64_t until = stream_.writer.sent() + kWriteBurst;
-  do {
+  Writer& writer = stream_.writer;
+  for (const std::uint64_t until = writer.sent() + kWriteBurst;;) {
     fill_writer(until);
-    if (!requester_.mid_message() && !responder_.mid_message()) requester_.confirm();
-    stream_.writer.flush();
-  } while (requester_.settle());
+    if (between_messages()) {
+      requester_.confirm();
+      if (!writer.empty() && writer.has_room() && responder_.has_new_credit()) {
+        responder_.add_receipt();
+      }
+    }
+    writer.flush();
+    if (!requester_.settle()) return;
+    settle_delay_ = {};
+  }
 }
 
 // Ends the link, or says what it waits for next.
 void TcpLink::review() {
   if (end_if_over()) return;
   Writer& writer = stream_.writer;
-  const std::uint64_t moved = writer.sent() + reader_.received();
-  context_.progress.note_bytes(moved - std::exchange(moved_, moved));
+  const std::uint64_t sent = writer.sent() - std::exchange(sent_, writer.sent());
+  context_.progress.note_bytes(sent + reader_.received() -
+                               std::exchange(received_, reader_.received()));
+  if (sent != 0) watchdog_.start();
+  if (requester_.awaits_acknowledgement()) poll_for_acknowledgement();
   const bool reads = !reader_.full() && !reader_.ended();
   // A hang-up cannot be masked, so it is edge-triggered while nothing can be done about it.
   watch_->modify((reads ? EPOLLIN : EPOLLRDHUP | EPOLLET) |
                  (writer.blocked() && !reader_.ended() ? EPOLLOUT : 0U));
-  if (!established_) {
+  if (established_ && !may_transmit()) {
     wait_for(Wait::FirstFrame);
-  } else if (reads) {
-    wait_for(Wait::Nothing);
   } else {
-    wait_for(reader_.ended() || hung_up_ ? Wait::LastReceives : Wait::Room);
+    wait_for(lacks_receive() ? Wait::Receive : Wait::Nothing);
   }
   if (!trim_.running() && reader_.touched() + writer.buffer().touched() > kIdleBufferSize) {
     trim_.start(kTrimDelay);
   }
 }
 
+void TcpLink::poll_for_acknowledgement() {
+  if (settle_.running()) return;
+  settle_delay_ = std::clamp<support::Clock::duration>(2 * settle_delay_, kFirstSettleDelay,
+                                                       kLongestSettleDelay);
+  settle_.start(settle_delay_);
+}
+
+// Whether a response, or the end of the connection, is stuck behind a send that has no receive.
+bool TcpLink::lacks_receive() const {
+  return reader_.ended() || (reader_.full() && (hung_up_ || requester_.awaits_response()));
+}
+
 void TcpLink::wait_for(Wait wait) {
   if (std::exchange(wait_, wait) == wait) return;
   if (wait == Wait::Nothing) return deadline_.cancel();
-  deadline_.start(wait == Wait::LastReceives ? kLastReceivesWait : context_.timeout);
+  steps_waited_ = 0;
+  deadline_.start(wait_step());
+}
+
+std::chrono::milliseconds TcpLink::wait_step() const {
+  return wait_ == Wait::FirstFrame ? kFirstFrameWait : context_.timeout / kReceiveWaitSteps;
 }
 
 void TcpLink::on_deadline() {
-  if (wait_ == Wait::FirstFrame) {
-    return end(Ending::Refused, "the peer did not finish the handshake in time");
+  if (wait_ == Wait::FirstFrame && unacknowledged_bytes(stream_.socket) == 0) {
+    may_speak_first_ = true;
+    if (!requester_.idle()) on_request_posted();
+  } else if (wait_ == Wait::Receive && ++steps_waited_ == kReceiveWaitSteps) {
+    reader_.refuse_backlog();
+    review();
+  } else {
+    deadline_.start(wait_step());
   }
-  if (wait_ == Wait::LastReceives) {
-    support::log_trace("dropping messages from a peer that has gone: no receive was posted");
-    return end_with_stream();
-  }
-  reader_.refuse_backlog();
-  review();
 }
 
 bool TcpLink::end_if_over() {
@@ -190,7 +235,7 @@ bool TcpLink::end_if_over() {
   }
   if (pair.ended()) {
     end(Ending::Broken, cause_.text());
-  } else if (reader_.ended() && !reader_.has_backlog()) {
+  } else if (reader_.ended() && !reader_.owes_delivery()) {
     end_with_stream();
   }
   return !watch_;
@@ -209,15 +254,20 @@ void TcpLink::end(Ending ending, std::string_view cause) {
 
 void TcpLink::on_stop() {
   if (!watch_) return;
+  // What has reached this host counts: the peer's sends, and its answers to our requests.
+  reader_.drain();
+  if (responder_.owes_receipt()) responder_.add_receipt();
   if (stream_.heeds_peer()) {
-    // The peer's writes that have landed, and our sends that have left, are no failures.
-    if (responder_.owes_only_confirmation() && !requester_.mid_message()) responder_.transmit();
-    if (stream_.writer.flush()) requester_.settle();
+    while (responder_.confirms_next() && !requester_.mid_message()) responder_.transmit();
+    stream_.writer.flush();
+    requester_.settle();
   }
   stream_.pair.detach();
   watch_.reset();
   deadline_.cancel();
   trim_.cancel();
+  settle_.cancel();
+  watchdog_.cancel();
 }
 
 void TcpLink::close(bool failed) {

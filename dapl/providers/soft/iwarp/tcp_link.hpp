@@ -3,6 +3,7 @@
 
 #include "dapl/providers/soft/iwarp/context.hpp"
 #include "dapl/providers/soft/iwarp/reader.hpp"
+#include "dapl/providers/soft/iwarp/watchdog.hpp"
 
 namespace dapl::soft::iwarp {
 
@@ -20,7 +21,7 @@ class TcpLink final : private Link, private SocketHandler {
 
  private:
   // What the deadline is running for.
-  enum class Wait : std::uint8_t { Nothing, FirstFrame, Room, LastReceives };
+  enum class Wait : std::uint8_t { Nothing, FirstFrame, Receive };
 
   void on_request_posted() override;
   void on_receive_posted() override;
@@ -31,14 +32,18 @@ class TcpLink final : private Link, private SocketHandler {
 
   void fill_writer(std::uint64_t until);
   void transmit();
+  void acknowledge();
+  bool between_messages() const { return !requester_.mid_message() && !responder_.mid_message(); }
+  void poll_for_acknowledgement();
+  bool lacks_receive() const;
   void review();
   bool end_if_over();
   void end_with_stream();
   void end(transport::Ending ending, std::string_view cause);
   void establish(transport::PrivateData reply);
   void wait_for(Wait wait);
-  // The responder must not speak first (RFC 5044, 7.1.2).
-  bool may_transmit() const { return terms_.role == Role::Initiator || reader_.heard(); }
+  std::chrono::milliseconds wait_step() const;
+  bool may_transmit() const { return stream_.greeted || reader_.heard(); }
 
   Context& context_;
   support::Descriptor& socket_;
@@ -52,12 +57,18 @@ class TcpLink final : private Link, private SocketHandler {
   std::optional<SocketWatch> watch_;  // until the link is stopped or closed
   support::Timer deadline_;
   support::Timer trim_;
+  support::Timer settle_;
+  support::Clock::duration settle_delay_{};
+  Watchdog watchdog_;
   Wait wait_ = Wait::Nothing;
-  std::uint64_t moved_ = 0;  // bytes both ways, at the last review
+  unsigned steps_waited_ = 0;
+  std::uint64_t sent_ = 0;  // at the last review
+  std::uint64_t received_ = 0;
   unsigned posts_in_a_row_ = 0;
   bool responder_turn_ = true;
   bool established_ = false;
   bool hung_up_ = false;
+  bool may_speak_first_ = false;
   Cause cause_;
 };
 

@@ -1,7 +1,5 @@
 #include "dapl/providers/soft/iwarp/writer.hpp"
 
-#include <sys/socket.h>
-
 #include <cerrno>
 
 #include "dapl/providers/soft/iwarp/crc32c.hpp"
@@ -11,7 +9,8 @@ namespace dapl::soft::iwarp {
 namespace {
 
 constexpr std::size_t kFramesPerCall = 17;  // 1 MiB
-constexpr std::size_t kRoomForSmallFrames = 2048;
+// A closing link adds the most: an answer to each read, a receipt and a Terminate.
+constexpr std::size_t kRoomForSmallFrames = 4096;
 
 Header frame_at(const Header& first, std::uint32_t length, std::uint32_t done) {
   Header header = first;
@@ -98,10 +97,10 @@ void Writer::keep_rest(std::span<const iovec> frame, std::size_t sent) {
   }
 }
 
-bool Writer::flush() {
+bool Writer::flush(int flags) {
   if (buffer_.empty()) return true;
   iovec vector = vector_of(buffer_.bytes());
-  buffer_.consume(send({&vector, 1}, 0));
+  buffer_.consume(send({&vector, 1}, flags));
   return buffer_.empty();
 }
 

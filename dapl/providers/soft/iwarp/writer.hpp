@@ -4,6 +4,8 @@
 // calls.
 #pragma once
 
+#include <sys/socket.h>
+
 #include "dapl/providers/soft/iwarp/buffer.hpp"
 #include "dapl/providers/soft/iwarp/frame.hpp"
 #include "dapl/providers/soft/placement.hpp"
@@ -19,7 +21,8 @@ class Writer {
   Writer(int socket, bool crc);
 
   // Whether there is room for one add_message(), and for a few frames without a payload after it.
-  bool make_room() { return buffer_.size() < kBatchSize || flush(); }
+  bool has_room() const { return buffer_.size() < kBatchSize; }
+  bool make_room() { return has_room() || flush(); }
 
   void add_frame(Header header, Bytes body = {});
   // Adds frames of the message that starts with `first` and holds all of `source`, from `done` on,
@@ -27,10 +30,14 @@ class Writer {
   bool add_message(const Header& first, const Buffers& source, std::uint32_t& done);
 
   // Returns whether everything is in the socket.
-  bool flush();
+  bool flush() { return flush(0); }
+  // Likewise, but the kernel keeps it back for the next flush(), or until this process ends.
+  bool flush_corked() { return flush(MSG_MORE); }
   bool empty() const { return buffer_.empty(); }
   // The bytes that the socket has taken.
   std::uint64_t sent() const { return sent_; }
+  // Where in the stream the next frame begins.
+  std::uint64_t position() const { return sent_ + buffer_.size(); }
   // Since the socket was found full, nothing is offered to it until unblock().
   bool blocked() const { return blocked_; }
   void unblock() { blocked_ = false; }
@@ -42,6 +49,7 @@ class Writer {
  private:
   static constexpr std::size_t kBatchSize = 16384;
 
+  bool flush(int flags);
   void finish_frame(std::byte* start, const Header& header);
   std::uint32_t send_frames(const Header& first, const Buffers& source, std::uint32_t done);
   void keep_rest(std::span<const iovec> frame, std::size_t sent);

@@ -1,0 +1,32 @@
+// Tells a host that has fallen silent from a peer that is stopped, whose kernel still answers.
+// TCP's user timeout cannot: it also ends a connection whose window stays closed.
+#pragma once
+
+#include "support/event_loop.hpp"
+
+namespace dapl::soft::iwarp {
+
+// It runs only while bytes are unacknowledged. Keepalive guards an idle connection.
+class Watchdog {
+ public:
+  // `on_silence` may destroy it.
+  Watchdog(support::EventLoop& loop, int socket, std::chrono::milliseconds timeout,
+           std::function<void()> on_silence);
+
+  // The socket has taken bytes.
+  void start() {
+    if (!timer_.running()) timer_.start(interval());
+  }
+  void cancel() { timer_.cancel(); }
+
+ private:
+  std::chrono::milliseconds interval() const { return timeout_ / 8; }
+  bool finds_silence();
+
+  int socket_;
+  std::chrono::milliseconds timeout_;
+  support::Timer timer_;
+  unsigned answered_resends_ = 0;
+};
+
+}  // namespace dapl::soft::iwarp
