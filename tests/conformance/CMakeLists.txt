@@ -10,9 +10,15 @@ target_link_libraries(conformance PRIVATE dat_fixture test_main)
 add_test(NAME conformance.imports
   COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check-imports $<TARGET_FILE:dat2> $<TARGET_FILE:conformance>)
 
-# opendat_add_soft_test(name command [argument...]), in a network namespace of its own.
+# opendat_add_soft_test(name [AS_ROOT] command [argument...]), in a network namespace of its own:
+# as an ordinary user with default limits, or as that namespace's root.
 function(opendat_add_soft_test name)
-  add_test(NAME ${name} COMMAND ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/isolated env ${ARGN})
+  cmake_parse_arguments(PARSE_ARGV 1 test AS_ROOT "" "")
+  set(start ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/ordinary ${PROJECT_BINARY_DIR})
+  if(test_AS_ROOT)
+    set(start ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/isolated)
+  endif()
+  add_test(NAME ${name} COMMAND ${start} env ${test_UNPARSED_ARGUMENTS})
   set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 300)
   if(OPENDAT_SANITIZE MATCHES thread)
     # Each child process would sleep for a second at its exit.
