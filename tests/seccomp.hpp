@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <bit>
 #include <cstddef>
 #include <initializer_list>
 #include <span>
@@ -31,4 +32,21 @@ enum class Threads : unsigned { This = 0, All = SECCOMP_FILTER_FLAG_TSYNC };
   }
   rules.push_back(BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW));
   return filter_system_calls(threads, rules);
+}
+
+// Makes `call` fail with `error` on all threads, where the low half of an argument is `value`.
+[[nodiscard]] inline bool forbid_system_call_with(unsigned call, unsigned argument, unsigned value,
+                                                  int error) {
+  const auto place =
+      static_cast<unsigned>(offsetof(seccomp_data, args) + std::size_t{8} * argument +
+                            (std::endian::native == std::endian::big ? 4 : 0));
+  sock_filter rules[] = {
+      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 3),
+      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, place),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, value, 0, 1),
+      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | static_cast<unsigned>(error)),
+      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+  };
+  return filter_system_calls(Threads::All, rules);
 }

@@ -53,7 +53,9 @@ struct Lasting {
   support::Descriptor pages = create_sealed_memory("pages", std::size_t{4} * kRegionSize);
   ChannelMemory& channel = zeroed<ChannelMemory>();
   SessionMemory& session = zeroed<SessionMemory>();
-  PublishedKeys& published = zeroed<PublishedKeys>();
+  support::Descriptor keys = create_sealed_memory("keys", sizeof(PublishedKeys));
+  Mapping key_mapping{keys.get(), sizeof(PublishedKeys), PROT_READ | PROT_WRITE};
+  PublishedKeys& published = *key_mapping.as<PublishedKeys>();
 };
 
 struct End final : WireOwner {
@@ -65,7 +67,7 @@ struct End final : WireOwner {
         wire(lasting.channel, role, peer_memory, *this) {
     // Without a probe there are no kernel copies, which a scribbled table would aim at this
     // process.
-    peer_memory.open(lasting.published, lasting.session, role, getpid());
+    peer_memory.open(lasting.keys.get(), lasting.session, role, getpid());
     peer_memory.open_shared_pages(support::Descriptor(dup(lasting.pages.get())));
     wire.pair = &pair;
     wire.peer_domain = lasting.domain.number();

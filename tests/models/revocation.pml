@@ -34,13 +34,18 @@ inline perhaps_stopped() {
 }
 
 inline find() {
-  load(COPIER, MASK, RELAXED, entry);
   load(COPIER, KEY + entry, ACQUIRE, word);
   valid = word == OUR_KEY
 }
 
+inline follow_growth() { load(COPIER, MASK, RELAXED, entry) }
+
 inline find_region() {
   find();
+  if
+  :: !valid -> follow_growth(); find()
+  :: else
+  fi;
   if
   :: valid ->
     load(COPIER, GRANT + entry, RELAXED, grant);
@@ -89,11 +94,16 @@ active proctype copier() {
   registered;
   for (copies : 1 .. COPIES) {
     find_region();
+    /* A grant may be kept while other accesses follow the table's growth. */
+    if
+    :: follow_growth()
+    :: skip
+    fi;
     if
     :: valid -> copy()
     :: else
     fi;
-    atomic { entry = 0; word = 0; grant = 0; valid = false }
+    atomic { word = 0; grant = 0; valid = false }
   }
 }
 

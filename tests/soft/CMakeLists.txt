@@ -4,10 +4,15 @@ add_executable(soft_tests
   faults.cpp
   limits.cpp
   party.cpp
+  revocation.cpp
   shared_pages.cpp
-  transfers.cpp)
+  shortages.cpp
+  transfers.cpp
+  trust.cpp)
 opendat_export_headers(soft_tests)
 target_link_libraries(soft_tests PRIVATE dat_client test_main)
+# Some cases play a faulty peer, and need the layout of the shared memory.
+target_link_libraries(soft_tests PRIVATE dapl_soft_shm)
 add_dependencies(soft_tests daplosoft)
 
 # add_soft_test(name filter condition variable=value...): skipped unless the shell condition holds.
@@ -19,9 +24,14 @@ function(add_soft_test name filter condition)
     TIMEOUT 300 SKIP_RETURN_CODE 77 ENVIRONMENT "${defaults};${ARGN}")
 endfunction()
 
-set(anywhere "~[network]~[users]")
+set(anywhere "~[network]~[users]~[held-copy]")
 add_soft_test(one_copy "${anywhere}~[shared-pages]" true)
 add_soft_test(rings "${anywhere}~[once]~[shared-pages]~[one-copy]" true DAPL_SOFT_CMA=0)
 add_soft_test(shared_pages "${anywhere}~[once]" true DAPL_SOFT_SHARE_PAGES=1)
 add_soft_test(addresses "[network]" "unshare -rn true")
 add_soft_test(users "[users]" "unshare -n setpriv --reuid 12345 true")
+# Only root may hold up the kernel's copy with userfaultfd.
+set(may_hold_copies "test -e /proc/sys/vm/unprivileged_userfaultfd && unshare -n chroot / true")
+add_soft_test(held_copies "[held-copy]~[slow]" "${may_hold_copies}")
+add_soft_test(long_held_copy "[held-copy][slow]" "${may_hold_copies}")
+opendat_mark_long(soft.long_held_copy)

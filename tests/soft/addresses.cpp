@@ -1,7 +1,9 @@
 // Who is reached, and by which path. Each case has a network namespace to itself.
 #include <arpa/inet.h>
 #include <grp.h>
+#include <linux/netlink.h>
 #include <net/if.h>
+#include <poll.h>
 #include <sched.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -9,7 +11,11 @@
 #include <fstream>
 #include <thread>
 
+#include "dapl/providers/soft/shm/layout.hpp"
+#include "support/abstract_address.hpp"
 #include "tests/catch.hpp"
+#include "tests/seccomp.hpp"
+#include "tests/setting.hpp"
 #include "tests/soft/party.hpp"
 
 namespace soft_test {
@@ -18,6 +24,12 @@ namespace {
 constexpr const char* kOwnAddress = "192.0.2.1";
 
 support::SocketAddress numeric(const char* address) {
+  // The resolver gives no IPv6 address to a host that has only ::1.
+  sockaddr_in6 v6{};
+  v6.sin6_family = AF_INET6;
+  if (inet_pton(AF_INET6, address, &v6.sin6_addr) == 1) {
+    return support::SocketAddress(reinterpret_cast<const sockaddr&>(v6));
+  }
   return support::SocketAddress::resolve(address).value();
 }
 
@@ -53,14 +65,6 @@ bool passes_in_own_network(const std::function<void()>& body) {
       .succeeds();
 }
 
-bool uses_shared_memory() {
-  std::ifstream maps("/proc/self/maps");
-  for (std::string line; std::getline(maps, line);) {
-    if (line.find("dapl-session") != std::string::npos) return true;
-  }
-  return false;
-}
-
 void expect_shared_memory_connection(const char* address, DAT_CONN_QUAL qualifier) {
   Party server;
   Party caller;
@@ -83,6 +87,49 @@ void expect_no_connection(const char* address, DAT_CONN_QUAL qualifier) {
 void become_user(uid_t user) {
   static_cast<void>(new client::Adapter("soft"));
   support::checked(setresuid(user, user, user), "setresuid");
+}
+
+// A plain listener of user 54321, made by root.
+class Stranger {
+ public:
+  Stranger(const sockaddr* address, socklen_t size) {
+    support::checked(seteuid(54321), "seteuid");
+    socket_ = support::Descriptor(socket(address->sa_family, SOCK_STREAM | SOCK_NONBLOCK, 0));
+    const int on = 1;
+    if (address->sa_family == AF_INET6) {
+      setsockopt(socket_.get(), IPPROTO_IPV6, IPV6_V6ONLY, &on, sizeof on);
+    }
+    setsockopt(socket_.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
+    support::checked(bind(socket_.get(), address, size), "bind");
+    support::checked(listen(socket_.get(), 8), "listen");
+    support::checked(seteuid(0), "seteuid");
+  }
+  explicit Stranger(const support::SocketAddress& address)
+      : Stranger(address.get(), address.size()) {}
+
+  bool is_called(std::chrono::milliseconds within = {}) const {
+    pollfd ready{.fd = socket_.get(), .events = POLLIN, .revents = 0};
+    return poll(&ready, 1, static_cast<int>(within.count())) == 1;
+  }
+  bool has_heard_anything() const {
+    const support::Descriptor caller(accept(socket_.get(), nullptr, nullptr));
+    char byte = 0;
+    return caller && recv(caller.get(), &byte, 1, MSG_DONTWAIT) > 0;
+  }
+
+ private:
+  support::Descriptor socket_;
+};
+
+DAT_RETURN start_call(const Party& caller, const char* address, DAT_CONN_QUAL qualifier) {
+  return dat_ep_connect(caller.endpoint.get(), numeric(address).get(), qualifier,
+                        DAT_TIMEOUT_INFINITE, 0, nullptr, DAT_QOS_BEST_EFFORT,
+                        DAT_CONNECT_DEFAULT_FLAG);
+}
+
+void expect_request_arrives(const client::Listener& listener, const Party& caller) {
+  listener.next(std::chrono::seconds(5)).reject();
+  expect(caller.next_connection_event() == DAT_CONNECTION_EVENT_PEER_REJECTED, "it is answered");
 }
 
 TEST_CASE("a server on loopback is reached by this host's other addresses", "[network]") {
@@ -145,6 +192,112 @@ TEST_CASE("an ordinary user listens on any qualifier", "[users]") {
   CHECK(passes_in_own_network([=] {
     become_user(12345);
     expect_shared_memory_connection("127.0.0.1", qualifier);
+  }));
+}
+
+TEST_CASE("another user's listener on another address gets no request for ours", "[users]") {
+  const char* const transport = GENERATE(as<const char*>{}, "auto", "tcp");
+  const auto addresses = GENERATE(table<const char*, const char*>(
+      {{kOwnAddress, kOwnAddress}, {"127.0.1.1", "127.0.1.1"}, {"::1", "::1"}, {"::1", "::"}}));
+  const char* const called = std::get<0>(addresses);
+  const char* const taken = std::get<1>(addresses);
+  CAPTURE(transport, called, taken);
+  if (taken[0] == ':' && access("/proc/net/if_inet6", F_OK) != 0) {
+    WARN("SKIPPED: this kernel has no IPv6");
+    return;
+  }
+  CHECK(passes_in_own_network([=] {
+    const Setting setting("DAPL_SOFT_TRANSPORT", transport);
+    const Party server;
+    const Party caller;
+    const client::Listener listener(server.adapter, 5000);
+    const Stranger stranger(numeric(taken).with_port(5000));
+    client::check(start_call(caller, called, 5000), "dat_ep_connect");
+    expect_request_arrives(listener, caller);
+    expect(!stranger.is_called(), "the other user is not called");
+  }));
+}
+
+TEST_CASE("a client that is a moment early prefers its own user's server", "[users]") {
+  CHECK(passes_in_own_network([] {
+    const Party server;
+    const auto connect_early = [&](std::uint16_t port) {
+      const Party caller;
+      const Stranger stranger(numeric(kOwnAddress).with_port(port));
+      client::check(start_call(caller, kOwnAddress, port), "dat_ep_connect");
+      const client::Listener listener(server.adapter, port);
+      // Unless this thread was held up for longer than the client waits.
+      if (stranger.is_called()) return false;
+      expect_request_arrives(listener, caller);
+      return true;
+    };
+    expect(connect_early(5000) || connect_early(5001) || connect_early(5002),
+           "the request arrives");
+  }));
+}
+
+TEST_CASE("another user's server is reached where this user has none", "[users]") {
+  const char* const taken = GENERATE(as<const char*>{}, kOwnAddress, "127.0.0.1");
+  CAPTURE(taken);
+  CHECK(passes_in_own_network([=] {
+    const Party caller;
+    const Stranger stranger(numeric(taken).with_port(5000));
+    client::check(start_call(caller, kOwnAddress, 5000), "dat_ep_connect");
+    expect(stranger.is_called(std::chrono::seconds(30)), "it is called");
+  }));
+}
+
+TEST_CASE("two listeners whose owners cannot be told get no request", "[users]") {
+  CHECK(passes_in_own_network([] {
+    const Party server;
+    const Party caller;
+    const client::Listener listener(server.adapter, 5000);
+    const Stranger stranger(numeric(kOwnAddress).with_port(5000));
+    expect(forbid_system_call_with(SYS_socket, 2, NETLINK_SOCK_DIAG, EPROTONOSUPPORT), "a filter");
+    expect(DAT_GET_TYPE(start_call(caller, kOwnAddress, 5000)) == DAT_INVALID_ADDRESS,
+           "the call is refused");
+    expect(!stranger.is_called(), "the other user is not called");
+  }));
+}
+
+TEST_CASE("another user who takes the name of our Unix socket hears nothing", "[users]") {
+  CHECK(passes_in_own_network([] {
+    const support::AbstractAddress name(
+        support::text("dapl-soft.{}/0/127.0.0.1/5000", dapl::soft::shm::kLayoutVersion));
+    const Stranger stranger(name.get(), name.size());
+    const Party server;
+    const Party caller;
+    const client::Listener listener(server.adapter, 5000);
+    client::check(start_call(caller, "127.0.0.1", 5000), "dat_ep_connect");
+    expect_request_arrives(listener, caller);
+    expect(stranger.is_called() && !stranger.has_heard_anything(), "it is hung up on");
+  }));
+}
+
+TEST_CASE("a request whose server dies does not go to the next user of the port", "[users]") {
+  CHECK(passes_in_own_network([] {
+    Child server([](const Line& line) {
+      const Party party;
+      const client::Listener listener(party.adapter, 5000);
+      line.meet();
+      line.meet();
+    });
+    Child client([](const Line& line) {
+      const Party caller;
+      line.meet();
+      client::check(start_call(caller, "127.0.0.1", 5000), "dat_ep_connect");
+      line.meet();
+      expect(caller.next_connection_event() == DAT_CONNECTION_EVENT_NON_PEER_REJECTED, "it fails");
+    });
+    server.line().meet();
+    server.stop();
+    client.line().meet();
+    client.line().meet();
+    client.stop();
+    server.kill();
+    const Stranger stranger(numeric("127.0.0.1").with_port(5000));
+    client.resume();
+    expect(client.succeeds() && !stranger.is_called(), "the other user is not called");
   }));
 }
 

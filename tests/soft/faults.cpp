@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "tests/catch.hpp"
+#include "tests/seccomp.hpp"
 #include "tests/soft/party.hpp"
 
 namespace soft_test {
@@ -52,6 +53,49 @@ TEST_CASE("a completed send arrives although its sender exits at once") {
   CHECK(sender.succeeds());
   receiver.resume();
   CHECK(receiver.succeeds());
+}
+
+TEST_CASE("a send to a client that gives up before it sees the accept is not lost unnoticed") {
+  Child child([](const Line& line) {
+    const Party party;
+    party.endpoint.receive(party.buffer.segment(0, 8));
+    support::SocketAddress address = party.adapter.address();
+    client::check(dat_ep_connect(party.endpoint.get(), address.get(), line.hear<DAT_CONN_QUAL>(),
+                                 DAT_TIMEOUT_INFINITE, 0, nullptr, DAT_QOS_BEST_EFFORT,
+                                 DAT_CONNECT_DEFAULT_FLAG),
+                  "dat_ep_connect");
+    // Its service thread learns nothing from here on.
+    expect(forbid_system_calls(Threads::All, {SYS_recvmsg}, EAGAIN), "a filter");
+    line.meet();
+    client::check(dat_ep_disconnect(party.endpoint.get(), DAT_CLOSE_ABRUPT_FLAG), "disconnect");
+    line.tell(party.next_receive().status == DAT_DTO_SUCCESS);
+  });
+  Party party;
+  const client::Listener listener = listen_anywhere(party.adapter);
+  child.line().tell(listener.qualifier());
+  child.line().hear<char>();
+  party.endpoint.accept(listener.next(kLimit));
+  party.endpoint.send(party.buffer.segment(0, 8));
+  child.line().tell('.');
+  const bool arrived = child.line().hear<bool>();
+  CHECK((arrived || party.next_request().status != DAT_DTO_SUCCESS));
+}
+
+TEST_CASE("a send that succeeded arrives although its receiver disconnects at once") {
+  const std::size_t size = GENERATE(std::size_t{8}, 20000, kMiB);
+  CAPTURE(size);
+  Child child([size](const Line& line) {
+    const Party party(line, Role::Server);
+    party.endpoint.receive(party.buffer.segment(0, size));
+    line.hear<char>();
+    client::check(dat_ep_disconnect(party.endpoint.get(), DAT_CLOSE_ABRUPT_FLAG), "disconnect");
+    party.receives.complete("the message", kLimit);
+  });
+  const Party party(child.line(), Role::Client);
+  party.endpoint.send(party.buffer.segment(0, size));
+  party.requests.complete("a send", kLimit);
+  child.line().tell('.');
+  CHECK(child.succeeds());
 }
 
 TEST_CASE("a killed peer breaks the connection, and all work is flushed in order") {

@@ -8,6 +8,7 @@
 #include <array>
 #include <csignal>
 #include <cstdio>
+#include <fstream>
 #include <thread>
 
 namespace soft_test {
@@ -61,6 +62,10 @@ Child::~Child() { kill(); }
 
 void Child::stop() const {
   ::kill(id_, SIGSTOP);
+  await_stop();
+}
+
+void Child::await_stop() const {
   int status = 0;
   expect(waitpid(id_, &status, WUNTRACED) == id_ && WIFSTOPPED(status), "the child stops");
 }
@@ -112,6 +117,19 @@ DAT_EVENT_NUMBER Party::next_connection_event() const {
                              static_cast<DAT_TIMEOUT>(kLimit.count()), 1, &event, &more),
                 "waiting for a connection event");
   return event.event_number;
+}
+
+std::vector<std::span<std::byte>> mappings_of(std::string_view name, std::string_view rights) {
+  std::vector<std::span<std::byte>> found;
+  std::ifstream maps("/proc/self/maps");
+  for (std::string line; std::getline(maps, line);) {
+    if (line.find(name) == std::string::npos || line.find(rights) == std::string::npos) continue;
+    char* rest = line.data();
+    const std::uintptr_t begin = std::strtoull(rest, &rest, 16);
+    found.emplace_back(reinterpret_cast<std::byte*>(begin),
+                       std::strtoull(rest + 1, nullptr, 16) - begin);
+  }
+  return found;
 }
 
 void await_byte(const std::byte* place, std::byte value) {

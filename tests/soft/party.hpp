@@ -5,6 +5,9 @@
 
 #include <functional>
 #include <optional>
+#include <span>
+#include <string_view>
+#include <vector>
 
 #include "support/descriptor.hpp"
 #include "tools/common/buffer.hpp"
@@ -65,6 +68,8 @@ class Child {
   const Line& line() const { return *line_; }
 
   void stop() const;
+  // For a child that stops itself.
+  void await_stop() const;
   void resume() const;
   void kill();
   // Waits for its end.
@@ -95,6 +100,10 @@ struct Party {
 };
 
 client::Listener listen_anywhere(const client::Adapter& adapter);
+
+// This process's mappings whose line in /proc/self/maps has both texts.
+std::vector<std::span<std::byte>> mappings_of(std::string_view name, std::string_view rights = {});
+inline bool uses_shared_memory() { return !mappings_of("dapl-session").empty(); }
 
 // Waits, with no DAT call, until the byte has the value.
 void await_byte(const std::byte* place, std::byte value);

@@ -1,5 +1,7 @@
 // Many processes, and many endpoints.
+#include <linux/capability.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include <cstdio>
 #include <ctime>
@@ -12,16 +14,27 @@ namespace {
 
 constexpr std::size_t kGreeting = 3000;
 
-void allow_every_descriptor() {
-  rlimit limit{};
-  EXPECT(getrlimit(RLIMIT_NOFILE, &limit) == 0);
-  limit.rlim_cur = limit.rlim_max;
-  EXPECT(setrlimit(RLIMIT_NOFILE, &limit) == 0);
+// What a login or a batch system may leave a job.
+void take_ordinary_limits() {
+  drop_capability(CAP_SYS_ADMIN);
+  drop_capability(CAP_SYS_RESOURCE);
+  const auto lower = [](decltype(RLIMIT_AS) resource, rlim_t most) {
+    rlimit limit{};
+    EXPECT(getrlimit(resource, &limit) == 0);
+    limit.rlim_cur = limit.rlim_max = std::min(limit.rlim_cur, most);
+    EXPECT(setrlimit(resource, &limit) == 0);
+  };
+  lower(RLIMIT_NOFILE, 1024);
+  if (!kSanitized) lower(RLIMIT_AS, rlim_t{2} << 30);
 }
 
 // Connects to the lower ranks and accepts the higher, then greets them all.
 void be_rank(int rank, int ranks, const Channel& launcher) {
+  take_ordinary_limits();
   Side side;
+  for (DAT_EVD_HANDLE evd : {side.receives, side.requests, side.connections, side.arrivals}) {
+    OK(dat_evd_resize(evd, 2 * ranks));
+  }
   const Memory memory = side.make_memory(2 * kGreeting * ranks);
   std::vector<DAT_EP_HANDLE> endpoints(ranks);
   for (int peer = 0; peer < ranks; ++peer) {
@@ -30,9 +43,11 @@ void be_rank(int rank, int ranks, const Channel& launcher) {
     OK(post_receive(endpoints[peer], memory.local(2 * kGreeting * peer, kGreeting), peer));
   }
   launcher.tell(side.listen(side.arrivals).destination);
+  std::vector<Destination> lower(rank);
+  for (Destination& destination : lower) destination = launcher.hear<Destination>();
+  launcher.await();
   for (int peer = 0; peer < rank; ++peer) {
-    OK(start_connect(endpoints[peer], launcher.hear<Destination>(),
-                     std::string(1, static_cast<char>(rank))));
+    OK(start_connect(endpoints[peer], lower[peer], std::string(1, static_cast<char>(rank))));
   }
   for (int left = ranks - 1 - rank; left > 0; --left) {
     DAT_CR_HANDLE cr = expect_request(side.arrivals);
@@ -90,10 +105,18 @@ Cost cost_of_endpoints(int count) {
   return cost;
 }
 
+bool connections_hold_descriptors() {
+  constexpr int kConnections = 16;
+  ConnectedPair pair;
+  const Usage before;
+  for (int i = 0; i < kConnections; ++i) pair.connect(pair.client.make_ep(), pair.server.make_ep());
+  return Usage().descriptors - before.descriptors >= kConnections;
+}
+
 }  // namespace
 
 TEST_CASE("processes connect all to all, exchange checked data and close", "[crowds]") {
-  const int ranks = std::min(64, 8 * scale());
+  const int ranks = Adapter().is_software() && !kSanitized ? 96 : std::min(64, 8 * scale());
   std::deque<Child> children;
   std::vector<Destination> destinations;
   for (int rank = 0; rank < ranks; ++rank) {
@@ -103,6 +126,7 @@ TEST_CASE("processes connect all to all, exchange checked data and close", "[cro
   for (int rank = 0; rank < ranks; ++rank) {
     for (int peer = 0; peer < rank; ++peer) children[rank].tell(destinations[peer]);
   }
+  for (const Child& child : children) child.signal();
   for (int barrier = 0; barrier < 2; ++barrier) {  // all are connected; all are greeted
     for (const Child& child : children) child.await();
     for (const Child& child : children) child.signal();
@@ -111,8 +135,9 @@ TEST_CASE("processes connect all to all, exchange checked data and close", "[cro
 }
 
 TEST_CASE("ten times the endpoints take about ten times the memory", "[crowds]") {
-  allow_every_descriptor();
-  const int few = std::min(1000, 20 * scale());
+  int few = std::min(1000, 20 * scale());
+  if (connections_hold_descriptors())
+    few = std::min(few, static_cast<int>(sysconf(_SC_OPEN_MAX) / 12));
   const Cost small = cost_of_endpoints(few);
   const Cost large = cost_of_endpoints(10 * few);
   CHECK(large.heap_bytes <= 15 * small.heap_bytes);

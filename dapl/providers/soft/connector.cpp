@@ -1,7 +1,8 @@
 #include "dapl/providers/soft/connector.hpp"
 
-#include <ifaddrs.h>
+#include <system_error>
 
+#include "dapl/providers/soft/destination.hpp"
 #include "dapl/providers/soft/queue_pair.hpp"
 #include "dapl/providers/soft/shm/fabric.hpp"
 
@@ -17,24 +18,11 @@ std::uint16_t port_for(DAT_CONN_QUAL qualifier) {
   return static_cast<std::uint16_t>(qualifier <= 65535 ? qualifier : qualifier % 32001 + 33534);
 }
 
-bool is_own_address(const SocketAddress& address) {
-  if (is_loopback(address)) return true;
-  ifaddrs* list = nullptr;
-  support::checked(getifaddrs(&list), "getifaddrs");
-  bool found = false;
-  for (const ifaddrs* entry = list; entry != nullptr && !found; entry = entry->ifa_next) {
-    found = entry->ifa_addr != nullptr && SocketAddress(*entry->ifa_addr).same_host(address);
-  }
-  freeifaddrs(list);
-  return found;
-}
-
-// With SO_REUSEADDR only a listener is in the way of a bind, which in turn is in nobody's way.
-bool nobody_listens_at(const SocketAddress& address) {
-  const support::Descriptor probe(socket(address.family(), SOCK_STREAM | SOCK_CLOEXEC, 0));
-  const int on = 1;
-  return probe && setsockopt(probe.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) == 0 &&
-         bind(probe.get(), address.get(), address.size()) == 0;
+// It ends when servers get round to their sockets.
+bool is_passing(const std::exception& shortage) {
+  const auto* error = dynamic_cast<const std::system_error*>(&shortage);
+  return error != nullptr &&
+         (error->code().value() == ETOOMANYREFS || error->code().value() == EAGAIN);
 }
 
 struct BothListeners final : transport::Listener {
@@ -44,7 +32,24 @@ struct BothListeners final : transport::Listener {
 
 }  // namespace
 
-// Programs publish their address before they listen, and count on an adapter being slow to connect.
+// Pauses of 1, 4, 16... ms.
+class Patience {
+ public:
+  explicit Patience(std::chrono::milliseconds longest) : longest_(longest) {}
+
+  // Returns false once it has run out.
+  bool pause(support::Timer& timer) {
+    if (next_ > longest_) return false;
+    timer.start(std::exchange(next_, 4 * next_));
+    return true;
+  }
+
+ private:
+  std::chrono::milliseconds next_{1};
+  std::chrono::milliseconds longest_;
+};
+
+// Makes attempts until a request reaches a listener's program, or cannot.
 class Connector::Dialler final : public transport::Connection,
                                  public transport::ConnectionObserver {
  public:
@@ -55,40 +60,66 @@ class Connector::Dialler final : public transport::Connection,
         remote_(remote),
         data_(data.begin(), data.end()),
         observer_(observer),
-        pause_(connector.loop_, [this] { redial(); }),
-        attempt_(connector.dial(pair, remote, data, *this)) {}
+        pause_(connector.loop_, [this] { redial(); }) {
+    dial();
+  }
 
-  SocketAddress remote_address() const override { return attempt_->remote_address(); }
-  DAT_PORT_QUAL local_port() const override { return attempt_->local_port(); }
-  DAT_PORT_QUAL remote_port() const override { return attempt_->remote_port(); }
+  SocketAddress remote_address() const override {
+    return attempt_ ? attempt_->remote_address() : remote_;
+  }
+  DAT_PORT_QUAL local_port() const override { return attempt_ ? attempt_->local_port() : 0; }
+  DAT_PORT_QUAL remote_port() const override { return remote_.port(); }
   std::string_view stage() const override {
-    return pause_.running() ? "waiting for the peer to listen" : attempt_->stage();
+    return pause_.running() || !attempt_ ? "waiting for the peer to listen" : attempt_->stage();
   }
-  void accept(transport::QueuePair& pair, transport::PrivateData reply,
-              transport::ConnectionObserver& observer) override {
-    attempt_->accept(pair, reply, observer);
-  }
-  void reject(transport::PrivateData reply) override { attempt_->reject(reply); }
+  // Only a listener's connections are answered.
+  void accept(transport::QueuePair& /*pair*/, transport::PrivateData /*reply*/,
+              transport::ConnectionObserver& /*observer*/) override {}
+  void reject(transport::PrivateData /*reply*/) override {}
   void disconnect(bool failed) override {
     pause_.cancel();
-    attempt_->disconnect(failed);
+    if (attempt_) attempt_->disconnect(failed);
   }
 
   void on_established(transport::PrivateData reply) override { observer_.on_established(reply); }
   void on_ended(transport::Ending ending, std::string_view cause,
                 transport::PrivateData reply) override {
-    if (!cause.starts_with(kNoListener) || next_pause_ > kLongestRedialPause) {
-      return observer_.on_ended(ending, cause, reply);
-    }
-    pause_.start(std::exchange(next_pause_, 4 * next_pause_));
+    not_taken_ = cause == kNotTaken;
+    if (not_taken_) return pause_.start({});
+    if (cause.starts_with(kNoListener) && for_listener_.pause(pause_)) return;
+    observer_.on_ended(ending, cause, reply);
   }
 
  private:
-  static constexpr std::chrono::milliseconds kLongestRedialPause{64};
+  void dial() {
+    attempt_.reset();
+    const Destination to = own_listener_ ? Destination{*own_listener_, false}
+                                         : choose_destination(connector_.address_, remote_);
+    if (to.doubtful && for_listener_.pause(pause_)) return;
+    if (connector_.local_ && !not_taken_ && dial_locally(to.address)) return;
+    if (own_listener_ && owner_of_listener(to.address) == ListenerOwner::AnotherUser) {
+      return observer_.on_ended(transport::Ending::Refused,
+                                "the service point is gone, and another user has its port", {});
+    }
+    attempt_ = connector_.network_->connect(pair_, to.address, data_, *this);
+  }
+
+  // Returns false to have TCP tried.
+  bool dial_locally(const SocketAddress& address) {
+    try {
+      attempt_ = connector_.local_->connect(pair_, address, data_, *this);
+      if (attempt_) own_listener_ = address;
+      return attempt_ != nullptr;
+    } catch (const std::exception& shortage) {
+      if (is_passing(shortage) && for_shared_memory_.pause(pause_)) return true;
+      support::log_trace("calling port {} over TCP: {}", address.port(), shortage.what());
+      return false;
+    }
+  }
 
   void redial() {
     try {
-      attempt_ = connector_.dial(pair_, remote_, data_, *this);
+      dial();
     } catch (const std::exception& error) {
       observer_.on_ended(transport::Ending::Refused, error.what(), {});
     }
@@ -99,9 +130,13 @@ class Connector::Dialler final : public transport::Connection,
   SocketAddress remote_;
   std::vector<std::byte> data_;
   transport::ConnectionObserver& observer_;
-  std::chrono::milliseconds next_pause_{1};
+  // Programs publish their address before they listen, and count on an adapter being slow.
+  Patience for_listener_{std::chrono::milliseconds(64)};
+  Patience for_shared_memory_{std::chrono::milliseconds(256)};
+  std::optional<SocketAddress> own_listener_;  // where an attempt has met this user's
+  bool not_taken_ = false;                     // the last attempt, through shared memory
   support::Timer pause_;
-  std::unique_ptr<transport::Connection> attempt_;
+  std::unique_ptr<transport::Connection> attempt_;  // null during some pauses
 };
 
 Connector::Connector(const FabricContext& context, Memory& memory)
@@ -112,22 +147,18 @@ Connector::Connector(const FabricContext& context, Memory& memory)
                  ? nullptr
                  : shm::open_fabric(context, memory)) {}
 
-// The TCP port decides who has the qualifier. If the socket's name is taken, clients use TCP.
+// The TCP port decides who has the qualifier. Without the other listener, clients use TCP.
 std::unique_ptr<transport::Listener> Connector::listen(DAT_CONN_QUAL qualifier,
                                                        transport::ListenerObserver& observer) {
   auto both = std::make_unique<BothListeners>();
   both->network = network_->listen(port_for(qualifier), observer);
   if (!both->network) return nullptr;
-  if (local_) both->local = local_->listen(port_for(qualifier), observer);
+  try {
+    if (local_) both->local = local_->listen(port_for(qualifier), observer);
+  } catch (const std::system_error& error) {
+    support::log_trace("qualifier {} listens over TCP only: {}", qualifier, error.what());
+  }
   return both;
-}
-
-// Programs name this host by its host name, while a server on loopback listens only there.
-SocketAddress Connector::destination(const SocketAddress& remote) const {
-  const bool means_own_adapter =
-      remote.is_wildcard() || (is_loopback(address_) && !remote.same_host(address_) &&
-                               is_own_address(remote) && nobody_listens_at(remote));
-  return means_own_adapter ? address_.with_port(remote.port()) : remote;
 }
 
 std::unique_ptr<transport::Connection> Connector::connect(transport::QueuePair& pair,
@@ -140,14 +171,6 @@ std::unique_ptr<transport::Connection> Connector::connect(transport::QueuePair& 
   return std::make_unique<Dialler>(*this, QueuePair::from(pair),
                                    spec.remote.with_port(port_for(spec.qualifier)), spec.data,
                                    observer);
-}
-
-std::unique_ptr<transport::Connection> Connector::dial(
-    QueuePair& pair, const SocketAddress& given, transport::PrivateData data,
-    transport::ConnectionObserver& observer) const {
-  const SocketAddress remote = destination(given);
-  auto made = local_ ? local_->connect(pair, remote, data, observer) : nullptr;
-  return made ? std::move(made) : network_->connect(pair, remote, data, observer);
 }
 
 }  // namespace dapl::soft

@@ -19,11 +19,6 @@ class Connector final : public transport::Connector {
  private:
   class Dialler;
 
-  std::unique_ptr<transport::Connection> dial(QueuePair& pair, const support::SocketAddress& given,
-                                              transport::PrivateData data,
-                                              transport::ConnectionObserver& observer) const;
-  support::SocketAddress destination(const support::SocketAddress& remote) const;
-
   support::EventLoop& loop_;
   support::SocketAddress address_;
   std::unique_ptr<Fabric> network_;

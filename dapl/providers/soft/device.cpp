@@ -1,4 +1,6 @@
 // The software device: what libdaplosoft.so.2 gives the core.
+#include <system_error>
+
 #include "dapl/providers/soft/connector.hpp"
 #include "dapl/providers/soft/queue_pair.hpp"
 
@@ -83,7 +85,7 @@ class Device final : public transport::Device {
         sockets_(context.loop, progress_),
         connector_({context.loop, context.settings, observer_, progress_, sockets_, info_.address},
                    memory_) {
-    if (context.settings.number("DAPL_SOFT_SHARE_PAGES") != 0) memory_.shared_pages.emplace();
+    if (context.settings.number("DAPL_SOFT_SHARE_PAGES") != 0) share_pages();
   }
 
   const transport::DeviceInfo& info() const override { return info_; }
@@ -105,6 +107,15 @@ class Device final : public transport::Device {
   }
 
  private:
+  // Peers find the pages through the key table.
+  void share_pages() {
+    try {
+      if (memory_.keys.published()) memory_.shared_pages.emplace();
+    } catch (const std::system_error& error) {
+      support::log_trace("no pages are shared: {}", error.what());
+    }
+  }
+
   transport::DeviceInfo info_;
   transport::DeviceObserver& observer_;
   Memory memory_;

@@ -4,6 +4,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <system_error>
+
+#include "support/log.hpp"
+
 namespace dapl::soft {
 namespace {
 
@@ -23,12 +27,25 @@ std::string_view describe(Refusal refusal) {
   return {};
 }
 
-KeyTable::KeyTable()
-    : memory_(create_sealed_memory("dapl-keys", sizeof(PublishedKeys))),
-      mapping_(memory_.get(), sizeof(PublishedKeys), PROT_READ | PROT_WRITE),
-      table_(mapping_.as<PublishedKeys>()),
-      mask_(kFirstTableSize - 1) {
+KeyTable::KeyTable() : mask_(kFirstTableSize - 1) {
+  try {
+    publish();
+  } catch (const std::system_error& error) {
+    support::log_trace("peers cannot copy by themselves: {}", error.what());
+    mapping_ = Mapping(sizeof(PublishedKeys));
+  }
+  table_ = mapping_.as<PublishedKeys>();
   table_->mask.store(mask_, std::memory_order_relaxed);
+}
+
+void KeyTable::publish() {
+  support::Descriptor memory = create_fixed_memory("dapl-keys", sizeof(PublishedKeys));
+  Mapping whole(memory.get(), sizeof(PublishedKeys), PROT_READ | PROT_WRITE);
+  Mapping life(memory.get(), sizeof(pthread_mutex_t), PROT_READ | PROT_WRITE);
+  seal_against_writers(memory.get());
+  memory_ = std::move(memory);
+  mapping_ = std::move(whole);
+  life_ = std::move(life);
 }
 
 bool KeyTable::draw(std::uint32_t& key) {

@@ -1,4 +1,5 @@
-// What each key of a device grants. Peers on the same host map the table and read it.
+// What each key of a device grants. Peers on the same host map the table and read it. They cannot
+// write it: where the kernel has no seal for that, it stays private.
 #pragma once
 
 #include <linux/futex.h>
@@ -81,6 +82,11 @@ struct PublishedKeys {
     Grant grant;
   };
 
+  // Of the table's start, up to the last entry that `mask` selects.
+  static std::size_t size_for(std::uint32_t mask) {
+    return sizeof(PublishedKeys) - (kCapacity - 1 - mask) * sizeof(Entry);
+  }
+
   bool owner_lives() const {
     return (__atomic_load_n(&life.__data.__lock, __ATOMIC_RELAXED) & FUTEX_TID_MASK) != 0;
   }
@@ -98,7 +104,10 @@ class KeyTable {
 
   KeyTable();
 
+  bool published() const { return static_cast<bool>(memory_); }
   int descriptor() const { return memory_.get(); }
+  // Once, if published: a writable mapping of PublishedKeys::life that may outlive the table.
+  Mapping take_life() { return std::move(life_); }
 
   // Returns the new key, or 0 if the table is full. Does not allocate.
   std::uint32_t insert(const Grant& grant);
@@ -122,12 +131,14 @@ class KeyTable {
   }
 
  private:
+  void publish();
   bool draw(std::uint32_t& key);
   void grow();
 
   support::Descriptor memory_;
+  Mapping life_;
   Mapping mapping_;
-  PublishedKeys* table_;
+  PublishedKeys* table_ = nullptr;
   std::uint32_t mask_;
   std::uint32_t count_ = 0;
   std::array<std::uint32_t, 64> random_{};

@@ -19,6 +19,13 @@ inline constexpr std::size_t kPrivateDataLimit = 256;
 // Starts the cause of a refusal for want of a listener, which the connector tries again.
 inline constexpr std::string_view kNoListener = "nothing listens on TCP port";
 
+// The cause when a request through shared memory never reached the server's program. The connector
+// makes it again over TCP.
+inline constexpr std::string_view kNotTaken = "the server took no request through shared memory";
+
+// What every user looks like who has no id in this user namespace.
+inline constexpr uid_t kOverflowUser = 65534;
+
 inline bool is_loopback(const support::SocketAddress& address) {
   if (address.family() == AF_INET6) return IN6_IS_ADDR_LOOPBACK(&address.v6().sin6_addr);
   return ntohl(address.v4().sin_addr.s_addr) >> 24 == IN_LOOPBACKNET;
@@ -62,7 +69,7 @@ class Fabric : public transport::Resource {
   // On the IA's address. Returns null if the port is in use.
   virtual std::unique_ptr<transport::Listener> listen(std::uint16_t port,
                                                       transport::ListenerObserver& observer) = 0;
-  // `remote` has its port. Only shared memory returns null, for a peer that it cannot serve.
+  // `remote` has its port. Only shared memory returns null, if this user has no such listener.
   virtual std::unique_ptr<transport::Connection> connect(
       QueuePair& pair, const support::SocketAddress& remote, transport::PrivateData data,
       transport::ConnectionObserver& observer) = 0;

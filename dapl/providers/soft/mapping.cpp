@@ -1,9 +1,11 @@
 #include "dapl/providers/soft/mapping.hpp"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -17,17 +19,42 @@ std::uint64_t largest_file() {
   return std::min<std::uint64_t>(limit.rlim_cur, std::uint64_t{1} << 60);
 }
 
-support::Descriptor create_sealed_memory(const char* name, std::size_t size) {
+support::Descriptor create_fixed_memory(const char* name, std::size_t size) {
   // Passing the limit would raise SIGXFSZ, although these files are sparse and on no disk.
   if (size > largest_file()) {
-    throw std::system_error(EFBIG, std::generic_category(), "shared memory (raise ulimit -f)");
+    throw std::system_error(EFBIG, std::generic_category(), "shared memory (see ulimit -f)");
   }
   support::Descriptor memory(
       support::checked(memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING), "memfd_create"));
   support::checked(ftruncate(memory.get(), static_cast<off_t>(size)), "ftruncate");
-  support::checked(fcntl(memory.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL),
+  support::checked(fcntl(memory.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW),
                    "sealing shared memory");
   return memory;
+}
+
+support::Descriptor create_sealed_memory(const char* name, std::size_t size) {
+  support::Descriptor memory = create_fixed_memory(name, size);
+  support::checked(fcntl(memory.get(), F_ADD_SEALS, F_SEAL_SEAL), "sealing shared memory");
+  return memory;
+}
+
+void seal_against_writers(int memory) {
+  support::checked(fcntl(memory, F_ADD_SEALS, F_SEAL_FUTURE_WRITE | F_SEAL_SEAL),
+                   "sealing shared memory against writes");
+}
+
+// A file of huge pages takes seals too, but a hole in it can fault.
+void require_sealed(int memory, std::uint64_t offset, std::uint64_t size) {
+  const int seals = support::checked(fcntl(memory, F_GET_SEALS), "reading the seals of memory");
+  struct stat status {};
+  support::checked(fstat(memory, &status), "fstat");
+  struct statfs home {};
+  support::checked(fstatfs(memory, &home), "fstatfs");
+  const auto held = static_cast<std::uint64_t>(status.st_size);
+  if ((seals & F_SEAL_SHRINK) == 0 || home.f_type != TMPFS_MAGIC || size > held ||
+      offset > held - size) {
+    throw std::system_error(EPROTO, std::generic_category(), "shared memory is unsealed or short");
+  }
 }
 
 void discard_pages(int memory, std::uint64_t offset, std::uint64_t size) {
@@ -35,20 +62,30 @@ void discard_pages(int memory, std::uint64_t offset, std::uint64_t size) {
             static_cast<off_t>(size));
 }
 
+Mapping::Mapping(std::size_t size) : size_(size) {
+  map(PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+}
+
 Mapping::Mapping(int memory, std::size_t size, int protection, std::uint64_t offset) : size_(size) {
-  const int seals = support::checked(fcntl(memory, F_GET_SEALS), "reading the seals of memory");
-  struct stat status {};
-  support::checked(fstat(memory, &status), "fstat");
-  const auto held = static_cast<std::uint64_t>(status.st_size);
-  if ((seals & F_SEAL_SHRINK) == 0 || size > held || offset > held - size) {
-    throw std::system_error(EPROTO, std::generic_category(), "shared memory is unsealed or short");
-  }
-  void* base = mmap(nullptr, size, protection, MAP_SHARED, memory, static_cast<off_t>(offset));
-  if (base == MAP_FAILED) support::throw_errno("mapping shared memory (see vm.max_map_count)");
+  require_sealed(memory, offset, size);
+  map(protection, MAP_SHARED, memory, offset);
+}
+
+void Mapping::map(int protection, int flags, int memory, std::uint64_t offset) {
+  void* base = mmap(nullptr, size_, protection, flags, memory, static_cast<off_t>(offset));
+  if (base == MAP_FAILED) support::throw_errno("mapping memory (see ulimit -v, vm.max_map_count)");
   base_ = base;
   madvise(base_, size_, MADV_DONTFORK);
   madvise(base_, size_, MADV_DONTDUMP);
   madvise(base_, size_, MADV_NOHUGEPAGE);  // most of it is never touched
+}
+
+bool Mapping::extend(std::size_t size) {
+  void* const base = mremap(base_, size_, size, MREMAP_MAYMOVE);
+  if (base == MAP_FAILED) return false;
+  base_ = base;
+  size_ = size;
+  return true;
 }
 
 Mapping::~Mapping() {

@@ -14,15 +14,25 @@ std::uint64_t largest_file();
 
 // A zeroed memfd whose size is sealed, so that no holder can make another's access fault.
 support::Descriptor create_sealed_memory(const char* name, std::size_t size);
+// The same, but it awaits one more seal.
+support::Descriptor create_fixed_memory(const char* name, std::size_t size);
+// From now on only the mappings that exist can change it, however another process reopens or maps
+// it. Throws before Linux 5.1.
+void seal_against_writers(int memory);
+
+// Throws unless `memory` holds the whole range, and no holder can make an access to it fault.
+void require_sealed(int memory, std::uint64_t offset, std::uint64_t size);
 
 // Gives the pages of a range back to the system. They read as zeros afterwards.
 void discard_pages(int memory, std::uint64_t offset, std::uint64_t size);
 
-// A shared mapping, which a forked child does not inherit and a core dump leaves out.
+// A mapping which a forked child does not inherit and a core dump leaves out.
 class Mapping {
  public:
   Mapping() = default;
-  // Throws unless `memory` is sealed against shrinking and holds the whole range.
+  // Zeroed memory of this process alone.
+  explicit Mapping(std::size_t size);
+  // Throws as require_sealed() does, too.
   Mapping(int memory, std::size_t size, int protection, std::uint64_t offset = 0);
   Mapping(Mapping&& other) noexcept
       : base_(std::exchange(other.base_, nullptr)), size_(other.size_) {}
@@ -33,6 +43,10 @@ class Mapping {
   }
   ~Mapping();
 
+  // It may move. The file must hold `size`. Returns false, with nothing changed, if there is no
+  // room.
+  bool extend(std::size_t size);
+
   explicit operator bool() const { return base_ != nullptr; }
   template <typename Layout>
   Layout* as() const {
@@ -40,6 +54,8 @@ class Mapping {
   }
 
  private:
+  void map(int protection, int flags, int memory, std::uint64_t offset);
+
   void* base_ = nullptr;
   std::size_t size_ = 0;
 };

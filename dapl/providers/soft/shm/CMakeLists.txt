@@ -8,7 +8,8 @@ opendat_add_layer(dapl_soft_shm
   requester_answers.cpp
   responder.cpp
   revocation.cpp
-  session.cpp)
+  session.cpp
+  share_of_limits.cpp)
 target_link_libraries(dapl_soft_shm PUBLIC dapl_soft)
 # One translation unit in every build, so that the data path inlines across its files.
 set_target_properties(dapl_soft_shm PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

@@ -1,7 +1,6 @@
 #include "dapl/providers/soft/shm/channel.hpp"
 
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include "dapl/providers/soft/shm/revocation.hpp"
 
@@ -90,7 +89,8 @@ void Channel::open(QueuePair& pair, transport::PrivateData data,
   write_greeting(data);
   wire_.own.greeting.domain = pair.domain();
   wire_.own.armed.store(1, std::memory_order_relaxed);
-  responder_.publish();
+  // A client may yet give up, so it promises no receives until it has the answer.
+  if (session_->role() == kServer) responder_.publish();
   wire_.own.state.store(state_ |= kOpen, std::memory_order_release);
 }
 
@@ -107,6 +107,7 @@ void Channel::accept(transport::QueuePair& pair, transport::PrivateData reply,
     phase_ = Phase::Closed;
     return observer.on_ended(Ending::Refused, "the peer gave up before the accept", {});
   }
+  session_->send_keys();
   open(QueuePair::from(pair), reply, observer);
   phase_ = Phase::Open;
   wire_.notify();
@@ -120,23 +121,13 @@ void Channel::reject(transport::PrivateData reply) {
   publish_end(kRejected);
 }
 
-std::uint32_t Channel::refuse_unmapped(int file, std::uint64_t serial) {
-  const auto place = [serial](Role role, std::size_t field) {
-    return static_cast<off_t>(channel_offset(serial) + role * sizeof(Side) + field);
-  };
-  const std::uint32_t ended = kClosed | kEnded;
-  std::uint32_t number = 0;
-  support::checked(pwrite(file, &ended, sizeof ended, place(kServer, offsetof(Side, state))),
-                   "pwrite");
-  support::checked(
-      pread(file, &number, sizeof number, place(kClient, offsetof(Side, greeting.channel))),
-      "pread");
-  return number;
+void Channel::on_taking_stopped(std::uint64_t taken) {
+  if (phase_ == Phase::Requesting && serial_ >= taken) report(Ending::Refused, kNotTaken);
 }
 
 bool Channel::take_answer() {
   const std::uint32_t state = wire_.peer.state.load(std::memory_order_acquire);
-  if ((state & (kOpen | kEnded)) == 0) return false;
+  if ((state & (kOpen | kEnded)) == 0 || session_->keys_on_their_way()) return false;
   std::array<std::byte, kPrivateDataLimit> room;
   if ((state & kOpen) != 0) {
     phase_ = Phase::Open;

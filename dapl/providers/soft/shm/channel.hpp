@@ -25,9 +25,9 @@ class Channel final : public transport::Connection,
   // The server's: learns who the peer is, and copies its private data to `room`.
   transport::PrivateData read_request(std::array<std::byte, kPrivateDataLimit>& room);
   bool abandoned() const { return wire_.peer_closed(); }
-  // For a server that cannot map a requested channel. Returns the client's number for it.
-  static std::uint32_t refuse_unmapped(int file, std::uint64_t serial);
 
+  // The server has taken the session's first `taken` requests, and will take no more.
+  void on_taking_stopped(std::uint64_t taken);
   void on_session_ended(std::string_view cause);
   // Gives back the pages of the streams if they were idle since the last call.
   bool trim();
@@ -80,7 +80,7 @@ class Channel final : public transport::Connection,
   Responder responder_;
   transport::ConnectionObserver* observer_ = nullptr;
   std::uint64_t serial_;
-  std::uint32_t number_;
+  std::uint16_t number_;
   std::uint32_t state_ = 0;  // as published
   bool streams_used_ = false;
   bool session_ended_ = false;

@@ -32,16 +32,14 @@ Copy copy_shared(Wire& wire, const Transfer& transfer, std::uint32_t offset, std
   if (!hold) return Copy::Declined;
   if (transfer.direction == Direction::FromPeer) {
     transfer.buffers.scatter(offset, shared, size);
-    // A free does not wait for a reader that is stopped, which then goes on to read zeros.
-    std::atomic_thread_fence(std::memory_order_acquire);
-    return wire.peer_memory.admits(wire.gate, transfer.key) ? Copy::Done : Copy::Declined;
+  } else {
+    for (std::uint32_t done = 0; done < size;) {
+      const Piece from = transfer.buffers.piece(offset + done, size - done);
+      place_last(shared + done, from.memory, from.size);
+      done += from.size;
+    }
   }
-  for (std::uint32_t done = 0; done < size;) {
-    const Piece from = transfer.buffers.piece(offset + done, size - done);
-    place_last(shared + done, from.memory, from.size);
-    done += from.size;
-  }
-  return Copy::Done;
+  return hold.cut_off() ? Copy::Declined : Copy::Done;
 }
 
 Copy copy_by_kernel(Wire& wire, const Transfer& transfer, std::uint32_t offset, Piece& remote) {
@@ -101,6 +99,7 @@ bool apply_atomic_directly(Wire& wire, const Work& work) {
   const PeerMemory::Hold hold(wire.peer_memory, wire.gate, work.remote_key);
   if (!hold) return false;
   const std::uint64_t old = apply_atomic(shared, work.opcode, work.operand, work.swap);
+  if (hold.cut_off()) return false;
   work.buffers.scatter(0, reinterpret_cast<const std::byte*>(&old), kSize);
   return true;
 }

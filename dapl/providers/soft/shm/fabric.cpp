@@ -3,7 +3,6 @@
 #include <sys/epoll.h>
 
 #include <cerrno>
-#include <system_error>
 
 #include "dapl/providers/soft/shm/channel.hpp"
 #include "dapl/providers/soft/shm/local_socket.hpp"
@@ -54,8 +53,8 @@ class LocalListener final : public transport::Listener {
     try {
       std::make_shared<Session>(host_, std::move(socket), *peer, address_, &observer_)
           ->keep_until_ended();
-    } catch (const std::system_error& error) {
-      if (error.code() != std::errc::no_such_process) throw;
+    } catch (const std::exception& error) {
+      support::log_trace("process {} must call over TCP: {}", *peer, error.what());
     }
   }
 
@@ -81,8 +80,8 @@ class LocalFabric final : public Fabric, public DirectAccess {
  public:
   LocalFabric(const FabricContext& context, Memory& memory)
       : host_(context, memory),
-        vouch_(context.loop, [&memory] { vouch_for_process(memory.keys.descriptor()); }) {
-    vouch_.schedule();
+        vouch_(context.loop, [&memory] { vouch_for_process(memory.keys.take_life()); }) {
+    if (memory.keys.published()) vouch_.schedule();
     memory.direct_access = this;
   }
 
@@ -124,16 +123,7 @@ class LocalFabric final : public Fabric, public DirectAccess {
     support::Descriptor socket = connect_locally(socket_name(remote));
     const std::optional<pid_t> peer = socket ? peer_of_same_user(socket.get()) : std::nullopt;
     if (!peer) return nullptr;
-    try {
-      return std::make_shared<Session>(host_, std::move(socket), *peer, remote, nullptr);
-    } catch (const std::system_error& error) {
-      // The server went just now, or left the socket to a child.
-      if (error.code() == std::errc::no_such_process || error.code() == std::errc::broken_pipe ||
-          error.code() == std::errc::connection_reset) {
-        return nullptr;
-      }
-      throw;
-    }
+    return std::make_shared<Session>(host_, std::move(socket), *peer, remote, nullptr);
   }
 
   Host host_;

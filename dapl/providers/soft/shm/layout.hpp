@@ -1,5 +1,5 @@
 // What two devices on one host share. All of it starts zeroed, and whatever the peer writes is
-// checked before use: a crashed peer may have left any state.
+// checked before use: it can write any of it, at any time.
 #pragma once
 
 #include <sys/uio.h>
@@ -14,7 +14,7 @@
 namespace dapl::soft::shm {
 
 // Part of the socket's name, so devices that differ in it meet over TCP.
-inline constexpr unsigned kLayoutVersion = 1;
+inline constexpr unsigned kLayoutVersion = 2;
 
 using Counter = std::atomic<std::uint32_t>;
 
@@ -94,7 +94,7 @@ inline constexpr std::uint32_t kFailed = 0x10;
 inline constexpr unsigned kStatusShift = 8;
 
 struct Greeting {
-  std::uint32_t channel;  // its bit in SessionSide::ready
+  std::uint16_t channel;  // its bit in SessionSide::ready
   std::uint32_t domain;
   std::uint32_t size;
   std::array<std::byte, kPrivateDataLimit> data;
@@ -139,26 +139,30 @@ static_assert(offsetof(ChannelMemory, streams) == kLargestPage &&
 inline constexpr std::uint32_t kMaxChannels = 65536;
 inline constexpr std::uint32_t kWordsPerGroup = kMaxChannels / 64 / 64;
 
+// Set in Copier::target by the other side, which has revoked the access and may not wait for it.
+inline constexpr std::uint64_t kCutOff = std::uint64_t{1} << 63;
+
 // The copy that one side is making to or from the other's memory.
 struct Copier {
-  std::atomic<std::uint64_t> target;  // channel << 32 | key; 0 when idle
+  std::atomic<std::uint64_t> target;  // channel << 32 | key, and perhaps kCutOff; 0 when idle
   std::atomic<std::int32_t> thread;
   iovec remote;  // the kernel reads it from here, so the other side can cancel the copy
 };
 
 struct SessionSide {
-  // Set before the first message on the socket.
+  std::array<std::byte, sizeof(sockaddr_in6)> address;  // the client's IA's
+
+  // Set before its keys are sent.
   std::int32_t process;
   std::int32_t peer_process;  // as this side sees it
-  std::uint64_t mapped_at;
-  std::uint32_t observes;       // it can watch the other's threads, and so revoke their copies
-  std::uint32_t copies_across;  // DAPL_SOFT_CMA
-  std::array<std::byte, sizeof(sockaddr_in6)> address;  // the IA's
+  std::uint32_t observes;     // it can watch the other's threads, and so revoke their copies
+  std::uint64_t secret_at;  // the address of Host::secret, or 0 if it admits no cross-memory calls
 
-  Counter pulls;  // it can read the other's memory
-  Counter stopped_listening;
-  std::atomic<std::uint64_t> requests;  // channels that the client has opened
-  std::uint64_t probe;
+  Counter sent_keys;
+  std::atomic<std::uint64_t> proof;     // the other's secret, which shows the right to reach it
+  Counter pulls;                        // it can read the other's memory
+  std::atomic<std::uint64_t> requests;  // channels that the client has opened, or the server taken
+  Counter stopped_taking;               // the server's `requests` is final
 
   alignas(kApart) Copier copier;
 

@@ -15,22 +15,19 @@
 namespace dapl::soft::shm {
 namespace {
 
-constexpr std::size_t kMostDescriptors = 3;
-// What every user looks like who has no id in this user namespace.
-constexpr uid_t kOverflowUser = 65534;
-
 // Returns an empty descriptor if `call` fails.
 template <typename Call>
 support::Descriptor open_named(const std::string& name, Call call) {
   support::Descriptor made(
       support::checked(socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0), "socket"));
   const support::AbstractAddress address(name);
-  if (call(made.get(), address.get(), address.size()) != 0) made.reset();
-  return made;
+  if (call(made.get(), address.get(), address.size()) == 0) return made;
+  if (errno == EAGAIN) support::throw_errno("the listener's backlog is full");
+  return {};
 }
 
 struct DescriptorMessage {
-  DescriptorMessage() {
+  explicit DescriptorMessage(std::span<char> bytes) : vector{bytes.data(), bytes.size()} {
     header.msg_iov = &vector;
     header.msg_iovlen = 1;
     header.msg_control = control.data();
@@ -39,8 +36,7 @@ struct DescriptorMessage {
   DescriptorMessage(const DescriptorMessage&) = delete;
   DescriptorMessage& operator=(const DescriptorMessage&) = delete;
 
-  char byte = 0;
-  iovec vector{&byte, 1};
+  iovec vector;
   alignas(cmsghdr) std::array<char, CMSG_SPACE(kMostDescriptors * sizeof(int))> control{};
   msghdr header{};
 };
@@ -71,7 +67,8 @@ std::optional<pid_t> peer_of_same_user(int socket) {
 }
 
 void send_descriptors(int socket, std::span<const int> descriptors) {
-  DescriptorMessage message;
+  char byte = 0;
+  DescriptorMessage message({&byte, 1});
   message.header.msg_controllen = CMSG_SPACE(descriptors.size_bytes());
   cmsghdr* rights = CMSG_FIRSTHDR(&message.header);
   rights->cmsg_level = SOL_SOCKET;
@@ -81,26 +78,24 @@ void send_descriptors(int socket, std::span<const int> descriptors) {
   support::checked(sendmsg(socket, &message.header, MSG_NOSIGNAL), "passing shared memory");
 }
 
-std::vector<support::Descriptor> receive_descriptors(int socket) {
-  std::vector<support::Descriptor> received;
-  received.reserve(kMostDescriptors + 1);  // the buffer's padding has room for one more
-  DescriptorMessage message;
+Received receive(int socket) {
+  std::array<char, 512> bytes;
+  DescriptorMessage message(bytes);
   const ssize_t size = recvmsg(socket, &message.header, MSG_CMSG_CLOEXEC);
-  if (size < 0 && errno == EAGAIN) return received;
-  const cmsghdr* rights = size > 0 ? CMSG_FIRSTHDR(&message.header) : nullptr;
-  if (rights != nullptr && rights->cmsg_level == SOL_SOCKET && rights->cmsg_type == SCM_RIGHTS) {
-    for (std::size_t at = 0; at < rights->cmsg_len - CMSG_LEN(0); at += sizeof(int)) {
-      int descriptor = -1;
-      std::memcpy(&descriptor, CMSG_DATA(rights) + at, sizeof descriptor);
-      received.emplace_back(descriptor);
-    }
+  Received received;
+  received.ended = size == 0 || (size < 0 && errno != EAGAIN);
+  if (size <= 0) return received;
+  const cmsghdr* rights = CMSG_FIRSTHDR(&message.header);
+  received.had_descriptors = rights != nullptr || (message.header.msg_flags & MSG_CTRUNC) != 0;
+  if (rights == nullptr || rights->cmsg_level != SOL_SOCKET || rights->cmsg_type != SCM_RIGHTS) {
+    return received;
   }
-  if ((message.header.msg_flags & MSG_CTRUNC) != 0) {
-    throw std::system_error(EMFILE, std::generic_category(),
-                            "taking shared memory (see ulimit -n)");
-  }
-  if (received.empty()) {
-    throw std::system_error(ECONNRESET, std::generic_category(), "the peer ended the handshake");
+  for (std::size_t i = 0; i < (rights->cmsg_len - CMSG_LEN(0)) / sizeof(int); ++i) {
+    int number = -1;
+    std::memcpy(&number, CMSG_DATA(rights) + i * sizeof number, sizeof number);
+    support::Descriptor owned(number);
+    // The buffer's padding has room for one more.
+    if (i < kMostDescriptors) received.descriptors[i] = std::move(owned);
   }
   return received;
 }

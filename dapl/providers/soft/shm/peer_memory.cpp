@@ -14,9 +14,8 @@ constexpr std::size_t kMostMappedRegions = 4096;
 
 class Voucher {
  public:
-  explicit Voucher(int key_table)
-      : mapping_(key_table, sizeof(pthread_mutex_t), PROT_READ | PROT_WRITE),
-        life_(mapping_.as<PublishedKeys>()->life) {
+  explicit Voucher(Mapping life)
+      : mapping_(std::move(life)), life_(mapping_.as<PublishedKeys>()->life) {
     pthread_mutexattr_t attributes;
     pthread_mutexattr_init(&attributes);
     pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
@@ -35,33 +34,44 @@ class Voucher {
 
 }  // namespace
 
-void vouch_for_process(int key_table) { thread_local const Voucher voucher(key_table); }
+void vouch_for_process(Mapping life) { thread_local const Voucher voucher(std::move(life)); }
 
-void PeerMemory::open(const PublishedKeys& keys, SessionMemory& session, Role role, pid_t process) {
-  keys_ = &keys;
+void PeerMemory::open(int key_table, SessionMemory& session, Role role, pid_t process) {
+  require_sealed(key_table, 0, sizeof(PublishedKeys));
+  key_mapping_ = Mapping(key_table, PublishedKeys::size_for(mask_), PROT_READ);
+  keys_ = key_mapping_.as<PublishedKeys>();
   own_ = &session.sides[role];
   peer_ = &session.sides[opposite(role)];
-  role_ = role;
   process_ = process;
   own_process_ = getpid();
 }
 
-void PeerMemory::probe() {
-  std::uint64_t word = 0;
-  const iovec local{&word, sizeof word};
-  const std::size_t offset = role_ * sizeof(SessionSide) + offsetof(SessionSide, probe);
-  const iovec remote{reinterpret_cast<void*>(peer_->mapped_at + offset), sizeof word};
-  // Reading back our own word shows that the id and the address name the peer's mapping.
-  own_->probe = static_cast<std::uint64_t>(support::Clock::now().time_since_epoch().count());
-  const bool reads =
-      transfer(Direction::FromPeer, {&local, 1}, remote) == sizeof word && word == own_->probe;
-  const bool writes = reads && transfer(Direction::ToPeer, {&local, 1}, remote) == sizeof word;
-  if (!writes) {
-    support::log_trace("no cross-memory copies with process {} ({}): using the rings", process_,
-                       support::errno_text(errno));
+// A key that the table's growth has moved is not found until this. Returns whether it had grown.
+[[gnu::noinline]] bool PeerMemory::follow_growth() {
+  if (keys_ == nullptr) return false;
+  const std::uint32_t mask = keys_->mask.load(std::memory_order_relaxed);
+  if (mask <= mask_ || mask >= PublishedKeys::kCapacity ||
+      !key_mapping_.extend(PublishedKeys::size_for(mask))) {
+    return false;
   }
-  set_allowed(Direction::FromPeer, reads);
-  set_allowed(Direction::ToPeer, writes);
+  keys_ = key_mapping_.as<PublishedKeys>();
+  mask_ = mask;
+  return true;
+}
+
+// The same right admits writes. One that a filter forbids shows at the first copy.
+void PeerMemory::probe() {
+  std::uint64_t secret = 0;
+  const iovec local{&secret, sizeof secret};
+  const iovec remote{reinterpret_cast<void*>(peer_->secret_at), sizeof secret};
+  if (remote.iov_base == nullptr) return;
+  if (transfer(Direction::FromPeer, {&local, 1}, remote) != sizeof secret) {
+    return support::log_trace("no cross-memory copies with process {} ({}): using the rings",
+                              process_, support::errno_text(errno));
+  }
+  own_->proof.store(secret);
+  set_allowed(Direction::FromPeer, true);
+  set_allowed(Direction::ToPeer, true);
 }
 
 void PeerMemory::set_allowed(Direction direction, bool allowed) {

@@ -23,36 +23,33 @@ enum class Copy : std::uint8_t {
 // The peer's end of the connection that a copy belongs to.
 struct Gate {
   const Counter* state;
-  std::uint32_t channel;
+  std::uint16_t channel;
 };
 
 class PeerMemory {
  public:
-  // Until open(), it finds no key and so copies nothing.
-  void open(const PublishedKeys& keys, SessionMemory& session, Role role, pid_t process);
-  // Tries a real copy each way, and tells the peer whether long sends can be pulled.
+  // Until open(), it finds no key and so copies nothing. `key_table` is the peer's file.
+  void open(int key_table, SessionMemory& session, Role role, pid_t process);
+  // Tries a real copy, and tells the peer whether long sends can be pulled.
   void probe();
   // Lets share() map the pages that the peer keeps in this file.
   void open_shared_pages(support::Descriptor pages) { pages_ = std::move(pages); }
 
   bool allows(Direction direction) const { return allowed_[static_cast<std::size_t>(direction)]; }
   bool shares_pages() const { return static_cast<bool>(pages_); }
+  bool known_dead() const { return keys_ != nullptr && !alive(); }
   bool peer_pulls() const {
     return peer_ != nullptr && peer_->pulls.load(std::memory_order_relaxed) != 0;
   }
 
   // A snapshot, which copy() and Hold confirm. Windows are left to their owner.
-  bool find_region(std::uint32_t key, Grant& grant) const {
+  bool find_region(std::uint32_t key, Grant& grant) {
     const PublishedKeys::Entry* entry = find(key);
+    if (entry == nullptr && follow_growth()) entry = find(key);
     if (entry == nullptr) return false;
     grant = entry->grant;
     std::atomic_thread_fence(std::memory_order_acquire);
     return entry->key.load(std::memory_order_relaxed) == key && grant.kind == GrantKind::Region;
-  }
-
-  // Whether neither the key nor the connection has been revoked.
-  bool admits(const Gate& gate, std::uint32_t key) const {
-    return find(key) != nullptr && (gate.state->load(std::memory_order_relaxed) & kClosed) == 0;
   }
 
   // `remote` lies in the peer's address space, and `local` has the same size in all.
@@ -92,7 +89,7 @@ class PeerMemory {
     // A key may be drawn again, but no place in the file is used twice.
     if (!hold || entry_of(range.key).grant.shared_offset != written_.offset) return false;
     place_last(to, from, range.length);
-    return true;
+    return !hold.cut_off();
   }
 
   // Announces an access, so that revoking its key or closing its gate waits for it.
@@ -110,6 +107,12 @@ class PeerMemory {
     Hold& operator=(const Hold&) = delete;
 
     explicit operator bool() const { return valid_; }
+    // After an access to shared pages: whether their owner may have left them meanwhile. The key or
+    // the gate is then revoked for good, so the rings will refuse what is tried again.
+    bool cut_off() const {
+      std::atomic_thread_fence(std::memory_order_acquire);
+      return (copier_.target.load(std::memory_order_relaxed) & kCutOff) != 0;
+    }
 
    private:
     Copier& copier_;
@@ -133,8 +136,7 @@ class PeerMemory {
   };
 
   const PublishedKeys::Entry& entry_of(std::uint32_t key) const {
-    const std::uint32_t mask = keys_->mask.load(std::memory_order_relaxed);
-    return keys_->entries[key & mask & (PublishedKeys::kCapacity - 1)];
+    return keys_->entries[key & mask_];
   }
   const PublishedKeys::Entry* find(std::uint32_t key) const {
     if (keys_ == nullptr || key == 0) return nullptr;
@@ -142,6 +144,12 @@ class PeerMemory {
     return entry.key.load(std::memory_order_acquire) == key ? &entry : nullptr;
   }
 
+  // Whether neither the key nor the connection has been revoked.
+  bool admits(const Gate& gate, std::uint32_t key) const {
+    return find(key) != nullptr && (gate.state->load(std::memory_order_relaxed) & kClosed) == 0;
+  }
+
+  bool follow_growth();
   bool alive() const { return keys_->owner_lives(); }
   pid_t calling_thread() const;
   long transfer(Direction direction, std::span<const iovec> local, const iovec& remote) const;
@@ -149,13 +157,14 @@ class PeerMemory {
   std::byte* map_pages(std::uint32_t key, std::uint64_t offset, std::uint64_t size);
 
   const PublishedKeys* keys_ = nullptr;
+  std::uint32_t mask_ = 0;  // only the entries that it selects are mapped
   SessionSide* own_ = nullptr;
   SessionSide* peer_ = nullptr;
   pid_t process_ = 0;
   pid_t own_process_ = 0;
-  Role role_ = kClient;
   std::array<bool, 2> allowed_{};
 
+  Mapping key_mapping_;
   support::Descriptor pages_;
   const MappedPages* latest_ = nullptr;
   WrittenPages written_;
@@ -165,6 +174,6 @@ class PeerMemory {
 };
 
 // The calling thread shows peers that this process lives, until the thread ends.
-void vouch_for_process(int key_table);
+void vouch_for_process(Mapping life);
 
 }  // namespace dapl::soft::shm

@@ -35,6 +35,7 @@ class Requester {
   void reap_all();
   Step collect_response(const Work& work);
   bool run_errand();
+  bool is_being_sent(const Piece& piece);
 
   Step advance(Work& work);
   Step advance_send(Work& work);

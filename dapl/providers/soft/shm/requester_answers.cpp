@@ -68,6 +68,27 @@ Step Requester::collect_response(const Work& work) {
   return Step::Finished;
 }
 
+// The peer chooses an errand's source, and may have only what is sent to it.
+bool Requester::is_being_sent(const Piece& piece) {
+  const auto sends_it = [&piece](const Work& work) {
+    const auto holds_it = [&piece](const transport::Segment& segment) {
+      const std::uint64_t offset =
+          reinterpret_cast<std::uintptr_t>(piece.memory) - segment.virtual_address;
+      return segment.lmr_context == piece.key && offset <= segment.segment_length &&
+             piece.size <= segment.segment_length - offset;
+    };
+    return (work.opcode == transport::Opcode::Send ||
+            work.opcode == transport::Opcode::SendWithInvalidate) &&
+           std::any_of(work.buffers.segments, work.buffers.segments + work.buffers.count, holds_it);
+  };
+  QueuePair& pair = *wire_.pair;
+  for (std::uint32_t age = 0; age < pair.started(); ++age) {
+    if (sends_it(pair.started_request(age))) return true;
+  }
+  const Work* next = pair.next_request();
+  return next != nullptr && sends_it(*next);
+}
+
 bool Requester::run_errand() {
   Errand& errand = wire_.peer.errand;
   ErrandState offered = ErrandState::Offered;
@@ -85,6 +106,10 @@ bool Requester::run_errand() {
     reap_all();  // which makes the send in question the oldest request
     const Work* work = pair.started() != 0 ? &pair.started_request(0) : pair.next_request();
     if (work != nullptr) pair.fail_request(*work, DAT_DTO_ERR_LOCAL_PROTECTION, kRegionFreed);
+    return true;
+  }
+  if (!is_being_sent(source)) {
+    pair.fail(kCorrupt);
     return true;
   }
   if (sink.key != 0 && source.size <= kBurstSize) {

@@ -1,14 +1,12 @@
 #include "dapl/providers/soft/shm/revocation.hpp"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include <cerrno>
 #include <chrono>
 #include <cstdio>
-#include <cstring>
+#include <cstdlib>
 
 #include "support/thread.hpp"
 
@@ -16,57 +14,99 @@ namespace dapl::soft::shm {
 namespace {
 
 constexpr int kSpinsForCopier = 2000;
-constexpr timespec kPauseForCopier{.tv_sec = 0, .tv_nsec = 50'000};
-// A cancelled copy moves one burst at most. Past this, the record is garbage or the peer is frozen.
-constexpr std::chrono::seconds kLongestCopy{10};
+constexpr std::chrono::microseconds kFirstPause{50};
+constexpr std::chrono::milliseconds kLongestPause{10};
+// A running copier stores one burst in far less.
+constexpr std::chrono::seconds kLongestStores{1};
+constexpr std::chrono::seconds kWarnAfter{10};
 
-// A thread inside the kernel's copy is running or in disk sleep: a stop takes hold only outside it.
-bool may_be_copying(pid_t process, pid_t thread) {
-  std::array<char, 128> text{};
-  std::snprintf(text.data(), text.size(), "/proc/%d/task/%d/stat", process, thread);
-  const support::Descriptor file(
-      static_cast<int>(syscall(SYS_openat, AT_FDCWD, text.data(), O_RDONLY | O_CLOEXEC)));
-  if (!file) return errno != ENOENT && errno != ESRCH;
-  text = {};
-  if (syscall(SYS_read, file.get(), text.data(), text.size() - 3) < 0) return errno != ESRCH;
-  const char* name_end = std::strrchr(text.data(), ')');
-  return name_end == nullptr || name_end[2] == 'R' || name_end[2] == 'D';
+using ProcText = std::array<char, 128>;
+
+// After a chroot or a mount, it may be missing or belong to another PID namespace.
+bool proc_is_ours() {
+  std::array<char, 16> own_name{};
+  return readlink("/proc/self", own_name.data(), own_name.size() - 1) > 0 &&
+         std::strtol(own_name.data(), nullptr, 10) == getpid();
 }
 
-bool pause_unless_exited(const PeerProcess& process) {
-  pollfd exit{.fd = process.exit_descriptor, .events = POLLIN, .revents = 0};
-  timespec pause = kPauseForCopier;
-  return syscall(SYS_ppoll, &exit, 1, &pause, nullptr, 0) <= 0;
+// The start of the file. Empty if it cannot be read.
+std::string_view read_of_thread(pid_t process, pid_t thread, const char* name, ProcText& room) {
+  std::snprintf(room.data(), room.size(), "/proc/%d/task/%d/%s", process, thread, name);
+  const support::Descriptor file(
+      static_cast<int>(syscall(SYS_openat, AT_FDCWD, room.data(), O_RDONLY | O_CLOEXEC)));
+  const long size = file ? syscall(SYS_read, file.get(), room.data(), room.size()) : 0;
+  return {room.data(), static_cast<std::size_t>(std::max(size, 0L))};
+}
+
+// A stop, and the freezer of cgroup v2, take hold only outside the kernel's copy. A thread that
+// sleeps in any other way may be waiting for a page in the middle of it.
+bool is_seen_stopped(pid_t process, pid_t thread) {
+  if (!proc_is_ours()) return false;
+  ProcText room;
+  const std::string_view status = read_of_thread(process, thread, "stat", room);
+  const std::size_t name_end = status.rfind(')');
+  if (name_end == std::string_view::npos || name_end + 2 >= status.size()) return false;
+  const char state = status[name_end + 2];
+  if (state != 'S') return state == 'T' || state == 't';
+  const std::string_view place = read_of_thread(process, thread, "wchan", room);
+  return place.starts_with("do_freezer_trap") || place.starts_with("get_signal");
+}
+
+flock lock_of(Role role) {
+  flock lock{};
+  lock.l_type = F_WRLCK;
+  lock.l_whence = SEEK_SET;
+  lock.l_start = role;
+  lock.l_len = 1;
+  return lock;
+}
+
+// A process does not see its own locks.
+bool is_seen_gone(const PeerProcess& process) {
+  flock lock = lock_of(process.role);
+  return process.id != getpid() && fcntl(process.session_file, F_GETLK, &lock) == 0 &&
+         lock.l_type == F_UNLCK;
+}
+
+void pause_for(support::Clock::duration time) {
+  timespec left = support::to_timespec(time);
+  syscall(SYS_ppoll, nullptr, 0, &left, nullptr, 0);
 }
 
 }  // namespace
 
 bool can_observe(pid_t process) {
-  std::array<char, 16> own_name{};
-  return process > 0 && readlink("/proc/self", own_name.data(), own_name.size() - 1) > 0 &&
-         own_name.data() == std::to_string(getpid()) &&
+  return process > 0 && proc_is_ours() &&
          access(support::text("/proc/{}/task", process).c_str(), R_OK) == 0;
+}
+
+void announce_copier(int session_file, Role role) {
+  const flock lock = lock_of(role);
+  support::checked(fcntl(session_file, F_SETLK, &lock), "locking shared memory");
 }
 
 bool cancel_copy(Copier& copier, const PeerProcess& process, std::uint64_t bits,
                  std::uint64_t value) {
-  const auto busy = [&] {
-    const std::uint64_t target = copier.target.load(std::memory_order_acquire);
-    return target != 0 && (target & bits) == value;
-  };
-  if (!busy()) return true;
+  const auto busy = [&] { return is_copying(copier, bits, value); };
   // If the peer has moved on to another copy, it sees that one fall short and uses the rings.
   std::atomic_ref(copier.remote.iov_len).store(0);
+  std::uint64_t target = copier.target.load();
+  if ((target & bits) == value && target != 0) {
+    copier.target.compare_exchange_strong(target, target | kCutOff);
+  }
   for (int spin = 0; spin < kSpinsForCopier && busy(); ++spin) support::cpu_relax();
 
-  const auto deadline = support::Clock::now() + kLongestCopy;
-  while (busy() && pause_unless_exited(process)) {
-    if (!may_be_copying(process.id, copier.thread.load())) return !busy();
-    if (support::Clock::now() > deadline) {
-      support::log_warning("process {} did not end a cancelled copy in {} s", process.id,
-                           kLongestCopy.count());
-      return false;
+  const auto start = support::Clock::now();
+  bool warned = false;
+  for (support::Clock::duration waited{}; busy(); waited = support::Clock::now() - start) {
+    if (is_seen_gone(process)) return true;
+    if (is_seen_stopped(process.id, copier.thread.load())) return !busy();
+    if (!process.copies_by_kernel && waited > kLongestStores) return false;
+    if (waited > kWarnAfter && !std::exchange(warned, true)) {
+      support::log_warning("waiting for process {} to end a copy: continue it, or end it",
+                           process.id);
     }
+    pause_for(std::clamp<support::Clock::duration>(waited / 8, kFirstPause, kLongestPause));
   }
   return true;
 }

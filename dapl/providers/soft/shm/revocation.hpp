@@ -8,19 +8,31 @@
 namespace dapl::soft::shm {
 
 inline constexpr std::uint64_t kKeyBits = 0xffffffff;
-inline constexpr std::uint64_t kChannelBits = ~kKeyBits;
+inline constexpr std::uint64_t kChannelBits = std::uint64_t{kMaxChannels - 1} << 32;
 
 struct PeerProcess {
   pid_t id;
-  int exit_descriptor;  // a pidfd, or -1
+  int session_file;
+  Role role;
+  // It has shown that it may. Any other can only store to shared pages, and is not waited for long.
+  bool copies_by_kernel;
 };
 
-// Whether /proc tells what the threads of `process` are doing, which cancel_copy() relies on.
+// Whether /proc tells what the threads of `process` are doing.
 bool can_observe(pid_t process);
 
-// For a copy whose target has `value` in `bits`, after its key or gate was revoked. On return the
-// kernel is not making that copy, and will not. Returns false if the copier is stopped part-way,
-// since plain stores to shared pages may then still follow.
+// Before a side's first copy: takes a lock that the kernel drops at exit and exec, once no thread
+// can be copying. The other side needs neither /proc nor a descriptor to see that. Throws.
+void announce_copier(int session_file, Role role);
+
+// Whether the target of the copy has `value` in `bits`.
+inline bool is_copying(const Copier& copier, std::uint64_t bits, std::uint64_t value) {
+  const std::uint64_t target = copier.target.load(std::memory_order_acquire);
+  return target != 0 && (target & bits) == value;
+}
+
+// For such a copy, after its key or gate was revoked. On return the kernel is not making that copy,
+// and will not. Returns false if plain stores to shared pages may still follow.
 bool cancel_copy(Copier& copier, const PeerProcess& process, std::uint64_t bits,
                  std::uint64_t value);
 

@@ -10,8 +10,8 @@
 #include <system_error>
 
 #include "dapl/providers/soft/shm/channel.hpp"
-#include "dapl/providers/soft/shm/local_socket.hpp"
 #include "dapl/providers/soft/shm/revocation.hpp"
+#include "dapl/providers/soft/shm/share_of_limits.hpp"
 
 namespace dapl::soft::shm {
 namespace {
@@ -22,12 +22,17 @@ constexpr std::chrono::milliseconds kTrimInterval{250};
 constexpr unsigned kRequestsPerTurn = 32;
 constexpr std::string_view kPeerGone = "the peer process ended without disconnecting";
 
+std::uint64_t draw_secret() {
+  std::uint64_t secret = 0;
+  return syscall(SYS_getrandom, &secret, sizeof secret, 0) == sizeof secret ? secret : 0;
+}
+
 }  // namespace
 
 Host::Host(const FabricContext& context, Memory& memory)
     : context(context),
       memory(memory),
-      copies_across(context.settings.number("DAPL_SOFT_CMA") != 0),
+      secret(context.settings.number("DAPL_SOFT_CMA") != 0 ? draw_secret() : 0),
       trim_timer(context.loop, [this] {
         for (auto next = untrimmed.begin(); next != untrimmed.end();) {
           next = next->trim() ? untrimmed.erase(next) : std::next(next);
@@ -49,7 +54,9 @@ Session::Session(Host& host, support::Descriptor socket, pid_t peer,
       listener_(listener),
       peer_id_(peer),
       socket_(std::move(socket)),
-      more_requests_(host.context.loop, [this] { on_socket(); }) {
+      more_requests_(host.context.loop, [this] { on_socket(); }),
+      resend_keys_(host.context.loop, [this] { send_keys(); }) {
+  require_descriptors_for(host.sessions.size() + 1);
   // A child of the peer can keep the socket open. Without a pidfd, that hides the peer's death.
   peer_exit_ = support::Descriptor(static_cast<int>(syscall(SYS_pidfd_open, peer, 0)));
   if (peer_exit_) {
@@ -62,67 +69,95 @@ Session::Session(Host& host, support::Descriptor socket, pid_t peer,
                         [this](std::uint32_t) { on_socket(); });
   if (role_ == kClient) {
     file_size_ = largest_file();
-    file_ = create_sealed_memory("dapl-session", file_size_);
-    greet();
+    file_ = create_sealed_memory("dapl-session", std::max(file_size_, channel_offset(1)));
+    map_file();
+    std::memcpy(own().address.data(), host.context.address.get(), host.context.address.size());
+    send_with_keys({file_.get()});
   }
   host_.sessions.push_back(*this);
 }
 
 Session::~Session() { shutdown(socket_.get(), SHUT_RDWR); }
 
-void Session::greet() {
+void Session::map_file() {
   memory_ = Mapping(file_.get(), sizeof(SessionMemory), PROT_READ | PROT_WRITE);
+  own().armed.store(1);
+}
+
+void Session::send_with_keys(std::vector<int> descriptors) {
+  const Memory& memory = host_.memory;
   SessionSide& side = own();
   side.process = getpid();
   side.peer_process = peer_id_;
-  side.mapped_at = reinterpret_cast<std::uintptr_t>(memory_.as<SessionMemory>());
   side.observes = can_observe(peer_id_) ? 1 : 0;
-  side.copies_across = host_.copies_across ? 1 : 0;
-  std::memcpy(side.address.data(), host_.context.address.get(), host_.context.address.size());
-  side.armed.store(1);
-
-  std::vector<int> descriptors{file_.get(), host_.memory.keys.descriptor()};
-  if (host_.memory.shared_pages) descriptors.push_back(host_.memory.shared_pages->descriptor());
+  side.secret_at = host_.secret != 0 ? reinterpret_cast<std::uintptr_t>(&host_.secret) : 0;
+  if (memory.keys.published()) descriptors.push_back(memory.keys.descriptor());
+  if (memory.shared_pages) descriptors.push_back(memory.shared_pages->descriptor());
   send_descriptors(socket_.get(), descriptors);
+  sent_keys_ = true;
+  side.sent_keys.store(1);
 }
 
-bool Session::take_greeting() {
-  std::vector<support::Descriptor> received = receive_descriptors(socket_.get());
-  if (received.empty()) return false;
-  received.resize(3);
-  Mapping keys(received[1].get(), sizeof(PublishedKeys), PROT_READ);
-  if (role_ == kServer) {
-    file_ = std::move(received[0]);
-    greet();
+void Session::send_keys() {
+  if (sent_keys_ || !host_.memory.keys.published() || !socket_watch_) return;
+  try {
+    send_with_keys({});
+  } catch (const std::exception&) {
+    if (!resend_keys_.running()) resend_keys_.start(resend_pause_ *= 2);
   }
-  peer_keys_ = std::move(keys);
+}
 
+bool Session::keys_on_their_way() const {
+  return !took_descriptors_ && socket_watch_ && peer().sent_keys.load() != 0;
+}
+
+void Session::take_descriptors(Received& received) {
+  took_descriptors_ = true;
+  auto& [first, second, third] = received.descriptors;
+  if (role_ == kServer) {
+    file_ = std::move(first);
+    map_file();
+    return take_keys(second, std::move(third));
+  }
+  for (Channel* channel : channels_) {
+    if (channel != nullptr) channel->poll_again();
+  }
+  take_keys(first, std::move(second));
+}
+
+// Whatever is missing here, the rings still serve.
+void Session::take_keys(const support::Descriptor& keys, support::Descriptor pages) {
   // The peer revokes a copy by watching our thread, so both must mean the same by an id.
   const SessionSide& other = peer();
-  if (other.observes == 0 || other.process != peer_id_ || other.peer_process != getpid())
-    return true;
-  peer_memory_.open(*peer_keys_.as<PublishedKeys>(), *memory_.as<SessionMemory>(), role_, peer_id_);
-  if (host_.copies_across && other.copies_across != 0) peer_memory_.probe();
-  peer_memory_.open_shared_pages(std::move(received[2]));
-  return true;
+  if (!keys || other.observes == 0 || other.process != peer_id_ || other.peer_process != getpid()) {
+    return;
+  }
+  try {
+    announce_copier(file_.get(), role_);
+    peer_memory_.open(keys.get(), *memory_.as<SessionMemory>(), role_, peer_id_);
+    peer_memory_.open_shared_pages(std::move(pages));
+    if (host_.secret != 0) peer_memory_.probe();
+  } catch (const std::exception& error) {
+    support::log_trace("no direct copies with process {}: {}", peer_id_, error.what());
+  }
 }
 
 void Session::on_socket() {
   const std::shared_ptr<Session> alive = shared_from_this();
   try {
-    if (!peer_keys_ && !take_greeting()) return;
-    std::array<char, 512> rings;
-    const ssize_t size = recv(socket_.get(), rings.data(), rings.size(), 0);
-    if (size == 0 || (size < 0 && errno != EAGAIN)) return end(kPeerGone);
-    if (role_ == kServer) take_requests();
+    Received received = receive(socket_.get());
+    if (received.ended) return end(kPeerGone);
+    if (received.had_descriptors && !took_descriptors_) take_descriptors(received);
+    if (!memory_) return;
+    if (role_ == kServer) {
+      take_requests();
+    } else if (peer().stopped_taking.load() != 0) {
+      give_back_untaken();
+    }
     host_.context.progress.wake(*this);
-  } catch (const std::system_error& error) {
-    const bool peer_left =
-        error.code() == std::errc::connection_reset || error.code() == std::errc::broken_pipe;
-    if (role_ == kServer && !peer_left) support::log_warning("dropped a peer: {}", error.what());
-    end(error.what());
   } catch (const std::exception& error) {
     end(error.what());
+    support::log_trace("dropped the shared memory of process {}: {}", peer_id_, error.what());
   }
 }
 
@@ -132,6 +167,7 @@ void Session::end(std::string_view cause) {
   exit_watch_.reset();
   more_requests_.cancel();
   shutdown(socket_.get(), SHUT_RDWR);
+  if (role_ == kClient) give_back_untaken();
   for (Channel* channel : channels_) {
     if (channel != nullptr) channel->on_session_ended(cause);
   }
@@ -140,20 +176,27 @@ void Session::end(std::string_view cause) {
 
 bool Session::leads_to(const support::SocketAddress& address) const {
   return role_ == kClient && address.port() == address_.port() && address.same_host(address_) &&
-         socket_watch_ && channel_offset(requests_ + 1) <= file_size_ &&
-         peer().stopped_listening.load() == 0 &&
-         (!peer_keys_ || peer_keys_.as<PublishedKeys>()->owner_lives());
+         socket_watch_ && channel_offset(requests_ + 1) <= file_size_ && !gave_back_untaken_ &&
+         peer().stopped_taking.load() == 0 && !peer_memory_.known_dead();
 }
 
 void Session::stop_listening(std::uint16_t port) {
   if (listener_ == nullptr || port != address_.port()) return;
-  listener_ = nullptr;
   if (!memory_) return end({});
-  own().stopped_listening.store(1);
+  stop_taking();
 }
 
 bool Session::revoke(std::uint64_t bits, std::uint64_t value) {
-  return !memory_ || cancel_copy(peer().copier, {peer_id_, peer_exit_.get()}, bits, value);
+  if (!sent_keys_ || !is_copying(peer().copier, bits, value)) return true;
+  const bool by_kernel = host_.secret != 0 && peer().proof.load() == host_.secret;
+  if (!by_kernel && !host_.memory.shared_pages) return true;
+  if (cancel_copy(peer().copier, {peer_id_, file_.get(), opposite(role_), by_kernel}, bits,
+                  value)) {
+    return true;
+  }
+  // A region that is freed after the last channel has gone must still find this copier.
+  if (host_.memory.shared_pages) keep_until_ended();
+  return false;
 }
 
 support::SocketAddress Session::peer_address() const {
@@ -172,59 +215,70 @@ void Session::announce_request() {
 
 void Session::take_requests() {
   const std::uint64_t announced = peer().requests.load(std::memory_order_acquire);
-  for (unsigned taken = 0; requests_ < announced; ++taken) {
+  for (unsigned taken = 0; listener_ != nullptr && requests_ < announced; ++taken) {
     if (taken == kRequestsPerTurn) return more_requests_.schedule();
-    take_request(requests_++);
+    take_request();
   }
 }
 
-void Session::take_request(std::uint64_t serial) {
+void Session::take_request() {
   transport::IncomingRequest request{};
   std::array<std::byte, kPrivateDataLimit> data;
-  // A shortage costs this request, and not the connections that the session has already.
-  const auto refuse = [&](const std::exception& error) {
-    support::log_warning("refused a connection: {}", error.what());
-    notify(Channel::refuse_unmapped(file_.get(), serial));
-  };
+  std::unique_ptr<Channel> channel;
   try {
-    auto channel = std::make_unique<Channel>(shared_from_this(), serial);
-    request.data = channel->read_request(data);
-    if (listener_ == nullptr || channel->abandoned()) return;
-    request.connection = std::move(channel);
-  } catch (const std::system_error& error) {
-    if (error.code() != std::errc::not_enough_memory) throw;
-    return refuse(error);
-  } catch (const std::bad_alloc& error) {
-    return refuse(error);
+    channel = std::make_unique<Channel>(shared_from_this(), requests_);
+  } catch (const std::exception& error) {
+    // A shortage does not cost the connections that the session has already.
+    stop_taking();
+    return support::log_trace("process {} must call over TCP: {}", peer_id_, error.what());
   }
+  own().requests.store(++requests_);
+  request.data = channel->read_request(data);
+  if (channel->abandoned()) return;
+  request.connection = std::move(channel);
   listener_->on_request(request);
 }
 
-std::uint32_t Session::enrol(Channel& channel) {
+void Session::stop_taking() {
+  listener_ = nullptr;
+  own().stopped_taking.store(1);
+  ring();
+}
+
+void Session::give_back_untaken() {
+  if (std::exchange(gave_back_untaken_, true)) return;
+  const std::uint64_t taken = peer().requests.load();
+  for (Channel* channel : channels_) {
+    if (channel != nullptr) channel->on_taking_stopped(taken);
+  }
+}
+
+std::uint16_t Session::enrol(Channel& channel) {
+  require_spare_address_space();
   if (free_numbers_.empty()) {
     if (channels_.size() == kMaxChannels) {
       throw std::system_error(ENOMEM, std::generic_category(), "too many connections to one peer");
     }
     free_numbers_.reserve(std::bit_ceil(channels_.size() + 1));  // so that withdraw() cannot throw
     channels_.push_back(nullptr);
-    free_numbers_.push_back(static_cast<std::uint32_t>(channels_.size() - 1));
+    free_numbers_.push_back(static_cast<std::uint16_t>(channels_.size() - 1));
   }
-  const std::uint32_t number = free_numbers_.back();
+  const std::uint16_t number = free_numbers_.back();
   free_numbers_.pop_back();
   channels_[number] = &channel;
   return number;
 }
 
-void Session::withdraw(std::uint32_t number) {
+void Session::withdraw(std::uint16_t number) {
   channels_[number] = nullptr;
   free_numbers_.push_back(number);
 }
 
 // Sleep and wake
 
-void Session::notify(std::uint32_t peer_channel) {
+void Session::notify(std::uint16_t peer_channel) {
   SessionSide& other = peer();
-  const std::uint32_t word = peer_channel % kMaxChannels / 64;
+  const std::uint32_t word = peer_channel / 64U;
   other.ready[word].fetch_or(std::uint64_t{1} << peer_channel % 64);
   other.ready_groups.fetch_or(std::uint64_t{1} << word / kWordsPerGroup);
   if (other.armed.load() != 0 && other.armed.exchange(0) != 0) ring();

@@ -1,5 +1,5 @@
 // What a device shares with one service point of another: a socket, a file and a pidfd, however
-// many connections there are. The socket carries one greeting each way and then only wake-ups.
+// many connections there are. The socket carries descriptors once each way, and wake-ups.
 #pragma once
 
 #include <memory>
@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "dapl/providers/soft/memory.hpp"
+#include "dapl/providers/soft/shm/local_socket.hpp"
 #include "dapl/providers/soft/shm/peer_memory.hpp"
 
 namespace dapl::soft::shm {
@@ -26,7 +27,8 @@ struct Host {
 
   FabricContext context;
   Memory& memory;
-  bool copies_across;  // DAPL_SOFT_CMA
+  // Only a peer that may copy to and from this process can tell it. 0 with DAPL_SOFT_CMA=0.
+  std::uint64_t secret;
   TaggedList<Session, SessionTag> sessions;
   TaggedList<Channel, UntrimmedTag> untrimmed;
   support::Timer trim_timer;
@@ -48,7 +50,7 @@ class Session final : public Source,
 
   // Whether this is a client's session through which requests still reach `address`.
   bool leads_to(const support::SocketAddress& address) const;
-  // The server refuses requests from now on, if it listened at `port`. May destroy the session.
+  // The server takes no more requests, if it listened at `port`. May destroy the session.
   void stop_listening(std::uint16_t port);
 
   // See cancel_copy().
@@ -67,9 +69,15 @@ class Session final : public Source,
   std::uint64_t next_serial() const { return requests_; }
   void announce_request();
   // Returns the channel's number.
-  std::uint32_t enrol(Channel& channel);
-  void withdraw(std::uint32_t number);
-  void notify(std::uint32_t peer_channel);
+  std::uint16_t enrol(Channel& channel);
+  void withdraw(std::uint16_t number);
+  void notify(std::uint16_t peer_channel);
+
+  // The server's, once its program accepts this peer. Until they arrive, the rings carry
+  // everything.
+  void send_keys();
+  // If so, the channels are woken when they have arrived.
+  bool keys_on_their_way() const;
 
   bool poll() override;
   void arm() override;
@@ -79,11 +87,15 @@ class Session final : public Source,
   SessionSide& own() const { return memory_.as<SessionMemory>()->sides[role_]; }
   SessionSide& peer() const { return memory_.as<SessionMemory>()->sides[opposite(role_)]; }
 
-  void greet();
-  bool take_greeting();
+  void map_file();
+  void send_with_keys(std::vector<int> descriptors);
+  void take_descriptors(Received& received);
+  void take_keys(const support::Descriptor& keys, support::Descriptor pages);
   void on_socket();
   void take_requests();
-  void take_request(std::uint64_t serial);
+  void take_request();
+  void stop_taking();
+  void give_back_untaken();
   bool wake_ready_channels();
   void ring() const;
 
@@ -91,12 +103,14 @@ class Session final : public Source,
   Role role_;
   Mapping memory_;
   std::vector<Channel*> channels_;  // by number; null where free
-  std::vector<std::uint32_t> free_numbers_;
+  std::vector<std::uint16_t> free_numbers_;
   PeerMemory peer_memory_;
-  Mapping peer_keys_;
   support::SocketAddress address_;
   transport::ListenerObserver* listener_;
   std::uint64_t requests_ = 0;  // announced, or taken
+  bool sent_keys_ = false;
+  bool took_descriptors_ = false;
+  bool gave_back_untaken_ = false;
   pid_t peer_id_;
   support::Descriptor socket_;
   support::Descriptor peer_exit_;
@@ -105,6 +119,8 @@ class Session final : public Source,
   std::optional<support::Watch> socket_watch_;  // empty once ended
   std::optional<support::Watch> exit_watch_;
   support::Task more_requests_;
+  support::Timer resend_keys_;
+  std::chrono::milliseconds resend_pause_{1};
   std::shared_ptr<Session> self_;
 };
 

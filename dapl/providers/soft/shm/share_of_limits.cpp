@@ -1,0 +1,44 @@
+#include "dapl/providers/soft/shm/share_of_limits.hpp"
+
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <array>
+#include <cstdlib>
+#include <system_error>
+
+#include "dapl/providers/soft/areas.hpp"
+
+namespace dapl::soft::shm {
+namespace {
+
+constexpr rlim_t kDescriptorsPerSession = 3;
+
+// 0 if /proc does not tell.
+rlim_t address_space_in_use() {
+  const support::Descriptor file(open("/proc/self/statm", O_RDONLY | O_CLOEXEC));
+  std::array<char, 32> pages{};
+  if (!file || read(file.get(), pages.data(), pages.size() - 1) <= 0) return 0;
+  return std::strtoull(pages.data(), nullptr, 10) * kPageSize;
+}
+
+}  // namespace
+
+void require_descriptors_for(std::size_t sessions) {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
+      sessions * kDescriptorsPerSession > limit.rlim_cur / 4 * 3) {
+    throw std::system_error(EMFILE, std::generic_category(), "the rest of ulimit -n is for TCP");
+  }
+}
+
+void require_spare_address_space() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY &&
+      address_space_in_use() > limit.rlim_cur / 8 * 7) {
+    throw std::system_error(ENOMEM, std::generic_category(), "the rest of ulimit -v is for TCP");
+  }
+}
+
+}  // namespace dapl::soft::shm
