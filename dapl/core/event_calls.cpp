@@ -9,9 +9,8 @@ namespace {
 constexpr unsigned kAllStreams =
     unsigned{DAT_EVD_DEFAULT_FLAG} | DAT_EVD_SOFTWARE_FLAG | DAT_IB_EVD_EXTENSION_FLAG;
 
-// As `with`, for a call that pthread_cancel may end and that checks its own cancellation state.
 template <typename T, typename Body>
-DAT_RETURN waiting_with(const char* call, DAT_HANDLE handle, Body body) {
+[[gnu::noinline]] DAT_RETURN run_wait(const char* call, DAT_HANDLE handle, Body body) {
   Entered<T> object(handle);
   if (!object) return refuse_handle(call, handle, T::kKind);
   try {
@@ -24,6 +23,18 @@ DAT_RETURN waiting_with(const char* call, DAT_HANDLE handle, Body body) {
   } catch (const std::exception& error) {
     return report(call, error);
   }
+}
+
+// As `with`, for a call that pthread_cancel may end and that checks its own cancellation state.
+// Asynchronous cancellation, which MVAPICH2 uses, would abort the program or leave the lock held.
+// It can still strike in this function, which must therefore have no destructor or handler.
+template <typename T, typename Body>
+DAT_RETURN waiting_with(const char* call, DAT_HANDLE handle, Body body) {
+  int type = PTHREAD_CANCEL_DEFERRED;
+  pthread_setcanceltype(PTHREAD_CANCEL_DEFERRED, &type);
+  const DAT_RETURN code = run_wait<T>(call, handle, body);
+  if (type != PTHREAD_CANCEL_DEFERRED) pthread_setcanceltype(type, nullptr);
+  return code;
 }
 
 DAT_RETURN evd_create(DAT_IA_HANDLE handle, DAT_COUNT length, DAT_CNO_HANDLE cno,

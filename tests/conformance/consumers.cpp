@@ -4,6 +4,7 @@
 #include <sched.h>
 
 #include <cstring>
+#include <thread>
 
 #include "tests/conformance/check.hpp"
 
@@ -20,6 +21,22 @@ void listen_from(Pair& pair, DAT_CONN_QUAL first) {
     ++qualifier;
   }
   OK(code);
+}
+
+// On the CNO if there is one. A function with no destructor to run can be cancelled anywhere.
+[[gnu::noinline]] void wait_until_cancelled(const Side& side, DAT_CNO_HANDLE cno) {
+  // NOLINTNEXTLINE(cert-pos47-c,concurrency-thread-canceltype-asynchronous): as MVAPICH2 does
+  pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, nullptr);
+  for (;;) {
+    DAT_EVD_HANDLE evd = nullptr;
+    DAT_EVENT event;
+    DAT_COUNT more = 0;
+    if (cno != nullptr) {
+      dat_cno_wait(cno, 0, &evd);
+    } else {
+      dat_evd_wait(side.arrivals, 0, 1, &event, &more);
+    }
+  }
 }
 
 void connect_from(Pair& pair, DAT_CONN_QUAL first) {
@@ -196,6 +213,23 @@ TEST_CASE_METHOD(ConnectedPair, "a thread cancelled in a wait leaves the EVD usa
   exchange();
   disconnect();
   OK(dat_evd_modify_cno(server.requests, nullptr));
+  OK(dat_cno_free(cno));
+}
+
+TEST_CASE_METHOD(ConnectedPair, "a thread may be cancelled asynchronously at any point of a wait",
+                 "[consumers]") {
+  if (kSanitized) return skip("a sanitizer's own code cannot be cancelled asynchronously");
+  DAT_CNO_HANDLE cno = server.make_cno();
+  for (int round = 0; round < 30; ++round) {
+    // With a timeout of 0 it never sleeps, so the cancellation finds it at work.
+    Thread waiter([this, cno, on_cno = round % 3 == 0] {
+      wait_until_cancelled(server, on_cno ? cno : nullptr);
+    });
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    pthread_cancel(waiter.native());
+    CHECK(waiter.join());
+  }
+  exchange();
   OK(dat_cno_free(cno));
 }
 
