@@ -63,7 +63,7 @@ struct End final : WireOwner {
       : queue(lasting.progress),
         pair(
             {&lasting.domain, &queue, &queue, nullptr, false, kQueueDepth, kQueueDepth, 1, 1, 1, 1},
-            1),
+            1, lasting.loop),
         wire(lasting.channel, role, peer_memory, *this) {
     // Without a probe there are no kernel copies, which a scribbled table would aim at this
     // process.

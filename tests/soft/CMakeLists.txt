@@ -2,6 +2,7 @@ add_executable(soft_tests
   addresses.cpp
   costs.cpp
   faults.cpp
+  late_receives.cpp
   limits.cpp
   party.cpp
   revocation.cpp

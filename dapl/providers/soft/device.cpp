@@ -79,6 +79,7 @@ class Device final : public transport::Device {
  public:
   explicit Device(const transport::DeviceContext& context)
       : info_(describe_device(find_address(context.parameters))),
+        loop_(context.loop),
         observer_(context.observer),
         memory_(context.loop.lock()),
         progress_(context.loop, std::chrono::microseconds(context.settings.number("DAPL_SPIN_US"))),
@@ -103,7 +104,7 @@ class Device final : public transport::Device {
   }
   std::unique_ptr<transport::QueuePair> create_queue_pair(
       const transport::QueuePairSpec& spec) override {
-    return std::make_unique<QueuePair>(spec, ++last_pair_);
+    return std::make_unique<QueuePair>(spec, ++last_pair_, loop_);
   }
 
  private:
@@ -117,6 +118,7 @@ class Device final : public transport::Device {
   }
 
   transport::DeviceInfo info_;
+  support::EventLoop& loop_;
   transport::DeviceObserver& observer_;
   Memory memory_;
   Progress progress_;

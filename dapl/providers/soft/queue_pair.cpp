@@ -5,15 +5,18 @@ namespace dapl::soft {
 using transport::Opcode;
 
 constexpr PendingBind kNoBind{};
+// The default of DAPL_RNR_TIMER on verbs.
+constexpr std::chrono::microseconds kRetryPause{640};
 
-QueuePair::QueuePair(const transport::QueuePairSpec& spec, std::uint32_t number)
+QueuePair::QueuePair(const transport::QueuePairSpec& spec, std::uint32_t number,
+                     support::EventLoop& loop)
     : keys_(static_cast<Domain*>(spec.domain)->keys()),
       request_queue_(static_cast<CompletionQueue&>(*spec.request_queue)),
       receive_queue_(static_cast<CompletionQueue&>(*spec.receive_queue)),
       requests_(spec.request_depth, spec.request_segments),
       receives_(spec.shared_queue != nullptr
                     ? WorkRing<Receive>(1, static_cast<SharedQueue*>(spec.shared_queue)->segments())
-                    : WorkRing<Receive>(spec.receive_depth, spec.receive_segments)),
+                    : WorkRing<Receive>(0, 0)),
       number_(number),
       domain_(static_cast<Domain&>(*spec.domain)),
       shared_queue_(static_cast<SharedQueue*>(spec.shared_queue)),
@@ -22,7 +25,12 @@ QueuePair::QueuePair(const transport::QueuePairSpec& spec, std::uint32_t number)
       request_room_(request_queue_, spec.request_depth),
       receive_room_(shared_queue_ != nullptr ? shared_queue_->reserve_in(receive_queue_)
                                              : std::make_shared<CompletionQueue::Reservation>(
-                                                   receive_queue_, spec.receive_depth)) {
+                                                   receive_queue_, spec.receive_depth)),
+      first_receives_(shared_queue_ != nullptr ? 0 : spec.receive_depth, spec.receive_segments),
+      retry_(loop, [this] {
+        admit_first_receives();
+        offer_receive();
+      }) {
   waiter_.pair = this;
 }
 
@@ -114,13 +122,34 @@ Refusal QueuePair::invalidate(std::uint32_t key) {
 DAT_RETURN QueuePair::post_receive(transport::WorkId id, const transport::Segment* segments,
                                    std::uint32_t count) {
   if (!receives_.has_room(count)) [[unlikely]] {
-    return failure(DAT_INSUFFICIENT_RESOURCES);
+    return post_first_receive(id, segments, count);
   }
   receives_.push(segments, count).id = id;
   if (starved_) [[unlikely]] {
     offer_receive();
   }
   return DAT_SUCCESS;
+}
+
+// A device retries a send that found no receive after a pause, so a program that posts its first
+// receives late has finished setting the endpoint up when its other threads see a message. Only the
+// first receives pause: a stream must not wait whenever its receiver falls behind.
+[[gnu::noinline]] DAT_RETURN QueuePair::post_first_receive(transport::WorkId id,
+                                                           const transport::Segment* segments,
+                                                           std::uint32_t count) {
+  if (!first_receives_.has_room(count)) return failure(DAT_INSUFFICIENT_RESOURCES);
+  first_receives_.push(segments, count).id = id;
+  if (!starved_) {
+    admit_first_receives();
+  } else if (!retry_.running()) {
+    retry_.start(kRetryPause);
+  }
+  return DAT_SUCCESS;
+}
+
+void QueuePair::admit_first_receives() {
+  retry_.cancel();
+  std::swap(receives_, first_receives_);
 }
 
 void QueuePair::offer_receive() {
@@ -169,6 +198,7 @@ void QueuePair::fail_receive(DAT_DTO_COMPLETION_STATUS status, std::string_view 
 }
 
 void QueuePair::stop(bool /*requests_outstanding*/) {
+  if (retry_.running()) admit_first_receives();
   if (link_ != nullptr) link_->on_stop();
   link_ = nullptr;
   ended_ = true;

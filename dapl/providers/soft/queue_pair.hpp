@@ -35,7 +35,7 @@ struct Work {
 
 class QueuePair final : public transport::QueuePair {
  public:
-  QueuePair(const transport::QueuePairSpec& spec, std::uint32_t number);
+  QueuePair(const transport::QueuePairSpec& spec, std::uint32_t number, support::EventLoop& loop);
   ~QueuePair() override;
 
   static QueuePair& from(transport::QueuePair& pair) { return static_cast<QueuePair&>(pair); }
@@ -152,6 +152,9 @@ class QueuePair final : public transport::QueuePair {
   DAT_RETURN enqueue(const transport::Request& request, const PendingBind& bind);
   Work* next_request_slowly();
   void run_local(const Work& work);
+  DAT_RETURN post_first_receive(transport::WorkId id, const transport::Segment* segments,
+                                std::uint32_t count);
+  void admit_first_receives();
   const Receive* claim_receive_slowly();
   void end_oldest_request(DAT_DTO_COMPLETION_STATUS status);
   void end_oldest_receive(DAT_DTO_COMPLETION_STATUS status);
@@ -174,6 +177,9 @@ class QueuePair final : public transport::QueuePair {
   std::uint32_t reads_out_;
   CompletionQueue::Reservation request_room_;
   std::shared_ptr<CompletionQueue::Reservation> receive_room_;
+  // Until its receives are admitted, this has the ring's storage and `receives_` has no room.
+  WorkRing<Receive> first_receives_;
+  support::Timer retry_;
 };
 
 // The causes that every link has.
