@@ -13,7 +13,7 @@ function(add_iwarp_test name)
 endfunction()
 
 set(isolated ${PROJECT_SOURCE_DIR}/tests/conformance/isolated)
-foreach(tag protocol guards handshake transfers delivery suspension namespaces ipv6 partition loss)
+foreach(tag protocol guards handshake transfers delivery suspension namespaces ipv6 partition resends loss)
   add_iwarp_test(${tag} ${isolated} $<TARGET_FILE:iwarp_test> [${tag}])
 endforeach()
 add_iwarp_test(users iwarp_test [users])

@@ -252,13 +252,16 @@ TEST_CASE("short and long sends of several clients take turns at an SRQ's one re
   }
 }
 
-TEST_CASE("a send to a peer of another make completes once that peer's host has it", "[delivery]") {
+TEST_CASE("a request to a peer of another make completes once that peer's host has it",
+          "[delivery]") {
   constexpr std::size_t kSize = 8000;
   Side side("tcp");
   const MockPeer peer(side);
   peer.send({.op = Op::Write});
+  const bool sends = GENERATE(true, false);
+  const DAT_LMR_TRIPLET source = side.memory.segment(0, kSize);
   for (int count = 0; count < Side::kDepth; ++count) {
-    side.endpoint.send(side.memory.segment(0, kSize));
+    sends ? side.endpoint.send(source) : side.endpoint.write(source, {0x1000, kSize, 7});
   }
   std::size_t completed = 0;
   for (DAT_EVENT event; side.transfers.try_next(event, 2 * kMoment);) ++completed;

@@ -1,7 +1,9 @@
 // What the provider does with frames that it must refuse.
 #include <deque>
+#include <filesystem>
 #include <set>
 
+#include "dapl/providers/soft/iwarp/closer.hpp"
 #include "dapl/providers/soft/iwarp/reader.hpp"
 #include "mock_peer.hpp"
 #include "tests/catch.hpp"
@@ -264,6 +266,28 @@ TEST_CASE("a full backlog times out only if a response is stuck behind it", "[gu
   CHECK(peer.terminate() == Fault::NoBuffer);
   CHECK(side.connection_event() == DAT_CONNECTION_EVENT_BROKEN);
   CHECK(all_zero(side.memory.bytes(0, 60000)));
+}
+
+TEST_CASE("peers that never read keep few sockets open after their connections end", "[guards]") {
+  const auto descriptors = [] {
+    const std::filesystem::directory_iterator list("/proc/self/fd");
+    return static_cast<std::size_t>(std::distance(begin(list), end(list)));
+  };
+  Side side("impatient");
+  const std::size_t before = descriptors();
+  std::deque<MockPeer> peers;
+  while (peers.size() < kOverdueLimit + 16) {
+    peers.emplace_back(side).send({.op = Op::Write});
+    side.endpoint.write(side.memory.segment(0, 1 << 20), {0x1000, 1 << 20, 7});
+    peers.back().frame();
+    peers.back().send(filled(32, 0xff));
+    REQUIRE(side.connection_event() == DAT_CONNECTION_EVENT_BROKEN);
+    side.completion();
+    client::check(dat_ep_reset(side.endpoint.get()), "dat_ep_reset");
+  }
+  // The IA makes a few descriptors of its own at its first waits.
+  CHECK_NOTHROW(eventually(
+      "the closes", [&] { return descriptors() <= before + peers.size() + kOverdueLimit + 8; }));
 }
 
 TEST_CASE("a receipt for a send that was never made ends the connection", "[guards]") {

@@ -96,6 +96,10 @@ void MockPeer::answer(const Frame& read_request) const {
        filled(read.length));
 }
 
+void MockPeer::shrink_buffer() const {
+  set_socket_option(socket_.get(), SOL_SOCKET, SO_RCVBUF, 4096);
+}
+
 void MockPeer::read(ByteString& bytes, std::size_t size) const {
   const std::size_t had = bytes.size();
   bytes.resize(size);

@@ -39,6 +39,8 @@ class MockPeer {
   // Sends until the other end stops taking bytes, and returns whether it took all.
   bool offer(Bytes bytes) const;
   void answer(const Frame& read_request) const;
+  // After which its kernel drops segments that the window had allowed.
+  void shrink_buffer() const;
   void close() { socket_.reset(); }
 
   Handshake handshake(Role sender);

@@ -4,6 +4,8 @@
 #include <sched.h>
 #include <unistd.h>
 
+#include <thread>
+
 #include "flood.hpp"
 #include "mock_peer.hpp"
 #include "tests/catch.hpp"
@@ -104,6 +106,41 @@ TEST_CASE("a silent partition breaks the connection in the time set", "[.partiti
   Side late("impatient");
   late.start_connect(idle.adapter.address(), kFirstQualifier);
   CHECK(late.connection_event() == DAT_CONNECTION_EVENT_UNREACHABLE);
+}
+
+TEST_CASE("resends that a closed window answers during a suspension are not lost", "[.resends]") {
+  leave_network();
+  Child writer([](const Line& parent) {
+    Side side("impatient");
+    const auto listener = client::Listener::from(side.adapter, kFirstQualifier);
+    parent.tell(listener.qualifier());
+    side.endpoint.accept(listener.next(kLimit));
+    while (const auto size = static_cast<DAT_SEG_LENGTH>(parent.hear())) {
+      side.endpoint.write(side.memory.segment(0, size), {0x1000, size, 7});
+      parent.tell(0);
+    }
+    parent.tell(static_cast<std::uint64_t>(side.connection_event(5 * kMoment)));
+  });
+  const auto ask = [&](std::uint64_t size) {
+    writer.tell(size);
+    return writer.hear();
+  };
+  MockPeer peer(writer.hear());
+  peer.send(handshake_bytes(Role::Initiator, MockPeer::plain_request()));
+  peer.handshake(Role::Responder);
+  peer.send({.op = Op::Write});
+  peer.shrink_buffer();
+  ask(12000);
+  std::this_thread::sleep_for(kMoment);
+  filter_input("meta length '>' 200 drop");
+  ask(200000);
+  writer.pause();
+  std::this_thread::sleep_for(8 * kMoment);
+  run("nft delete table inet faults");
+  // This ends between two resends, and more than the timeout after the first of them.
+  std::this_thread::sleep_for(std::chrono::seconds(9));
+  writer.resume();
+  CHECK(ask(0) == 0);
 }
 
 TEST_CASE("data stays right when one packet in twenty is lost", "[.loss]") {

@@ -87,6 +87,39 @@ TEST_CASE("a peer that names no read limit gets only the program's reads", "[pro
   CHECK(ReadRequest::decode(peer.frame().content).length == 8);
 }
 
+TEST_CASE("in revision 1, a send waits a moment to learn whether its peer is ours", "[protocol]") {
+  Side side("revision1");
+  MockPeer peer = MockPeer::called_by(side);
+  peer.send(handshake_bytes(Role::Responder, {.revision = 1}));
+  REQUIRE(side.connection_event() == DAT_CONNECTION_EVENT_ESTABLISHED);
+  side.endpoint.send(side.memory.segment(0, 8));
+  CHECK(peer.frame().header == kGreeting);
+  CHECK(peer.frame().header.op == Op::Send);
+  SECTION("which may then leave it unplaced") {
+    peer.send(kGreeting);
+    peer.send(kFarewell);
+    CHECK(side.completion().status == DAT_DTO_ERR_FLUSHED);
+  }
+  SECTION("which a close denies") {
+    peer.close();
+    CHECK(side.completion().status == DAT_DTO_SUCCESS);
+  }
+}
+
+TEST_CASE("nothing succeeds behind an opening read that the peer refuses", "[protocol]") {
+  Side side("tcp");
+  const MockPeer peer = MockPeer::called_by(side);
+  peer.send(handshake_bytes(Role::Responder, make_reply(make_request(2, false), false)));
+  REQUIRE(side.connection_event() == DAT_CONNECTION_EVENT_ESTABLISHED);
+  side.endpoint.send({});
+  side.endpoint.read(side.memory.segment(0, 8), kSomewhere);
+  CHECK(peer.frame().header == kGreeting);
+  peer.send({.op = Op::Terminate, .sequence = 1},
+            Terminate::encode(Fault::InvalidKey, peer.frame().head()).bytes());
+  CHECK(side.completion().status == DAT_DTO_ERR_FLUSHED);
+  CHECK(side.completion().status == DAT_DTO_ERR_FLUSHED);
+}
+
 TEST_CASE("frames may arrive a byte at a time", "[protocol]") {
   Side side("tcp");
   const MockPeer peer(side);

@@ -38,6 +38,8 @@ class Closer::Closing {
         watchdog_(owner.loop_, socket_.get(), owner.timeout_,
                   [this] { owner_.closing_.erase(place_); }) {}
 
+  ~Closing() { owner_.overdue_ -= overdue_ ? 1 : 0; }
+
   void start(std::list<Closing>::iterator place) {
     place_ = place;
     deadline_.start(owner_.timeout_);
@@ -62,8 +64,12 @@ class Closer::Closing {
 
   // A peer that is stopped must find the last bytes when it goes on.
   void on_deadline() {
-    if (!delivered()) return start(place_);
-    owner_.closing_.erase(place_);
+    if (delivered() || (!overdue_ && owner_.overdue_ == kOverdueLimit)) {
+      owner_.closing_.erase(place_);
+      return;
+    }
+    if (!std::exchange(overdue_, true)) ++owner_.overdue_;
+    start(place_);
   }
 
   Closer& owner_;
@@ -71,6 +77,7 @@ class Closer::Closing {
   support::Descriptor socket_;
   Writer writer_;
   bool shut_;
+  bool overdue_ = false;
   support::Watch watch_;
   support::Timer deadline_;
   Watchdog watchdog_;

@@ -9,6 +9,9 @@
 
 namespace dapl::soft::iwarp {
 
+// How many may outlast the timeout for peers that do not read. Each holds a descriptor.
+inline constexpr std::size_t kOverdueLimit = 64;
+
 class Closer {
  public:
   Closer(support::EventLoop& loop, std::chrono::milliseconds timeout);
@@ -22,6 +25,7 @@ class Closer {
 
   support::EventLoop& loop_;
   std::chrono::milliseconds timeout_;
+  std::size_t overdue_ = 0;
   std::list<Closing> closing_;
 };
 

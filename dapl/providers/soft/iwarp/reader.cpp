@@ -85,11 +85,6 @@ void Reader::resume() {
   responder_.seek_wanted_receive();
 }
 
-// In revision 1, one of our own ends sends before it knows who we are.
-bool Reader::owes_delivery() const {
-  return has_backlog() && (stream_.peer != Peer::Ours || terms_.reads_assumed);
-}
-
 bool Reader::on_head(const Header& header, Bytes head) {
   in_last_frame_ = header.last;
   if (header.op == Op::Terminate) {

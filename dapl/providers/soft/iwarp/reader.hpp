@@ -34,9 +34,8 @@ class Reader final : private FrameSink {
     return !in_last_frame_ || !wire_.between_frames() || !arrived_.empty();
   }
   bool heard() const { return stream_.peer != Peer::Unheard; }
-  bool has_backlog() const { return !backlog_.empty() || full(); }
   // Whether the peer may have reported success for a send in the backlog.
-  bool owes_delivery() const;
+  bool owes_delivery() const { return stream_.peer != Peer::Ours && !backlog_.empty(); }
   bool full() const { return wire_.paused() && !ended_ && stream_.heeds_peer(); }
   void refuse_backlog();
 

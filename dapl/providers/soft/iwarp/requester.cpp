@@ -92,7 +92,7 @@ bool Requester::admit(const Work& work) {
   const std::uint64_t size = work.fetches() ? 0 : work.buffers.length;
   if (uncredited_bytes() + size <= kUncreditedLimit) return true;
   if (sends && size > kUncreditedLimit && stream_.peer == Peer::Ours &&
-      std::exchange(wanted_for_, last_send_ + 1) != last_send_ + 1) {
+      !std::exchange(receive_wanted_, true)) {
     stream_.writer.add_frame(kReceiveWanted);
   }
   return false;
@@ -129,6 +129,7 @@ bool Requester::transmit_message(Work& work) {
   }
   last_send_ = work.sequence;
   transmitted_ = 0;
+  receive_wanted_ = false;
   unconfirmed_ = !takes_receive(work);
   start(work);
   return true;
@@ -174,27 +175,26 @@ void Requester::confirm() {
   if (unconfirmed_ && stream_.peer == Peer::Ours && !fetches_.full()) add_empty_read();
 }
 
-bool Requester::settle() {
-  QueuePair& pair = stream_.pair;
-  const std::uint32_t before = pair.started();
-  if (before == 0 || may_be_ours()) return false;
-  const std::uint64_t sent = stream_.writer.sent();
-  std::optional<std::size_t> in_flight;
-  while (pair.started() != 0) {
-    const Work& work = pair.started_request(0);
-    if (work.fetches() || work.mark > sent) break;
-    if (takes_receive(work)) {
-      if (!in_flight) in_flight = unacknowledged_bytes(stream_.socket);
-      if (work.mark + *in_flight > sent) break;
-    }
-    pair.complete_request();
-  }
-  return pair.started() != before;
+bool Requester::awaits_response() const {
+  return std::any_of(fetches_.begin(), fetches_.end(),
+                     [](const Fetch& fetch) { return fetch.work != nullptr; });
 }
 
 bool Requester::awaits_acknowledgement() const {
   const QueuePair& pair = stream_.pair;
-  return !may_be_ours() && pair.started() != 0 && takes_receive(pair.started_request(0));
+  return !may_be_ours() && pair.started() != 0 && !pair.started_request(0).fetches();
+}
+
+bool Requester::settle() {
+  if (!awaits_acknowledgement()) return false;
+  QueuePair& pair = stream_.pair;
+  const std::uint32_t before = pair.started();
+  const std::size_t in_flight = unacknowledged_bytes(stream_.socket);
+  while (awaits_acknowledgement() &&
+         pair.started_request(0).mark + in_flight <= stream_.writer.sent()) {
+    pair.complete_request();
+  }
+  return pair.started() != before;
 }
 
 bool Requester::on_receipt(const Receipt& receipt) {
@@ -269,13 +269,19 @@ bool Requester::on_end() {
   return true;
 }
 
+const Work* Requester::find_fetch(std::uint32_t sequence) const {
+  const auto found = std::find_if(fetches_.begin(), fetches_.end(),
+                                  [&](const Fetch& fetch) { return fetch.sequence == sequence; });
+  return found != fetches_.end() ? found->work : nullptr;
+}
+
 // The oldest request that the quoted frame can be part of.
 const Work* Requester::find_culprit(const Header& quoted) const {
   const Lane lane = info(quoted.op).lane;
+  if (lane == Lane::Requests) return find_fetch(quoted.sequence);
   for (std::uint32_t age = 0; age < stream_.pair.started() + (mid_message() ? 1 : 0); ++age) {
     const Work& work = stream_.pair.started_request(age);
     const std::uint64_t start = quoted.offset - work.remote_address;
-    if (lane == Lane::Requests && work.fetches()) return &work;
     if (lane == Lane::Sends && takes_receive(work) && work.sequence == quoted.sequence)
       return &work;
     if (quoted.op == Op::Write && is_write(work) && work.remote_key == quoted.key &&

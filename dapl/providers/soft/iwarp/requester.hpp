@@ -4,8 +4,8 @@
 // a send, or the response to a read or atomic, also completes every request before it. An empty
 // read follows writes that have none of those behind them.
 //
-// A peer of another make gives no receipts. There a send completes once the peer's host has
-// acknowledged it, and a write once it is in the socket.
+// A peer of another make gives no receipts. There a send or write completes once the peer's host
+// has acknowledged it.
 #pragma once
 
 #include <boost/circular_buffer.hpp>
@@ -26,11 +26,12 @@ class Requester final : public Placer {
   void add_empty_read();
   // Whether there is nothing to transmit or to confirm.
   bool idle() const { return stream_.pair.waiting() == 0 && !unconfirmed_; }
-  bool awaits_response() const { return !fetches_.empty(); }
+  // For a read or atomic of the program.
+  bool awaits_response() const;
 
   // Completes what a peer of another make will not answer. Returns whether there was any.
   bool settle();
-  // Whether a later settle() may complete a send, with no news from the socket.
+  // Whether a later settle() may complete a request, with no news from the socket.
   bool awaits_acknowledgement() const;
 
   // Fails the pair, and in it the request that the peer refused.
@@ -51,9 +52,10 @@ class Requester final : public Placer {
     std::uint64_t end;  // in the stream
   };
 
-  // The response to a fetch shows what make the peer is.
+  // Our own ends greet at once, and the response to a fetch shows any peer's make.
   bool may_be_ours() const {
-    return stream_.peer == Peer::Ours || (stream_.peer == Peer::Unheard && !fetches_.empty());
+    if (stream_.peer != Peer::Unheard) return stream_.peer == Peer::Ours;
+    return !stream_.first_frame_overdue || !fetches_.empty();
   }
   bool is_credited(std::uint32_t sequence) const;
   std::uint64_t uncredited_bytes() const;
@@ -66,13 +68,14 @@ class Requester final : public Placer {
   void add_fetch(Op op, const Body& body, const Work* work);
   bool would_overtake_read(const Work& work) const;
   bool refuse_response(Fault fault);
+  const Work* find_fetch(std::uint32_t sequence) const;
   const Work* find_culprit(const Header& quoted) const;
 
   boost::circular_buffer<Fetch> fetches_;
   std::uint32_t transmitted_ = 0;  // of the request under way
   bool unconfirmed_ = false;       // writes have started that nothing will complete yet
   std::uint32_t last_send_ = 0;    // the sequence number of the last that has started
-  std::uint32_t wanted_for_ = 0;   // of the last for which a receive was asked
+  bool receive_wanted_ = false;    // the peer has been asked for one for the next send
   Receipt receipt_{};              // the peer's latest
   std::uint32_t fetch_sequence_ = 1;
   std::uint32_t atomic_response_sequence_ = 1;

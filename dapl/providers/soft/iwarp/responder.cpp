@@ -156,17 +156,19 @@ bool Responder::take_atomic(Bytes body) {
 }
 
 bool Responder::confirms_next() const {
-  return has_responses() && responses_[0].op == Op::ReadResponse && responses_[0].read.length == 0;
+  return has_responses() &&
+         (responses_[0].op != Op::ReadResponse || responses_[0].read.length == 0);
 }
 
 bool Responder::owes_only_acknowledgements() const {
-  if (stream_.peer != Peer::Ours || receipt_awaited_) return false;
-  return has_responses() ? responses_.size() == 1 && confirms_next() : owes_receipt();
+  if (stream_.peer != Peer::Ours || receipt_due_) return false;
+  if (!has_responses()) return owes_receipt();
+  return responses_.size() == 1 && responses_[0].op == Op::ReadResponse && confirms_next();
 }
 
 void Responder::add_receipt() {
   told_ = receipt();
-  receipt_awaited_ = false;
+  receipt_due_ = false;
   stream_.writer.add_frame(told_.encode());
 }
 

@@ -69,8 +69,8 @@ support::Descriptor open_socket(sa_family_t family, std::chrono::milliseconds ti
   // The probes of an idle connection fill the second half of the timeout.
   const int seconds = (milliseconds + 999) / 1000;
   const int interval = std::max(1, seconds / 10);
-  const int probes = std::max(1, seconds / 2 / interval);
-  set_socket_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, seconds - probes * interval);
+  const int probes = std::max(2, seconds / 2 / interval);
+  set_socket_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, std::max(1, seconds - probes * interval));
   set_socket_option(fd, IPPROTO_TCP, TCP_KEEPINTVL, interval);
   set_socket_option(fd, IPPROTO_TCP, TCP_KEEPCNT, probes);
   set_socket_option(fd, SOL_SOCKET, SO_KEEPALIVE, 1);

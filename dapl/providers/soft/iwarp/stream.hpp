@@ -39,6 +39,7 @@ struct Stream {
   std::optional<Objection> objection{};
   Peer peer = Peer::Unheard;
   bool greeted = false;
+  bool first_frame_overdue = false;
 };
 
 // Takes frames whose payloads belong in the program's memory.

@@ -14,6 +14,7 @@ constexpr std::uint64_t kWriteBurst = std::uint64_t{1} << 20;
 constexpr std::uint64_t kBulkRead = 32768;
 // The responder must not speak first, so that the initiator has time to take the reply (RFC 5044,
 // 7.1.2). Linux's siw lets it, and programs rely on that: so it gives the initiator this long.
+// An initiator that may send no read waits as long to learn whether the peer is one of ours.
 constexpr std::chrono::milliseconds kFirstFrameWait{500};
 // A wait for a receive goes in steps, so that time for which this process is stopped counts as one.
 constexpr unsigned kReceiveWaitSteps = 8;
@@ -74,7 +75,7 @@ void TcpLink::establish(transport::PrivateData reply) {
 
 void TcpLink::on_request_posted() {
   const std::uint64_t sent = stream_.writer.sent();
-  if (may_speak_first_) stream_.greet();
+  if (stream_.first_frame_overdue && !reader_.heard()) stream_.greet();
   if (++posts_in_a_row_ > kPostsSentAtOnce) {
     fill_writer(sent + kWriteBurst);
     if (stream_.writer.sent() == sent && !stream_.pair.ended()) {
@@ -112,7 +113,7 @@ bool TcpLink::on_ready(std::uint32_t events) {
 }
 
 // A program that polls is likely to answer at once, and the acknowledgement can share that packet.
-// It waits in the kernel, so that the peer's requests succeed even if the program exits instead.
+// It waits in the kernel, which sends it if the program exits instead and leaves nothing unread.
 void TcpLink::acknowledge() {
   if (!context_.progress.leased() || !responder_.owes_only_acknowledgements() ||
       !requester_.idle() || reader_.ended()) {
@@ -174,7 +175,7 @@ void TcpLink::review() {
   // A hang-up cannot be masked, so it is edge-triggered while nothing can be done about it.
   watch_->modify((reads ? EPOLLIN : EPOLLRDHUP | EPOLLET) |
                  (writer.blocked() && !reader_.ended() ? EPOLLOUT : 0U));
-  if (established_ && !may_transmit()) {
+  if (established_ && !reader_.heard() && !stream_.first_frame_overdue) {
     wait_for(Wait::FirstFrame);
   } else {
     wait_for(lacks_receive() ? Wait::Receive : Wait::Nothing);
@@ -209,8 +210,9 @@ std::chrono::milliseconds TcpLink::wait_step() const {
 
 void TcpLink::on_deadline() {
   if (wait_ == Wait::FirstFrame && unacknowledged_bytes(stream_.socket) == 0) {
-    may_speak_first_ = true;
-    if (!requester_.idle()) on_request_posted();
+    stream_.first_frame_overdue = true;
+    if (!requester_.idle()) stream_.greet();
+    on_ready(0);
   } else if (wait_ == Wait::Receive && ++steps_waited_ == kReceiveWaitSteps) {
     reader_.refuse_backlog();
     review();
@@ -258,8 +260,10 @@ void TcpLink::on_stop() {
   reader_.drain();
   if (responder_.owes_receipt()) responder_.add_receipt();
   if (stream_.heeds_peer()) {
-    while (responder_.confirms_next() && !requester_.mid_message()) responder_.transmit();
+    const bool may_interrupt = stream_.peer == Peer::Ours || !requester_.mid_message();
+    while (may_interrupt && responder_.confirms_next()) responder_.transmit();
     stream_.writer.flush();
+    stream_.first_frame_overdue |= reader_.ended();
     requester_.settle();
   }
   stream_.pair.detach();
@@ -276,7 +280,7 @@ void TcpLink::close(bool failed) {
   Writer& writer = stream_.writer;
   if (may_transmit() || stream_.objection) {
     if (!failed && !stream_.objection) {
-      writer.add_frame(kFarewell);
+      if (stream_.peer != Peer::Foreign) writer.add_frame(kFarewell);
     } else if (!reader_.terminated()) {
       stream_.refuse(Fault::LocalFailure, Bytes{});
       writer.add_frame({.op = Op::Terminate, .sequence = 1}, stream_.objection->terminate.bytes());

@@ -68,7 +68,6 @@ class TcpLink final : private Link, private SocketHandler {
   bool responder_turn_ = true;
   bool established_ = false;
   bool hung_up_ = false;
-  bool may_speak_first_ = false;
   Cause cause_;
 };
 

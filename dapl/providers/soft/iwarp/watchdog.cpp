@@ -27,10 +27,14 @@ bool Watchdog::finds_silence() {
   start();
   const std::chrono::milliseconds silence(
       std::min(state.tcpi_last_ack_recv, state.tcpi_last_data_recv));
-  // The count of resends stands still while a peer answers them with a closed window.
-  if (silence < 2 * interval()) answered_resends_ = state.tcpi_retransmits;
+  // The count of resends is not reset while a peer answers them with a closed window. So only
+  // those that it has gained within the silence are lost.
+  if (const auto now = support::Clock::now(); counted_at_ < now - silence) {
+    counted_at_ = now;
+    counted_resends_ = state.tcpi_retransmits;
+  }
   return silence >= timeout_ &&
-         (state.tcpi_retransmits > answered_resends_ || state.tcpi_probes >= kLostProbes);
+         (state.tcpi_retransmits > counted_resends_ || state.tcpi_probes >= kLostProbes);
 }
 
 }  // namespace dapl::soft::iwarp

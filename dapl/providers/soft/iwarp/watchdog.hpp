@@ -26,7 +26,8 @@ class Watchdog {
   int socket_;
   std::chrono::milliseconds timeout_;
   support::Timer timer_;
-  unsigned answered_resends_ = 0;
+  unsigned counted_resends_ = 0;
+  support::Clock::time_point counted_at_ = support::Clock::time_point::min();
 };
 
 }  // namespace dapl::soft::iwarp
