@@ -4,11 +4,14 @@
 
 #include <map>
 #include <mutex>
+#include <set>
 
 #include "dat/catalog.hpp"
 #include "dat/failure.hpp"
 #include "dat/handles.hpp"
 #include "dat/provider_library.hpp"
+#include "support/descriptor.hpp"
+#include "support/inheritance.hpp"
 #include "support/log.hpp"
 #include "support/settings.hpp"
 
@@ -25,6 +28,12 @@ struct State {
   std::map<Key, const DAT_PROVIDER*> providers;
   // One open at a time, so that no thread uses a provider that another is about to stop.
   std::recursive_mutex open_mutex;
+  // The libraries that have opened an IA, by their name in dat.conf. Under `open_mutex`.
+  std::set<std::string> proven_libraries;
+  // Until then, an open loads libraries and fills their statics. A child that is forked meanwhile
+  // inherits those half done, and the loader's own state too. Under `data_mutex`.
+  int first_opens = 0;
+  bool forked_during_first_open = false;
 };
 
 State* state = nullptr;
@@ -39,6 +48,7 @@ void configure_logging(const support::Settings& settings) {
   support::configure_log("libdat2", 0x3, support::kLogToStderr);
   pthread_atfork([] { state->data_mutex.lock(); }, [] { state->data_mutex.unlock(); },
                  [] {
+                   state->forked_during_first_open |= state->first_opens != 0;
                    state->data_mutex.unlock();
                    // A thread that was opening an IA does not exist in the child.
                    new (&state->open_mutex) std::recursive_mutex;
@@ -65,7 +75,7 @@ void report_failed_open(const Entry& entry, DAT_RETURN code) {
                                 entry.key.name, entry.ia_params, type, subtype));
 }
 
-DAT_RETURN open_entry(const Entry& entry, const Open& open) {
+DAT_RETURN load_and_open(const Entry& entry, const Open& open) {
   const auto library = ProviderLibrary::load(entry);
   if (!library) return kNotFound;
   library->start(entry);
@@ -82,6 +92,30 @@ DAT_RETURN open_entry(const Entry& entry, const Open& open) {
     library->stop(entry);
     forget(entry.key);
   }
+  return code;
+}
+
+class FirstOpen {
+ public:
+  FirstOpen() { count(1); }
+  ~FirstOpen() { count(-1); }
+  FirstOpen(const FirstOpen&) = delete;
+  FirstOpen& operator=(const FirstOpen&) = delete;
+
+ private:
+  static void count(int change) {
+    const std::lock_guard lock(state->data_mutex);
+    state->first_opens += change;
+  }
+};
+
+DAT_RETURN open_entry(const Entry& entry, const Open& open) {
+  if (state->proven_libraries.contains(entry.library)) return load_and_open(entry, open);
+  const FirstOpen first;
+  // Allocated now, since nothing may throw once the IA is open.
+  std::set<std::string> library{entry.library};
+  const DAT_RETURN code = load_and_open(entry, open);
+  if (code == DAT_SUCCESS) state->proven_libraries.merge(library);
   return code;
 }
 
@@ -115,7 +149,12 @@ DAT_RETURN remove_provider(const DAT_PROVIDER* provider, const Key& key) {
 }
 
 DAT_RETURN open_with_provider(const Key& key, const Open& open) {
+  support::reserve_standard_descriptors();
   const Conf& conf = process_conf();
+  if (state->forked_during_first_open) {
+    log_failed_open({}, support::kForkedDuringOpen);
+    return failure(DAT_INVALID_STATE);
+  }
   const std::lock_guard lock(state->open_mutex);
   if (const DAT_PROVIDER* provider = registered(key)) return open(*provider);
 

@@ -5,6 +5,7 @@ opendat_add_layer(dapl_support
   lock.cpp
   lock_loans.cpp
   log.cpp
+  log_outlets.cpp
   settings.cpp
   socket_address.cpp
   spelling.cpp)

@@ -1,5 +1,7 @@
 #include "support/descriptor.hpp"
 
+#include <fcntl.h>
+#include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -13,23 +15,53 @@
 #include "support/thread.hpp"
 
 namespace support {
+namespace {
+
+bool is_standard(int fd) { return fd >= STDIN_FILENO && fd <= STDERR_FILENO; }
+
+void close_uncancellably(int fd) {
+  if constexpr (kThreadSanitizer) {
+    // Unless it sees the close, it takes the number's next owner for a race.
+    const CancelState uncancellable(PTHREAD_CANCEL_DISABLE);
+    close(fd);
+  } else {
+    syscall(SYS_close, fd);
+  }
+}
+
+int open_placeholder() {
+  const auto path =
+      static_cast<int>(syscall(SYS_openat, AT_FDCWD, "/dev/null", O_PATH | O_CLOEXEC));
+  return path >= 0 ? path : epoll_create1(EPOLL_CLOEXEC);  // a chroot may have no /dev
+}
+
+}  // namespace
 
 void throw_errno(const char* call) {
   throw std::system_error(errno, std::generic_category(), call);
 }
 
-Descriptor::Descriptor(int fd) : fd_(fd) { withhold(fd); }
+// The placeholders stay. Closing one later might close what the program has put there with dup2.
+void reserve_standard_descriptors() {
+  for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; ++fd) {
+    if (fcntl(fd, F_GETFD) >= 0) continue;
+    const int placeholder = open_placeholder();
+    if (placeholder > STDERR_FILENO) close_uncancellably(placeholder);
+  }
+}
+
+Descriptor::Descriptor(int fd) : fd_(fd) {
+  if (is_standard(fd)) [[unlikely]] {
+    fd_ = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    close_uncancellably(fd);
+  }
+  withhold(fd_);
+}
 
 void Descriptor::reset() {
   if (fd_ < 0) return;
   stop_withholding(fd_);
-  if constexpr (kThreadSanitizer) {
-    // Unless it sees the close, it takes the number's next owner for a race.
-    const CancelState uncancellable(PTHREAD_CANCEL_DISABLE);
-    close(std::exchange(fd_, -1));
-  } else {
-    syscall(SYS_close, std::exchange(fd_, -1));
-  }
+  close_uncancellably(std::exchange(fd_, -1));
 }
 
 Doorbell::Doorbell() : fd_(checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "eventfd")) {}

@@ -14,9 +14,15 @@ Result checked(Result result, const char* call) {
   return result;
 }
 
+// Puts a placeholder, which fails reads and writes, at each of 0, 1 and 2 that the program has
+// closed. Call it before another library opens descriptors for us, and before opening one that a
+// printf could harm at once.
+void reserve_standard_descriptors();
+
 class Descriptor {
  public:
   Descriptor() = default;
+  // Moves 0, 1 or 2 to a higher number. If there is none, it closes `fd`, sets errno and is empty.
   explicit Descriptor(int fd);
   Descriptor(Descriptor&& other) noexcept : fd_(std::exchange(other.fd_, -1)) {}
   Descriptor& operator=(Descriptor&& other) noexcept {

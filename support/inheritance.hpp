@@ -12,4 +12,9 @@ void withhold_descriptors_from_children();
 void withhold(int fd);
 void stop_withholding(int fd);
 
+// Why a child cannot open an IA.
+inline constexpr const char* kForkedDuringOpen =
+    "this process was forked while another thread was opening an IA, so it can open none; fork "
+    "after that open has returned, or call exec";
+
 }  // namespace support

@@ -8,9 +8,9 @@
 #include <array>
 #include <atomic>
 #include <cerrno>
-#include <csignal>
 #include <system_error>
 
+#include "support/log_outlets.hpp"
 #include "support/thread.hpp"
 
 namespace support {
@@ -19,6 +19,8 @@ namespace {
 std::atomic<const char*> log_name{"dapl"};
 std::atomic<unsigned> log_severities{0x3};
 std::atomic<unsigned> log_destinations{kLogToStderr};
+std::atomic<unsigned> lost_to_stderr{0};
+std::atomic<unsigned> lost_to_syslog{0};
 
 // Hashes of the errors and warnings given. Once it is full, every line counts as a repeat.
 constinit std::array<std::atomic<std::uint64_t>, 256> given{};
@@ -62,21 +64,27 @@ void append_escaped(fmt::memory_buffer& line, std::string_view untrusted) {
   }
 }
 
-// Stderr may be a pipe whose reader has gone, and that must not kill the program.
-void write_to_stderr(const fmt::memory_buffer& line) {
-  const BlockedSignals blocked;
-  if (write(STDERR_FILENO, line.data(), line.size()) < 0 && errno == EPIPE) {
-    sigset_t broken_pipe;
-    sigemptyset(&broken_pipe);
-    sigaddset(&broken_pipe, SIGPIPE);
-    const timespec now{};
-    sigtimedwait(&broken_pipe, nullptr, &now);
-  }
-}
-
 int syslog_priority(Severity severity) {
   if (severity == Severity::Error) return LOG_ERR;
   return severity == Severity::Warning ? LOG_WARNING : LOG_DEBUG;
+}
+
+// Offers lines to one destination, and owns up to those that it did not take.
+template <typename Offer>
+void deliver(std::atomic<unsigned>& lost, Offer offer, std::string_view line,
+             std::string_view end) {
+  if (const unsigned count = lost.exchange(0); count != 0) {
+    std::array<char, 80> note;
+    const char* const name = log_name;
+    const std::size_t length =
+        vformat_into(note, "{}: dropped {} line(s) that the log could not take{}",
+                     fmt::make_format_args(name, count, end));
+    if (!offer({note.data(), length})) {
+      lost += count + 1;
+      return;
+    }
+  }
+  if (!offer(line)) ++lost;
 }
 
 }  // namespace
@@ -100,11 +108,15 @@ void write_log(Severity severity, std::string_view origin, fmt::string_view form
     append_escaped(line, ": ");
     append_escaped(line, {message.data(), message.size()});
     if ((log_destinations & kLogToSyslog) != 0) {
-      syslog(LOG_USER | syslog_priority(severity), "%.*s", static_cast<int>(line.size()),
-             line.data());
+      const auto offer = [&](std::string_view text) {
+        return offer_to_syslog(syslog_priority(severity), text);
+      };
+      deliver(lost_to_syslog, offer, {line.data(), line.size()}, "");
     }
     line.push_back('\n');
-    if ((log_destinations & kLogToStderr) != 0) write_to_stderr(line);
+    if ((log_destinations & kLogToStderr) != 0) {
+      deliver(lost_to_stderr, offer_to_stderr, {line.data(), line.size()}, "\n");
+    }
   } catch (const std::bad_alloc&) {
     // Only a line longer than the buffers' inline storage allocates; it is lost.
   }

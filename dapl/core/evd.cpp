@@ -58,8 +58,7 @@ void Evd::Feed::account(int sign) {
 
 Evd::Evd(Cell& cell, DAT_COUNT length, unsigned flags)
     : Object(cell), staged_(valid_length(length)), length_(valid_length(length)), flags_(flags) {
-  if (takes(DAT_EVD_DTO_FLAG | DAT_EVD_RMR_BIND_FLAG))
-    queue_ = ia().device().create_completion_queue();
+  if (takes(DAT_EVD_DTO_FLAG | DAT_EVD_RMR_BIND_FLAG)) queue_ = ia().create_completion_queue();
 }
 
 Evd::~Evd() {

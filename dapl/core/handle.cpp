@@ -1,12 +1,15 @@
 #include "dapl/core/handle.hpp"
 
 #include <pthread.h>
+#include <unistd.h>
 
 #include <array>
+#include <chrono>
 #include <deque>
 #include <new>
 #include <vector>
 
+#include "dapl/core/error.hpp"
 #include "support/inheritance.hpp"
 
 #if defined(__SANITIZE_ADDRESS__)
@@ -26,24 +29,52 @@ struct CountedLock : support::Lock {
   std::size_t shares = 0;
 };
 
+// An open may itself be waiting for the fork, in pthread_atfork or under a signal handler.
+constexpr std::chrono::seconds kLongestWaitForOpen{5};
+
 struct ProcessState {
+  std::timed_mutex opening;
   std::mutex mutex;
+  // The process in which this state is whole. Fork skips the handlers that were registered after
+  // it began, so the child's handler has to claim it.
+  pid_t owner = getpid();
+  bool fork_holds_opening = false;
   std::deque<CountedLock> locks;
   std::vector<CountedLock*> free_locks;
   std::vector<void*> chunks;  // keeps them reachable for leak checkers
 };
+
+ProcessState& process_state();
+
+void before_fork() {
+  ProcessState& state = process_state();
+  // ThreadSanitizer does not see a wait by the steady clock.
+  const auto deadline = std::chrono::system_clock::now() + kLongestWaitForOpen;
+  const bool idle = state.owner == getpid() && state.opening.try_lock_until(deadline);
+  state.mutex.lock();
+  state.fork_holds_opening = idle;
+}
+
+void after_fork() {
+  ProcessState& state = process_state();
+  if (state.fork_holds_opening) state.opening.unlock();
+  state.mutex.unlock();
+}
+
+void after_fork_in_child() {
+  ProcessState& state = process_state();
+  for (CountedLock& lock : state.locks) lock.abandon();
+  state.free_locks.clear();
+  state.owner = state.fork_holds_opening ? getpid() : 0;
+  after_fork();
+}
 
 // Never destroyed: other threads may still make calls while the program exits.
 ProcessState& process_state() {
   static ProcessState* const state = [] {
     auto* created = new ProcessState;
     support::withhold_descriptors_from_children();
-    pthread_atfork([] { process_state().mutex.lock(); }, [] { process_state().mutex.unlock(); },
-                   [] {
-                     for (CountedLock& lock : process_state().locks) lock.abandon();
-                     process_state().free_locks.clear();
-                     process_state().mutex.unlock();
-                   });
+    pthread_atfork(before_fork, after_fork, after_fork_in_child);
     return created;
   }();
   return *state;
@@ -58,6 +89,13 @@ const char* name_of(Kind kind) {
 }
 
 std::mutex& process_mutex() { return process_state().mutex; }
+
+std::timed_mutex& opening_mutex() { return process_state().opening; }
+
+void require_clean_fork() {
+  if (process_state().owner == getpid()) return;
+  throw Error(failure(DAT_INVALID_STATE), "{}", support::kForkedDuringOpen);
+}
 
 Cell& CellPool::take() {
   const std::lock_guard held(process_mutex());

@@ -104,5 +104,10 @@ class SharedLock {
 
 // Guards what all IAs share. Held briefly, across fork, and never while posting or polling.
 std::mutex& process_mutex();
+// Held while a device opens, since rdma-core and the resolver then hold locks that a child would
+// inherit. Fork waits for it.
+std::timed_mutex& opening_mutex();
+// Throws in a child that was forked with locks held.
+void require_clean_fork();
 
 }  // namespace dapl

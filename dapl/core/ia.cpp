@@ -34,6 +34,7 @@ EntryFields fields_of(const ProviderEntry& entry) {
 DAT_RETURN Ia::open(const char* name, DAT_COUNT async_length, DAT_EVD_HANDLE* async_evd,
                     DAT_IA_HANDLE* opened) {
   prepare_for_cancellation();
+  support::reserve_standard_descriptors();
   require(async_evd != nullptr, bad_argument(3), "the pointer to the async EVD is NULL");
   ProviderEntry& entry = find_entry(name);
   const EntryFields fields = fields_of(entry);
@@ -103,6 +104,7 @@ Ia::Ia(Cell& cell, ProviderEntry& entry, const EntryFields& fields, support::Set
       event_order_(loop_),
       sweeping_(loop_, [this] { sweep(); }),
       calling_agents_(loop_, [this] { run_agents(); }) {
+  const std::lock_guard fork_waits(opening_mutex());
   device_ = transport::kProvider.open(
       {.parameters = parameters_, .settings = settings_, .loop = loop_, .observer = *this});
   address_ = info().address;
@@ -213,8 +215,13 @@ void Ia::destroy(Object& object, Kind kind) {
   freed.pool->give_back(freed);
 }
 
+std::unique_ptr<transport::CompletionQueue> Ia::create_completion_queue() {
+  support::reserve_standard_descriptors();
+  return device_->create_completion_queue();
+}
+
 transport::CompletionQueue& Ia::idle_queue() {
-  if (!idle_queue_) idle_queue_ = device_->create_completion_queue();
+  if (!idle_queue_) idle_queue_ = create_completion_queue();
   return *idle_queue_;
 }
 

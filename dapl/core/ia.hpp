@@ -62,6 +62,7 @@ class Ia final : public Object, private transport::DeviceObserver {
   support::EventLoop& loop() const { return loop_; }
   transport::Device& device() const { return *device_; }
   const transport::DeviceInfo& info() const { return device_->info(); }
+  std::unique_ptr<transport::CompletionQueue> create_completion_queue();
   // For the side of a queue pair that has no EVD, and so no work.
   transport::CompletionQueue& idle_queue();
   support::Clock::duration spin_limit() const { return spin_limit_; }

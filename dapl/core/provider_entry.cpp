@@ -14,6 +14,11 @@ std::deque<ProviderEntry>& all_entries() {
   return *entries;
 }
 
+std::unique_lock<std::mutex> lock_entries() {
+  require_clean_fork();
+  return std::unique_lock(process_mutex());
+}
+
 bool same_key(const DAT_PROVIDER_INFO& left, const DAT_PROVIDER_INFO& right) {
   return std::strncmp(left.ia_name, right.ia_name, DAT_NAME_MAX_LENGTH) == 0 &&
          left.dapl_version_major == right.dapl_version_major &&
@@ -41,7 +46,7 @@ ProviderEntry& entry_for(const DAT_PROVIDER_INFO& info) {
 }  // namespace
 
 void configure_entry(const DAT_PROVIDER_INFO& info, const char* settings, const char* origin) {
-  const std::lock_guard held(process_mutex());
+  const auto held = lock_entries();
   EntryFields& fields = entry_for(info).fields;
   fields.settings = settings;
   fields.origin = origin;
@@ -49,7 +54,7 @@ void configure_entry(const DAT_PROVIDER_INFO& info, const char* settings, const 
 
 void register_entry(const DAT_PROVIDER_INFO& info, const char* parameters,
                     DAT_HANDLE_EXTENDEDOP_FUNC extensions) {
-  std::unique_lock held(process_mutex());
+  auto held = lock_entries();
   ProviderEntry& entry = entry_for(info);
   entry.fields.parameters = parameters;
   entry.table.handle_extendedop_func = extensions;
@@ -59,7 +64,7 @@ void register_entry(const DAT_PROVIDER_INFO& info, const char* parameters,
 }
 
 void unregister_entry(const DAT_PROVIDER_INFO& info) {
-  std::unique_lock held(process_mutex());
+  auto held = lock_entries();
   ProviderEntry& entry = entry_for(info);
   entry.registered = false;
   held.unlock();
@@ -69,7 +74,7 @@ void unregister_entry(const DAT_PROVIDER_INFO& info) {
 // Two entries may differ only in thread safety. Our registry tells them apart by passing the
 // table's own copy of the name.
 ProviderEntry& find_entry(const char* name) {
-  const std::lock_guard held(process_mutex());
+  const auto held = lock_entries();
   ProviderEntry* namesake = nullptr;
   for (ProviderEntry& entry : all_entries()) {
     if (name == entry.table.device_name) return entry;

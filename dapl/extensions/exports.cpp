@@ -12,8 +12,8 @@ void dat_provider_configure(const DAT_PROVIDER_INFO* info, const char* settings,
 }
 
 void dat_provider_init(const DAT_PROVIDER_INFO* info, const char* parameters) {
-  dapl::guarded(info->ia_name,
-                [&] { dapl::register_entry(*info, parameters, dapl::extensions::dispatch); });
+  dapl::guarded<dapl::report_failed_open>(
+      info->ia_name, [&] { dapl::register_entry(*info, parameters, dapl::extensions::dispatch); });
 }
 
 void dat_provider_fini(const DAT_PROVIDER_INFO* info) {

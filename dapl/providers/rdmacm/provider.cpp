@@ -55,6 +55,7 @@ class Device final : public ibverbs::Device, private transport::Connector, priva
     // the devices and nothing uses this one.
     anchor_.reset();
     channel_.reset();
+    support::reserve_standard_descriptors();
     if (ibv_context** const devices = rdma_get_devices(nullptr)) rdma_free_devices(devices);
   }
 

@@ -24,6 +24,7 @@ support::Descriptor create_fixed_memory(const char* name, std::size_t size) {
   if (size > largest_file()) {
     throw std::system_error(EFBIG, std::generic_category(), "shared memory (see ulimit -f)");
   }
+  support::reserve_standard_descriptors();
   support::Descriptor memory(
       support::checked(memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING), "memfd_create"));
   support::checked(ftruncate(memory.get(), static_cast<off_t>(size)), "ftruncate");

@@ -77,6 +77,7 @@ class SocketListener final : public transport::Listener {
   };
 
   void admit(int door) {
+    support::reserve_standard_descriptors();
     for (int i = 0; i < kAcceptsPerTurn; ++i) {
       support::SocketAddress peer;
       socklen_t size = sizeof(sockaddr_in6);

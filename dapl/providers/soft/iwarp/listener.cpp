@@ -98,6 +98,7 @@ TcpListener::TcpListener(Context& context, support::Descriptor socket,
 TcpListener::~TcpListener() { shutdown(socket_.get(), SHUT_RDWR); }
 
 void TcpListener::accept_waiting() {
+  support::reserve_standard_descriptors();
   for (int count = 0; count < kAcceptsPerTurn; ++count) {
     support::SocketAddress remote;
     socklen_t size = sizeof remote;

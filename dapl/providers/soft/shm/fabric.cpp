@@ -40,6 +40,7 @@ class LocalListener final : public transport::Listener {
 
  private:
   support::Descriptor accept_socket() const {
+    support::reserve_standard_descriptors();
     return support::Descriptor(
         accept4(socket_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
   }

@@ -145,6 +145,7 @@ void Session::take_keys(const support::Descriptor& keys, support::Descriptor pag
 void Session::on_socket() {
   const std::shared_ptr<Session> alive = shared_from_this();
   try {
+    if (!took_descriptors_) support::reserve_standard_descriptors();
     Received received = receive(socket_.get());
     if (received.ended) return end(kPeerGone);
     if (received.had_descriptors && !took_descriptors_) take_descriptors(received);
