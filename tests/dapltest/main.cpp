@@ -62,6 +62,8 @@ void run(const Arguments& arguments) {
   if (needs_server(command) && command.server.empty()) {
     client::refuse("this test needs -s and the name of the server's host");
   }
+  // These two make calls fail on purpose.
+  if (command.test != Test::Function && command.test != Test::Limit) client::show_causes();
   switch (command.test) {
     case Test::Server: serve(command); break;
     case Test::Quit: ask_server_to_quit(client::Adapter(command.adapter_name), command); break;
@@ -75,6 +77,5 @@ void run(const Arguments& arguments) {
 }  // namespace dapltest
 
 int main(int argc, char** argv) {
-  client::show_causes();
   return client::run_program("dapltest", [&] { dapltest::run({argv + 1, argv + argc}); });
 }
