@@ -1,7 +1,9 @@
 // A peer that exits, is killed or is stopped.
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <csignal>
 #include <random>
 #include <thread>
 
@@ -64,7 +66,7 @@ TEST_CASE("a send to a client that gives up before it sees the accept is not los
                                  DAT_TIMEOUT_INFINITE, 0, nullptr, DAT_QOS_BEST_EFFORT,
                                  DAT_CONNECT_DEFAULT_FLAG),
                   "dat_ep_connect");
-    // Its service thread learns nothing from here on.
+    // The server's keys never arrive, and so neither does its answer.
     expect(forbid_system_calls(Threads::All, {SYS_recvmsg}, EAGAIN), "a filter");
     line.meet();
     client::check(dat_ep_disconnect(party.endpoint.get(), DAT_CLOSE_ABRUPT_FLAG), "disconnect");
@@ -96,6 +98,41 @@ TEST_CASE("a send that succeeded arrives although its receiver disconnects at on
   party.requests.complete("a send", kLimit);
   child.line().tell('.');
   CHECK(child.succeeds());
+}
+
+TEST_CASE("a send that succeeded arrives although a request of its receiver fails", "[once]") {
+  // The receiver is the sender's parent, since Yama lets it reach its child.
+  Child receiver([](const Line&) {
+    Child sender([](const Line& line) {
+      const Party party(line, Role::Server);
+      line.meet();
+      party.endpoint.send(party.buffer.segment(0, 8));
+      party.requests.complete("a send", kLimit);
+      line.meet();
+      hang();
+    });
+    Party party;
+    party.endpoint.receive(party.buffer.segment(0, 8));
+    party.endpoint.connect(party.adapter.address(), sender.line().hear<DAT_CONN_QUAL>());
+    sender.line().tell(party.buffer.remote());
+    const auto target = sender.line().hear<client::RemoteBuffer>();
+
+    // The send is made while the post, which holds the IA's lock, waits to read its segment.
+    static const Line* const to_sender = &sender.line();
+    static std::byte* const page = party.buffer.data() + 2 * kMiB;
+    const auto* source = new (page) DAT_LMR_TRIPLET(party.buffer.segment(kMiB, 8));
+    std::signal(SIGSEGV, [](int) {
+      to_sender->meet();
+      to_sender->meet();
+      mprotect(page, kMiB, PROT_READ);
+    });
+    mprotect(party.buffer.data() + kMiB, 2 * kMiB, PROT_NONE);
+    party.endpoint.write(*source, target.segment(0, 8));
+    expect(party.next_request().status != DAT_DTO_SUCCESS, "the write fails");
+    party.receives.complete("the message", kLimit);
+    _exit(0);
+  });
+  CHECK(receiver.succeeds());
 }
 
 TEST_CASE("a killed peer breaks the connection, and all work is flushed in order") {

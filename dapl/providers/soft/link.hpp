@@ -41,6 +41,8 @@ class Link {
   virtual void on_request_posted() = 0;
   // QueuePair::claim_receive(), which found none, would now find one.
   virtual void on_receive_posted() = 0;
+  // QueuePair::fail_request() is about to end the pair. The link may still complete receives.
+  virtual void before_request_fails() {}
   // At most once, from inside next_request() or a fail call of the pair, which then has no more
   // work. The link tells the peer, and reports Ending::Broken.
   virtual void on_failure(std::string_view cause) = 0;

@@ -185,6 +185,7 @@ void QueuePair::fail(std::string_view cause) {
 
 void QueuePair::fail_request(const Work& work, DAT_DTO_COMPLETION_STATUS status,
                              std::string_view cause) {
+  if (link_ != nullptr && !ended_) link_->before_request_fails();
   if (ended_) return;
   while (&requests_.oldest() != &work) end_oldest_request(DAT_DTO_ERR_FLUSHED);
   end_oldest_request(status);

@@ -214,13 +214,18 @@ void Channel::on_failure(std::string_view cause) {
 }
 
 // A send that the peer saw complete was in its slot before it saw kClosed, so the drain finds it.
-void Channel::close() {
-  if ((state_ & kClosed) != 0) return;
+// Returns whether the connection was open.
+bool Channel::close_to_requests() {
+  if ((state_ & kClosed) != 0) return false;
   wire_.own.state.store(state_ |= kClosed, std::memory_order_release);
   std::atomic_thread_fence(std::memory_order_seq_cst);
-  if (std::exchange(phase_, Phase::Closed) != Phase::Open) return;
+  if (std::exchange(phase_, Phase::Closed) != Phase::Open) return false;
   responder_.drain();
-  requester_.settle(DAT_DTO_SUCCESS);
+  return true;
+}
+
+void Channel::close() {
+  if (close_to_requests()) requester_.settle(DAT_DTO_SUCCESS);
 }
 
 void Channel::publish_end(std::uint32_t bits) {

@@ -48,6 +48,7 @@ class Channel final : public transport::Connection,
     if (phase_ == Phase::Open) requester_.transmit();
   }
   void on_receive_posted() override;
+  void before_request_fails() override { close_to_requests(); }
   void on_failure(std::string_view cause) override;
   void on_stop() override;
 
@@ -68,6 +69,7 @@ class Channel final : public transport::Connection,
   transport::PrivateData read_greeting(std::array<std::byte, kPrivateDataLimit>& room);
   bool take_answer();
   void finish(std::uint32_t peer_state, std::string_view cause);
+  bool close_to_requests();
   void close();
   void publish_end(std::uint32_t bits);
   void report(transport::Ending ending, std::string_view cause, transport::PrivateData reply = {});

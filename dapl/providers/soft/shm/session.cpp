@@ -56,7 +56,8 @@ Session::Session(Host& host, support::Descriptor socket, pid_t peer,
       socket_(std::move(socket)),
       more_requests_(host.context.loop, [this] { on_socket(); }),
       resend_keys_(host.context.loop, [this] { send_keys(); }) {
-  require_descriptors_for(host.sessions.size() + 1);
+  // The peers of a job share pages if this process does.
+  require_share_of_descriptors((host.sessions.size() + 1) * (host.memory.shared_pages ? 4 : 3));
   // A child of the peer can keep the socket open. Without a pidfd, that hides the peer's death.
   peer_exit_ = support::Descriptor(static_cast<int>(syscall(SYS_pidfd_open, peer, 0)));
   if (peer_exit_) {

@@ -13,8 +13,6 @@
 namespace dapl::soft::shm {
 namespace {
 
-constexpr rlim_t kDescriptorsPerSession = 3;
-
 // 0 if /proc does not tell.
 rlim_t address_space_in_use() {
   const support::Descriptor file(open("/proc/self/statm", O_RDONLY | O_CLOEXEC));
@@ -25,10 +23,9 @@ rlim_t address_space_in_use() {
 
 }  // namespace
 
-void require_descriptors_for(std::size_t sessions) {
+void require_share_of_descriptors(std::size_t count) {
   rlimit limit{};
-  if (getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
-      sessions * kDescriptorsPerSession > limit.rlim_cur / 4 * 3) {
+  if (getrlimit(RLIMIT_NOFILE, &limit) == 0 && count > limit.rlim_cur / 4 * 3) {
     throw std::system_error(EMFILE, std::generic_category(), "the rest of ulimit -n is for TCP");
   }
 }

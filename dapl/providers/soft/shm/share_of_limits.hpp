@@ -6,8 +6,8 @@
 
 namespace dapl::soft::shm {
 
-// They may have three quarters of `ulimit -n`.
-void require_descriptors_for(std::size_t sessions);
+// `count` may be three quarters of `ulimit -n`.
+void require_share_of_descriptors(std::size_t count);
 // An eighth of `ulimit -v` must be unused.
 void require_spare_address_space();
 
