@@ -181,7 +181,12 @@ TEST_CASE("a server that has the address is preferred to one on loopback", "[net
     const support::SocketAddress place = numeric(kOwnAddress).with_port(5000);
     support::checked(bind(other.get(), place.get(), place.size()), "bind");
     support::checked(listen(other.get(), 1), "listen");
-    const std::jthread hangs_up([&] { close(accept(other.get(), nullptr, nullptr)); });
+    const std::jthread hangs_up([&] {
+      // Not before the request, or the client would call again.
+      const support::Descriptor caller(accept(other.get(), nullptr, nullptr));
+      char byte = 0;
+      recv(caller.get(), &byte, 1, 0);
+    });
     expect_no_connection(kOwnAddress, 5000);
   }));
 }
