@@ -35,6 +35,16 @@ void check_reachable(Pair& pair, const Memory& region) {
   CHECK(near.holds(region.size, region.size, region.rmr_context));
 }
 
+void map_afresh(const Memory& memory) {
+  EXPECT(mmap(memory.bytes, memory.size, PROT_READ | PROT_WRITE,
+              MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == memory.bytes);
+}
+
+[[gnu::noinline]] DAT_LMR_HANDLE enroll_own_frame(const Side& side) {
+  std::uint8_t frame[16 * kPage] = {};
+  return side.enroll({.bytes = frame, .size = sizeof frame}, side.pz, kAllRights).lmr;
+}
+
 }  // namespace
 
 TEST_CASE_METHOD(Side, "a PZ is in use while anything belongs to it", "[pz]") {
@@ -182,6 +192,63 @@ TEST_CASE_METHOD(ConnectedPair, "local read needs no right, and heap and stack m
   OK(dat_lmr_free(from.lmr));
   OK(dat_lmr_free(to.lmr));
   CHECK(to.holds(2 * kPage - 32, from.size, 1));
+}
+
+// As the registration caches of MPI libraries do.
+TEST_CASE_METHOD(Side, "an LMR may outlive its memory", "[lmr][consumers]") {
+  const bool by_closing = GENERATE(false, true);
+  CAPTURE(by_closing);
+  constexpr std::size_t kSize = 16 * kPage;
+  // Not from allocate(), which would later unmap whatever has taken the place of its first half.
+  void* const pages =
+      mmap(nullptr, 2 * kSize, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  const Memory halved =
+      enroll({.bytes = static_cast<std::uint8_t*>(pages), .size = 2 * kSize}, pz, kAllRights);
+  const Memory replaced = enroll(allocate(kSize), pz, kAllRights);
+  const Memory moved = enroll(allocate(kSize), pz, kAllRights);
+  const Memory read_only = enroll(allocate(kSize), pz, kAllRights);
+  const Memory new_place = allocate(kSize);
+  map_afresh(replaced);
+  replaced.fill(0, kSize, 1);
+  moved.fill(0, kSize, 2);
+  EXPECT(mremap(moved.bytes, kSize, kSize, MREMAP_MAYMOVE | MREMAP_FIXED, new_place.bytes) ==
+         new_place.bytes);
+  map_afresh(moved);
+  read_only.fill(0, kSize, 3);
+  EXPECT(mprotect(read_only.bytes, kSize, PROT_READ) == 0);
+  halved.fill(kSize, kSize, 4);
+  EXPECT(munmap(halved.bytes, kSize) == 0);
+
+  if (by_closing) {
+    OK(close());
+  } else {
+    for (const Memory& stale : {halved, replaced, moved, read_only}) OK(dat_lmr_free(stale.lmr));
+  }
+  CHECK(replaced.holds(0, kSize, 1));
+  CHECK(new_place.holds(0, kSize, 2));
+  CHECK(read_only.holds(0, kSize, 3));
+  CHECK(halved.holds(kSize, kSize, 4));
+  munmap(halved.bytes + kSize, kSize);
+}
+
+TEST_CASE_METHOD(Side, "an LMR may outlive the stack frame that held its memory",
+                 "[lmr][consumers]") {
+  const bool by_closing = GENERATE(false, true);
+  CAPTURE(by_closing);
+  const DAT_LMR_HANDLE lmr = enroll_own_frame(*this);
+  OK(by_closing ? close() : dat_lmr_free(lmr));
+}
+
+TEST_CASE_METHOD(ConnectedPair, "memory mapped in place of an LMR's is reached by its own LMR",
+                 "[lmr][consumers]") {
+  const Memory stale = server.make_memory(8 * kPage);
+  check_reachable(*this, stale);
+  map_afresh(stale);
+  const Memory fresh = server.enroll(stale, server.pz, kAllRights);
+  check_reachable(*this, fresh);
+  OK(dat_lmr_free(stale.lmr));
+  fresh.wipe();
+  check_reachable(*this, fresh);
 }
 
 TEST_CASE_METHOD(Side, "the sync calls check their segments", "[lmr]") {

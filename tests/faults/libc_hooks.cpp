@@ -20,6 +20,7 @@ struct SystemCall {
 constexpr SystemCall kSystemCalls[] = {
     {SYS_epoll_pwait, "SYS_epoll_pwait", EINTR},
     {SYS_getrandom, "SYS_getrandom", EINTR},
+    {SYS_mmap, "SYS_mmap"},
     {SYS_openat, "SYS_openat", EMFILE},
     {SYS_pidfd_open, "SYS_pidfd_open", EMFILE},
     {SYS_ppoll, "SYS_ppoll", EINTR},

@@ -5,9 +5,11 @@ add_executable(soft_tests
   late_receives.cpp
   limits.cpp
   party.cpp
+  registration.cpp
   revocation.cpp
   shared_pages.cpp
   shortages.cpp
+  stale_regions.cpp
   transfers.cpp
   trust.cpp)
 opendat_export_headers(soft_tests)

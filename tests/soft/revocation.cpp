@@ -7,12 +7,11 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <csignal>
 #include <thread>
 
 #include "tests/catch.hpp"
 #include "tests/seccomp.hpp"
-#include "tests/soft/party.hpp"
+#include "tests/soft/pages.hpp"
 
 namespace soft_test {
 namespace {
@@ -107,19 +106,6 @@ TEST_CASE("a free never gives up on a copy that is under way", "[held-copy][slow
 
 // On shared pages
 
-// This process stops at its next access to the target's pages, when it has passed all checks.
-void stop_at_next_access() {
-  static std::span<std::byte> view;
-  for (const std::span<std::byte> mapping : mappings_of("dapl-pages")) {
-    if (mapping.size() == kTargetSize) view = mapping;
-  }
-  expect(!view.empty() && mprotect(view.data(), view.size(), PROT_NONE) == 0, "they are mapped");
-  std::signal(SIGSEGV, [](int) {
-    raise(SIGSTOP);
-    mprotect(view.data(), view.size(), PROT_READ | PROT_WRITE);
-  });
-}
-
 enum class Access { ShortWrite, GatheredWrite, Atomic, Read };
 
 DAT_DTO_COMPLETION_STATUS access(const Party& party, const client::RemoteBuffer& target,
@@ -145,14 +131,14 @@ TEST_CASE("an access to shared pages that a free cuts off fails", "[shared-pages
     const Party party(line, Role::Server);
     const auto target = line.hear<client::RemoteBuffer>();
     expect(access(party, target, kind) == DAT_DTO_SUCCESS, "the first access works");
-    stop_at_next_access();
+    stop_at_next_access(kTargetSize);
     line.tell(access(party, target, kind));
   });
   const Party party(child.line(), Role::Client);
   const client::Pages pages(kTargetSize);
   std::optional<client::Region> region(
       std::in_place, party.adapter, std::span(pages.start(), kTargetSize), client::kAtomicAccess);
-  // It would keep the pages shared.
+  // It must not keep the pages shared.
   const client::Region overlap(party.adapter, {pages.start() + kTargetSize - 8, 8});
   child.line().tell(region->remote());
   child.await_stop();

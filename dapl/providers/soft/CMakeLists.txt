@@ -4,10 +4,13 @@ opendat_add_layer(dapl_soft
   key_table.cpp
   mapping.cpp
   memory.cpp
+  page_access.cpp
+  page_file.cpp
   progress.cpp
   queue_pair.cpp
   shared_pages.cpp
   shared_queue.cpp
+  sleepers.cpp
   socket_set.cpp)
 target_link_libraries(dapl_soft PUBLIC dapl_transport)
 # The fences order memory between processes, which ThreadSanitizer does not follow anyway.

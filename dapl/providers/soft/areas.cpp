@@ -1,15 +1,79 @@
 #include "dapl/providers/soft/areas.hpp"
 
 #include <fcntl.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 
+#include <cerrno>
 #include <cstdlib>
 #include <cstring>
+#include <stdexcept>
 
 namespace dapl::soft {
+namespace {
+
+// PROCMAP_QUERY of Linux 6.11, which older headers lack.
+struct AreaQuery {
+  static constexpr std::uint64_t kReadable = 1;
+  static constexpr std::uint64_t kWritable = 2;
+  static constexpr std::uint64_t kExecutable = 4;
+  static constexpr std::uint64_t kShared = 8;
+  static constexpr std::uint64_t kCoveringOrNext = 16;
+
+  std::uint64_t size = sizeof(AreaQuery);
+  std::uint64_t wanted = kCoveringOrNext;
+  std::uint64_t address = 0;
+  PageRange range{};
+  std::uint64_t flags = 0;
+  std::uint64_t page_size = 0;
+  std::uint64_t offset = 0;
+  std::uint64_t inode = 0;
+  std::array<std::uint32_t, 2> device{};
+  std::uint32_t name_size = 0;
+  std::uint32_t build_id_size = 0;
+  std::uint64_t name = 0;
+  std::uint64_t build_id = 0;
+};
+constexpr unsigned long kQueryArea = _IOWR('f', 17, AreaQuery);
+
+}  // namespace
 
 support::Descriptor open_area_list() {
   return support::Descriptor(open("/proc/self/maps", O_RDONLY | O_CLOEXEC));
+}
+
+std::optional<Area> AreaReader::next() {
+  std::optional<Area> area = answers_queries_ ? query() : std::nullopt;
+  while (!answers_queries_ && (area = parse_line()) && area->range.end <= from_) {
+    if (skips_left_-- == 0) throw std::length_error("the process has too many mappings");
+  }
+  if (area) from_ = area->range.end;
+  return area;
+}
+
+std::optional<Area> AreaReader::query() {
+  line_ = {};
+  AreaQuery query{.address = from_,
+                  .name_size = sizeof line_,
+                  .name = reinterpret_cast<std::uintptr_t>(line_.data())};
+  int result = ioctl(list_, kQueryArea, &query);
+  if (result != 0 && errno == ENAMETOOLONG) {
+    query = {.address = from_};
+    result = ioctl(list_, kQueryArea, &query);
+  }
+  if (result != 0) {
+    answers_queries_ = errno == ENOENT;
+    return std::nullopt;
+  }
+  const auto has = [&query](std::uint64_t flag) { return (query.flags & flag) != 0; };
+  return Area{.range = query.range,
+              .protection = (has(AreaQuery::kReadable) ? PROT_READ : 0) |
+                            (has(AreaQuery::kWritable) ? PROT_WRITE : 0) |
+                            (has(AreaQuery::kExecutable) ? PROT_EXEC : 0),
+              .shared = has(AreaQuery::kShared),
+              .offset = query.offset,
+              .inode = query.inode,
+              .name = line_.data()};
 }
 
 bool AreaReader::read_line() {
@@ -33,7 +97,7 @@ bool AreaReader::read_line() {
 }
 
 // "begin-end rwxp offset major:minor inode   name"
-std::optional<Area> AreaReader::next() {
+std::optional<Area> AreaReader::parse_line() {
   if (!read_line()) return std::nullopt;
   Area area{};
   char* rest = line_.data();

@@ -111,7 +111,7 @@ class Device final : public transport::Device {
   // Peers find the pages through the key table.
   void share_pages() {
     try {
-      if (memory_.keys.published()) memory_.shared_pages.emplace();
+      if (memory_.keys.published()) memory_.shared_pages.emplace(memory_);
     } catch (const std::system_error& error) {
       support::log_trace("no pages are shared: {}", error.what());
     }

@@ -79,6 +79,11 @@ void KeyTable::erase(std::uint32_t key) {
   --count_;
 }
 
+void KeyTable::set_paused(bool paused) {
+  table_->paused.store(paused ? 1 : 0, std::memory_order_release);
+  std::atomic_thread_fence(std::memory_order_seq_cst);  // before the look at what peers are copying
+}
+
 // A peer that reads meanwhile may miss a key. It then leaves the check to this side.
 void KeyTable::grow() {
   const std::uint32_t size = mask_ + 1;

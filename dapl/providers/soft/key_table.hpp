@@ -95,6 +95,7 @@ struct PublishedKeys {
   // or execs, which is before its id can name another process.
   pthread_mutex_t life;
   std::atomic<std::uint32_t> mask;
+  std::atomic<std::uint32_t> paused;  // peers start no copy, and use the rings
   alignas(64) std::array<Entry, kCapacity> entries;
 };
 
@@ -113,6 +114,7 @@ class KeyTable {
   std::uint32_t insert(const Grant& grant);
   // Ignores a key that is not there.
   void erase(std::uint32_t key);
+  void set_paused(bool paused);
 
   // Valid until the next insert or erase.
   Grant* find(std::uint32_t key) const {

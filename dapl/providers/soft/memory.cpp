@@ -1,8 +1,6 @@
 #include "dapl/providers/soft/memory.hpp"
 
-#include <sys/mman.h>
-
-#include <cerrno>
+#include "dapl/providers/soft/page_access.hpp"
 
 namespace dapl::soft {
 namespace {
@@ -16,26 +14,13 @@ std::uint32_t insert_or_throw(KeyTable& keys, const Grant& grant) {
   return key;
 }
 
-// Faults the pages in, as an adapter does when it pins them.
-bool is_usable(const PageRange& range, bool writable) {
-  void* const start = reinterpret_cast<void*>(range.begin);
-  const int populate = writable ? MADV_POPULATE_WRITE : MADV_POPULATE_READ;
-  if (madvise(start, range.size(), populate) == 0) return true;
-  if (madvise(start, 0, populate) == 0) return false;
-  // Kernels before 5.14 do not know that advice. Without /proc they only tell what is not mapped.
-  const support::Descriptor list = open_area_list();
-  if (!list) return madvise(start, range.size(), MADV_WILLNEED) == 0 || errno != ENOMEM;
-  const int needed = writable ? PROT_WRITE : PROT_READ;
-  return lies_in_areas(list, range,
-                       [needed](const Area& area) { return (area.protection & needed) != 0; });
-}
-
 // Refuses memory that a transfer would crash on.
 void require_usable(const transport::RegionSpec& spec) {
   const auto start = reinterpret_cast<std::uintptr_t>(spec.address);
   const bool writable = (spec.access & transport::kLocalWrite) != 0;
   if (spec.length <= UINT64_MAX - kPageSize - start &&
-      is_usable({start & -kPageSize, start + spec.length}, writable)) {
+      is_accessible({start & -kPageSize, (start + spec.length + kPageSize - 1) & -kPageSize},
+                    writable ? PageAccess::Write : PageAccess::Read)) {
     return;
   }
   throw Error(failure(DAT_INVALID_PARAMETER, DAT_INVALID_ARG3),
@@ -45,39 +30,40 @@ void require_usable(const transport::RegionSpec& spec) {
 
 class Region final : public transport::Region {
  public:
-  Region(Memory& memory, const Grant& grant) : memory_(memory), grant_(grant) {
-    const std::lock_guard held(memory_.lock);
-    if (memory_.shared_pages) {
-      const bool remote = (grant.access & ~transport::kLocalWrite) != 0;
-      grant_.shared_offset = memory_.shared_pages->add(grant.address, grant.length, remote);
+  Region(Memory& memory, const Grant& grant) : memory_(memory) {
+    {
+      const std::lock_guard held(memory_.lock);
+      key_ = insert_or_throw(memory_.keys, grant);
     }
+    if (!memory_.shared_pages) return;
+    const bool remote = (grant.access & ~transport::kLocalWrite) != 0;
     try {
-      key_ = insert_or_throw(memory_.keys, grant_);
+      slot_ =
+          memory_.shared_pages->add(key_, whole_pages(grant.address, remote ? grant.length : 0));
     } catch (const std::exception&) {
-      release_pages(true);
+      revoke();
       throw;
     }
   }
 
   ~Region() override {
-    const std::lock_guard held(memory_.lock);
-    memory_.keys.erase(key_);
-    release_pages(memory_.direct_access == nullptr || memory_.direct_access->revoke(key_));
+    revoke();
+    if (memory_.shared_pages) memory_.shared_pages->remove(slot_);
   }
 
   std::uint32_t local_key() const override { return key_; }
   std::uint32_t remote_key() const override { return key_; }
 
  private:
-  void release_pages(bool peers_done) {
-    if (!memory_.shared_pages) return;
-    memory_.shared_pages->remove(grant_.address, grant_.length,
-                                 grant_.shared_offset != 0 && !peers_done);
+  void revoke() {
+    const std::lock_guard held(memory_.lock);
+    memory_.keys.erase(key_);
+    if (memory_.direct_access != nullptr) memory_.direct_access->revoke(key_);
   }
 
   Memory& memory_;
-  Grant grant_;
   std::uint32_t key_ = 0;
+  std::uint64_t slot_ = 0;
 };
 
 // A window's identity is a reserved key, whose grant has the bound key in place of an address.

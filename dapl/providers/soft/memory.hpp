@@ -12,9 +12,13 @@ namespace dapl::soft {
 // Peers that copy to and from regions by themselves.
 class DirectAccess {
  public:
-  // `key` has left the table. Returns when no copy that used it can touch memory any more, or with
-  // false if a stopped peer may still store to the region's shared pages.
-  virtual bool revoke(std::uint32_t key) = 0;
+  // `key` has left the table. Returns when no copy that used it can touch memory any more, but
+  // for a stopped peer's to shared pages.
+  virtual void revoke(std::uint32_t key) = 0;
+  // The table is paused. Waits likewise for every copy, and returns false if a peer is stopped.
+  virtual bool await_copies() = 0;
+  // Whether a peer is in the middle of an access to that range of the file of shared pages.
+  virtual bool is_copying(const PageRange& in_file) const = 0;
 
  protected:
   ~DirectAccess() = default;

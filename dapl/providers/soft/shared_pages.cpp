@@ -1,165 +1,157 @@
 #include "dapl/providers/soft/shared_pages.hpp"
 
-#include <sys/mman.h>
-#include <sys/stat.h>
+#include <pthread.h>
 
 #include <algorithm>
-#include <memory>
+#include <mutex>
 
-#include "dapl/providers/soft/mapping.hpp"
+#include "dapl/providers/soft/memory.hpp"
 #include "support/log.hpp"
+#include "support/thread.hpp"
 
 namespace dapl::soft {
-namespace {
 
-constexpr const char* kPagesName = "dapl-pages";
-// Each costs the process up to two mappings, and lengthens the list that every move reads.
-constexpr std::size_t kMostShares = 4096;
+struct SharedPages::Process {
+  std::mutex mutex;                  // guards every SharedPages; taken before any IA's lock
+  std::vector<SharedPages*> in_use;  // those that have regions
+  std::vector<AreaCopy> for_child;   // during a fork
+  pid_t id = getpid();
 
-// Other memory would lose its tie to a file or to another process, or its protection.
-bool is_plain_private(const Area& area) {
-  return !area.shared && area.protection == (PROT_READ | PROT_WRITE);
-}
-
-template <typename Call>
-void transfer_all(Call call, int file, void* memory, std::uint64_t size, std::uint64_t offset) {
-  for (std::uint64_t done = 0; done < size;) {
-    done += static_cast<std::uint64_t>(
-        support::checked(call(file, static_cast<char*>(memory) + done, size - done,
-                              static_cast<off_t>(offset + done)),
-                         "copying pages"));
+  // A child starts afresh, even if its fork began before the handlers were registered.
+  void forget_parent() {
+    if (id != getpid()) new (this) Process;
   }
-}
+};
 
-}  // namespace
-
-SharedPages::SharedPages() : file_(create_sealed_memory(kPagesName, largest_file())) {
-  struct stat status {};
-  support::checked(fstat(file_.get(), &status), "fstat");
-  inode_ = status.st_ino;
-}
-
-std::uint64_t SharedPages::add(std::uint64_t address, std::uint64_t length, bool share) {
-  const PageRange pages = whole_pages(address, length);
-  const bool movable = share && pages.size() != 0 && !is_registered(pages);
-  count_in(address, address + length);
-  if (!movable || !move_to_file(pages)) return 0;
-  return std::exchange(next_offset_, next_offset_ + pages.size());
-}
-
-bool SharedPages::move_to_file(const PageRange& pages) {
-  // A share that another region keeps alive may lie where the program has since mapped new memory.
-  const auto nearest = first_share_from(pages.begin);
-  if ((nearest != shares_.end() && nearest->first < pages.end) || shares_.size() == kMostShares ||
-      next_offset_ + pages.size() > largest_file()) {
-    return false;
-  }
-  void* const memory = reinterpret_cast<void*>(pages.begin);
-  try {
-    if (!lies_in_areas(area_list_, pages, is_plain_private)) return false;
-    shares_.emplace(pages.begin, Share{pages.size(), next_offset_});
-    transfer_all(pwrite, file_.get(), memory, pages.size(), next_offset_);
-    if (mmap(memory, pages.size(), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED | MAP_POPULATE,
-             file_.get(), static_cast<off_t>(next_offset_)) == MAP_FAILED) {
-      support::throw_errno("mmap");
-    }
-    return true;
-  } catch (const std::exception& error) {
-    support::log_trace("the pages at {} stay private: {}", memory, error.what());
-    shares_.erase(pages.begin);
-    discard_pages(file_.get(), next_offset_, pages.size());
-    return false;
-  }
-}
-
-void SharedPages::remove(std::uint64_t address, std::uint64_t length, bool at_once) {
-  count_out(address, address + length);
-  const std::uint64_t own_pages = whole_pages(address, length).begin;
-  auto next = first_share_from(address);
-  while (next != shares_.end() && next->first < address + length) {
-    const auto& [begin, share] = *next;
-    if ((at_once && begin == own_pages) || !is_registered({begin, begin + share.size})) {
-      move_back(share);
-      next = shares_.erase(next);
-    } else {
-      ++next;
+// No IA and no peer copies while it lives. Any region may cover the pages that move, and a copy by
+// the kernel would end in the old ones.
+class SharedPages::Standstill {
+ public:
+  Standstill() {
+    for_each_lock([](support::Lock& lock) { lock.lock(); });
+    for (SharedPages* each : all_) {
+      each->memory_.keys.set_paused(true);
+      DirectAccess* const peers = each->memory_.direct_access;
+      each->has_stopped_peer_ = peers != nullptr && !peers->await_copies();
     }
   }
-}
-
-// The program may have unmapped or moved the pages, so they are found by their place in the file.
-void SharedPages::move_back(const Share& share) {
-  try {
-    AreaReader areas(area_list_);
-    while (const std::optional<Area> next = areas.next()) {
-      const Area& area = *next;
-      const std::uint64_t first = std::max(area.offset, share.offset);
-      const std::uint64_t last =
-          std::min(area.offset + area.range.size(), share.offset + share.size);
-      if (area.inode != inode_ || area.name.find(kPagesName) == std::string_view::npos ||
-          first >= last) {
-        continue;
-      }
-      const std::uint64_t size = last - first;
-      void* const place = reinterpret_cast<void*>(area.range.begin + (first - area.offset));
-      void* copy = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-      if (copy == MAP_FAILED) support::throw_errno("mmap");
-      const auto unmap = [size](void* memory) { munmap(memory, size); };
-      std::unique_ptr<void, decltype(unmap)> unplaced(copy, unmap);
-      transfer_all(pread, file_.get(), copy, size, first);
-      support::checked(mprotect(copy, size, area.protection), "mprotect");
-      if (mremap(copy, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, place) == MAP_FAILED) {
-        support::throw_errno("mremap");
-      }
-      static_cast<void>(unplaced.release());
-    }
-    discard_pages(file_.get(), share.offset, share.size);
-  } catch (const std::exception& error) {
-    support::log_warning("the pages of a freed region stay shared: {}", error.what());
+  ~Standstill() {
+    for (SharedPages* each : all_) each->memory_.keys.set_paused(false);
+    for_each_lock([](support::Lock& lock) { lock.unlock(); });
   }
+  Standstill(const Standstill&) = delete;
+  Standstill& operator=(const Standstill&) = delete;
+
+ private:
+  // IAs may share one.
+  template <typename Action>
+  void for_each_lock(Action action) {
+    const auto lock_of = [](const SharedPages* pages) { return &pages->memory_.lock; };
+    for (auto each = all_.begin(); each != all_.end(); ++each) {
+      support::Lock* const lock = lock_of(*each);
+      if (std::ranges::find(all_.begin(), each, lock, lock_of) == each) action(*lock);
+    }
+  }
+
+  const std::vector<SharedPages*>& all_ = process().in_use;
+};
+
+// Never destroyed: other threads may still make calls while the program exits.
+SharedPages::Process& SharedPages::process() {
+  static Process* const state = [] {
+    auto* created = new Process;
+    pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+    return created;
+  }();
+  return *state;
 }
 
-bool SharedPages::is_registered(const PageRange& pages) const {
-  const auto next = boundaries_.upper_bound(pages.begin);
-  return std::prev(next)->second.depth != 0 ||
-         (next != boundaries_.end() && next->first < pages.end);
-}
+SharedPages::SharedPages(Memory& memory) : memory_(memory) { process().forget_parent(); }
 
-// The first that ends after `address`.
-SharedPages::Shares::iterator SharedPages::first_share_from(std::uint64_t address) {
-  const auto next = shares_.upper_bound(address);
-  if (next == shares_.begin()) return next;
-  const auto before = std::prev(next);
-  return address < before->first + before->second.size ? before : next;
-}
+std::uint64_t SharedPages::add(std::uint32_t key, const PageRange& pages) {
+  const std::lock_guard held(process().mutex);
+  if (regions_ == 0) process().in_use.push_back(this);
+  ++regions_;
+  if (!file_.can_take(pages)) return 0;
 
-SharedPages::Boundaries::iterator SharedPages::use_boundary(std::uint64_t address) {
-  const std::int64_t depth = std::prev(boundaries_.upper_bound(address))->second.depth;
-  const auto boundary = boundaries_.try_emplace(address, Boundary{depth, 0}).first;
-  ++boundary->second.users;
-  return boundary;
-}
-
-void SharedPages::release_boundary(Boundaries::iterator boundary) {
-  if (--boundary->second.users == 0) boundaries_.erase(boundary);
-}
-
-void SharedPages::count_in(std::uint64_t begin, std::uint64_t end) {
-  const auto last = use_boundary(end);
+  const Standstill standstill;
+  const std::uint64_t slot = file_.move_in(pages);
+  if (slot == 0) return 0;
   try {
-    for (auto step = use_boundary(begin); step != last; ++step) ++step->second.depth;
+    keys_.emplace(slot, key);
   } catch (const std::bad_alloc&) {
-    release_boundary(last);
-    throw;
+    file_.move_out(slot);
+    return 0;
+  }
+  publish(key, 0, slot);
+  return slot;
+}
+
+void SharedPages::remove(std::uint64_t slot) {
+  const std::lock_guard held(process().mutex);
+  if (keys_.erase(slot) != 0) {
+    const Standstill standstill;
+    file_.move_out(slot, [this](const PageRange& in_file) { return is_exposed(in_file); });
+  }
+  if (--regions_ == 0) std::erase(process().in_use, this);
+}
+
+// The key may be gone, since a free erases it first.
+void SharedPages::publish(std::uint32_t key, std::uint64_t slot, std::uint64_t offset) {
+  Grant* const grant = memory_.keys.find(key);
+  if (grant != nullptr && grant->shared_offset == slot) grant->shared_offset = offset;
+}
+
+bool SharedPages::is_exposed(const PageRange& in_file) const {
+  return has_stopped_peer_ && memory_.direct_access->is_copying(in_file);
+}
+
+// Forking
+
+// Parent and child would see each other's stores. No copy for the child can be of the same moment
+// as the rest of its memory, so the pages become private, and the kernel does it.
+void SharedPages::before_fork() {
+  process().forget_parent();
+  process().mutex.lock();
+  const auto shares = [](const SharedPages* pages) { return !pages->keys_.empty(); };
+  if (std::ranges::none_of(process().in_use, shares)) return;
+  const support::CancelState uncancellable(PTHREAD_CANCEL_DISABLE);
+  const Standstill standstill;
+  for (SharedPages* each : process().in_use) each->stop_sharing(process().for_child);
+}
+
+void SharedPages::stop_sharing(std::vector<AreaCopy>& for_child) {
+  std::erase_if(keys_, [this](const auto& share) {
+    const auto [slot, key] = share;
+    if (is_exposed({slot, slot + PageFile::kSlotSize})) return false;
+    publish(key, slot, 0);
+    file_.move_out(slot);
+    return true;
+  });
+  // The rest stay shared, or what a stopped peer is writing to them would be lost.
+  const std::size_t first = for_child.size();
+  try {
+    for (const auto& [slot, key] : keys_) file_.plan_copies(slot, for_child);
+    for (std::size_t i = first; i < for_child.size(); ++i) for_child[i].take(file_.descriptor());
+  } catch (const std::exception& error) {
+    support::log_warning("a child shares registered pages with its parent: {}", error.what());
+    while (for_child.size() > first) for_child.pop_back();
   }
 }
 
-void SharedPages::count_out(std::uint64_t begin, std::uint64_t end) {
-  const auto first = boundaries_.find(begin);
-  const auto last = boundaries_.find(end);
-  for (auto step = first; step != last; ++step) --step->second.depth;
-  release_boundary(first);
-  release_boundary(last);
+void SharedPages::after_fork_in_parent() {
+  process().for_child.clear();
+  process().mutex.unlock();
+}
+
+void SharedPages::after_fork_in_child() {
+  try {
+    for (AreaCopy& copy : process().for_child) copy.replace_area();
+  } catch (const std::exception& error) {
+    support::log_warning("a child shares registered pages with its parent: {}", error.what());
+  }
+  process().id = 0;  // a child in a new PID namespace may have its parent's
+  after_fork_in_parent();
 }
 
 }  // namespace dapl::soft

@@ -1,56 +1,45 @@
-// Moves the whole pages of regions onto a file that peers can map, and back again.
+// Shares the whole pages of regions with peers, until the region is freed or the process forks.
 #pragma once
 
 #include <cstdint>
 #include <map>
 
-#include "dapl/providers/soft/areas.hpp"
+#include "dapl/providers/soft/page_file.hpp"
 
 namespace dapl::soft {
 
-// A move loses what is written meanwhile, so pages move only while no other region has them.
+struct Memory;
+
 class SharedPages {
  public:
-  SharedPages();
+  explicit SharedPages(Memory& memory);
 
-  int descriptor() const { return file_.get(); }
+  int descriptor() const { return file_.descriptor(); }
 
-  // Takes note of every region. With `share`, returns the offset of its whole pages in the file,
-  // or 0 if they stay private.
-  std::uint64_t add(std::uint64_t address, std::uint64_t length, bool share);
-  // With `at_once`, the region's pages become private even if other regions have them.
-  // It needs no heap and no descriptor, since a free cannot fail.
-  void remove(std::uint64_t address, std::uint64_t length, bool at_once);
+  // Both are called for every region, without the IA's lock. `add` shares `pages` if it can, enters
+  // that in the key's grant, and returns their slot in the file, or 0.
+  std::uint64_t add(std::uint32_t key, const PageRange& pages);
+  // After the region's key was revoked.
+  void remove(std::uint64_t slot);
 
  private:
-  struct Share {
-    std::uint64_t size;
-    std::uint64_t offset;
-  };
-  // An address at which regions begin or end.
-  struct Boundary {
-    std::int64_t depth;  // how many regions hold the bytes from here on
-    std::int64_t users;
-  };
-  using Boundaries = std::map<std::uint64_t, Boundary>;
-  using Shares = std::map<std::uint64_t, Share>;
+  struct Process;
+  class Standstill;
 
-  bool move_to_file(const PageRange& pages);
-  void move_back(const Share& share);
-  bool is_registered(const PageRange& pages) const;
-  Shares::iterator first_share_from(std::uint64_t address);
-  Boundaries::iterator use_boundary(std::uint64_t address);
-  void release_boundary(Boundaries::iterator boundary);
-  void count_in(std::uint64_t begin, std::uint64_t end);
-  void count_out(std::uint64_t begin, std::uint64_t end);
+  static Process& process();
+  static void before_fork();
+  static void after_fork_in_parent();
+  static void after_fork_in_child();
 
-  support::Descriptor file_;
-  support::Descriptor area_list_ = open_area_list();
-  std::uint64_t inode_ = 0;
-  // No offset is used twice, so a peer's late store cannot reach a later region.
-  std::uint64_t next_offset_ = kPageSize;
-  Shares shares_;  // by address; they do not overlap
-  Boundaries boundaries_{{0, {.depth = 0, .users = 1}}};
+  void publish(std::uint32_t key, std::uint64_t slot, std::uint64_t offset);
+  bool is_exposed(const PageRange& in_file) const;
+  void stop_sharing(std::vector<AreaCopy>& for_child);
+
+  Memory& memory_;
+  PageFile file_;
+  std::size_t regions_ = 0;
+  std::map<std::uint64_t, std::uint32_t> keys_;  // by slot
+  bool has_stopped_peer_ = false;                // as of the last Standstill
 };
 
 }  // namespace dapl::soft

@@ -26,9 +26,15 @@ std::byte* find_shared(PeerMemory& peer, const Grant& grant, Piece& remote) {
   return mapped != nullptr ? mapped + (start - pages.begin) : nullptr;
 }
 
+FilePlace place_in_file(const Grant& grant, const Piece& remote) {
+  const std::uint64_t start = reinterpret_cast<std::uintptr_t>(remote.memory) -
+                              whole_pages(grant.address, grant.length).begin;
+  return {grant.shared_offset, grant.shared_offset + start};
+}
+
 Copy copy_shared(Wire& wire, const Transfer& transfer, std::uint32_t offset, std::byte* shared,
-                 std::uint32_t size) {
-  const PeerMemory::Hold hold(wire.peer_memory, wire.gate, transfer.key);
+                 std::uint32_t size, const FilePlace& place) {
+  const PeerMemory::Hold hold(wire.peer_memory, wire.gate, transfer.key, place);
   if (!hold) return Copy::Declined;
   if (transfer.direction == Direction::FromPeer) {
     transfer.buffers.scatter(offset, shared, size);
@@ -79,7 +85,8 @@ Copy transfer_directly(Wire& wire, const Transfer& transfer, std::uint32_t& offs
   if (shared != nullptr && transfer.direction == Direction::ToPeer) {
     wire.peer_memory.note_write(transfer.key, wire.peer_domain, transfer.address + offset, shared);
   }
-  const Copy result = shared != nullptr ? copy_shared(wire, transfer, offset, shared, remote.size)
+  const Copy result = shared != nullptr ? copy_shared(wire, transfer, offset, shared, remote.size,
+                                                      place_in_file(grant, remote))
                                         : copy_by_kernel(wire, transfer, offset, remote);
   if (result == Copy::Done) offset += remote.size;
   return result;
@@ -96,7 +103,8 @@ bool apply_atomic_directly(Wire& wire, const Work& work) {
   std::byte* shared = find_shared(wire.peer_memory, grant, remote);
   if (shared == nullptr) return false;
 
-  const PeerMemory::Hold hold(wire.peer_memory, wire.gate, work.remote_key);
+  const PeerMemory::Hold hold(wire.peer_memory, wire.gate, work.remote_key,
+                              place_in_file(grant, remote));
   if (!hold) return false;
   const std::uint64_t old = apply_atomic(shared, work.opcode, work.operand, work.swap);
   if (hold.cut_off()) return false;

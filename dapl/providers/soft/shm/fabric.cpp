@@ -110,10 +110,21 @@ class LocalFabric final : public Fabric, public DirectAccess {
     return channel;
   }
 
-  bool revoke(std::uint32_t key) override {
+  void revoke(std::uint32_t key) override {
+    for (Session& session : host_.sessions) session.revoke(kKeyBits, key);
+  }
+
+  bool await_copies() override {
     bool done = true;
-    for (Session& session : host_.sessions) done &= session.revoke(kKeyBits, key);
+    for (Session& session : host_.sessions) done &= session.revoke(kAnyCopy, 0);
     return done;
+  }
+
+  bool is_copying(const PageRange& in_file) const override {
+    for (const Session& session : host_.sessions) {
+      if (session.peer_is_copying(in_file)) return true;
+    }
+    return false;
   }
 
  private:

@@ -146,6 +146,7 @@ inline constexpr std::uint64_t kCutOff = std::uint64_t{1} << 63;
 struct Copier {
   std::atomic<std::uint64_t> target;  // channel << 32 | key, and perhaps kCutOff; 0 when idle
   std::atomic<std::int32_t> thread;
+  std::atomic<std::uint64_t> in_file;  // where a burst to or from shared pages starts, or 0
   iovec remote;  // the kernel reads it from here, so the other side can cancel the copy
 };
 

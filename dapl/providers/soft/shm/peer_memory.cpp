@@ -6,6 +6,8 @@
 
 #include <cerrno>
 
+#include "dapl/providers/soft/page_file.hpp"
+
 namespace dapl::soft::shm {
 namespace {
 
@@ -126,14 +128,17 @@ std::byte* PeerMemory::map_pages(std::uint32_t key, std::uint64_t offset, std::u
     }
     if (mapped_.size() >= kMostMappedRegions) return nullptr;
     try {
-      MappedPages pages{Mapping(pages_.get(), size, PROT_READ | PROT_WRITE, offset), offset, size};
+      const std::uint64_t lead = PageFile::view_lead();
+      Mapping view(pages_.get(), lead + size, PROT_READ | PROT_WRITE, offset - lead);
+      std::byte* const start = view.as<std::byte>() + lead;
+      MappedPages pages{std::move(view), start, offset, size};
       found = mapped_.insert_or_assign(key, std::move(pages)).first;
     } catch (const std::exception&) {
       return nullptr;
     }
   }
   latest_ = &found->second;
-  return latest_->mapping.as<std::byte>();
+  return latest_->start;
 }
 
 }  // namespace dapl::soft::shm

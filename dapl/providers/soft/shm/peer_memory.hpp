@@ -26,6 +26,12 @@ struct Gate {
   std::uint16_t channel;
 };
 
+// Offsets in the peer's file of shared pages.
+struct FilePlace {
+  std::uint64_t region = 0;
+  std::uint64_t access = 0;
+};
+
 class PeerMemory {
  public:
   // Until open(), it finds no key and so copies nothing. `key_table` is the peer's file.
@@ -59,14 +65,14 @@ class PeerMemory {
   // Where the shared pages of a region are mapped here, or null.
   std::byte* share(std::uint32_t key, std::uint64_t offset, std::uint64_t size) {
     const bool known = latest_ != nullptr && latest_->offset == offset && latest_->size == size;
-    return known ? latest_->mapping.as<std::byte>() : map_pages(key, offset, size);
+    return known ? latest_->start : map_pages(key, offset, size);
   }
 
   // The pages that share() gave last have passed the checks of a write from `domain`, which names
   // `shared` by `address`.
   void note_write(std::uint32_t key, std::uint32_t domain, std::uint64_t address,
                   const std::byte* shared) {
-    auto* const pages = latest_->mapping.as<std::byte>();
+    std::byte* const pages = latest_->start;
     written_ = {.key = key,
                 .domain = domain,
                 .address = address - static_cast<std::uint64_t>(shared - pages),
@@ -85,9 +91,8 @@ class PeerMemory {
     }
     std::byte* const to = written_.pages + start;
     prefetch_for_writing(to);  // the line travels during the fence
-    const Hold hold(*this, gate, range.key);
-    // A key may be drawn again, but no place in the file is used twice.
-    if (!hold || entry_of(range.key).grant.shared_offset != written_.offset) return false;
+    const Hold hold(*this, gate, range.key, {written_.offset, written_.offset + start});
+    if (!hold) return false;
     place_last(to, from, range.length);
     return !hold.cut_off();
   }
@@ -95,12 +100,17 @@ class PeerMemory {
   // Announces an access, so that revoking its key or closing its gate waits for it.
   class Hold {
    public:
-    Hold(PeerMemory& peer, const Gate& gate, std::uint32_t key) : copier_(peer.own_->copier) {
+    Hold(PeerMemory& peer, const Gate& gate, std::uint32_t key, const FilePlace& place = {})
+        : copier_(peer.own_->copier) {
+      copier_.in_file.store(place.access, std::memory_order_relaxed);
       copier_.thread.store(peer.calling_thread(), std::memory_order_relaxed);
       copier_.target.store(std::uint64_t{gate.channel} << 32 | key, std::memory_order_release);
       // Either we see the revocation, or the peer sees the target.
       std::atomic_thread_fence(std::memory_order_seq_cst);
-      valid_ = peer.admits(gate, key) && peer.alive();
+      // A key may be drawn again, or outlast its shared pages. No place in the file is used twice.
+      valid_ = peer.keys_->paused.load(std::memory_order_acquire) == 0 && peer.admits(gate, key) &&
+               peer.alive() &&
+               (place.region == 0 || peer.entry_of(key).grant.shared_offset == place.region);
     }
     ~Hold() { copier_.target.store(0, std::memory_order_release); }
     Hold(const Hold&) = delete;
@@ -122,6 +132,7 @@ class PeerMemory {
  private:
   struct MappedPages {
     Mapping mapping;
+    std::byte* start = nullptr;
     std::uint64_t offset = 0;
     std::uint64_t size = 0;
   };

@@ -91,7 +91,7 @@ bool cancel_copy(Copier& copier, const PeerProcess& process, std::uint64_t bits,
   // If the peer has moved on to another copy, it sees that one fall short and uses the rings.
   std::atomic_ref(copier.remote.iov_len).store(0);
   std::uint64_t target = copier.target.load();
-  if ((target & bits) == value && target != 0) {
+  if (bits != kAnyCopy && (target & bits) == value && target != 0) {
     copier.target.compare_exchange_strong(target, target | kCutOff);
   }
   for (int spin = 0; spin < kSpinsForCopier && busy(); ++spin) support::cpu_relax();

@@ -7,6 +7,8 @@
 
 namespace dapl::soft::shm {
 
+// For a pause, which revokes nothing: an access to shared pages may finish, and succeeds.
+inline constexpr std::uint64_t kAnyCopy = 0;
 inline constexpr std::uint64_t kKeyBits = 0xffffffff;
 inline constexpr std::uint64_t kChannelBits = std::uint64_t{kMaxChannels - 1} << 32;
 

@@ -201,6 +201,12 @@ bool Session::revoke(std::uint64_t bits, std::uint64_t value) {
   return false;
 }
 
+bool Session::peer_is_copying(const PageRange& in_file) const {
+  if (!sent_keys_ || !is_copying(peer().copier, kAnyCopy, 0)) return false;
+  const std::uint64_t start = peer().copier.in_file.load(std::memory_order_acquire);
+  return start < in_file.end && start + kBurstSize > in_file.begin;
+}
+
 support::SocketAddress Session::peer_address() const {
   if (role_ == kClient) return address_;
   sockaddr_in6 copy{};

@@ -55,6 +55,7 @@ class Session final : public Source,
 
   // See cancel_copy().
   bool revoke(std::uint64_t bits, std::uint64_t value);
+  bool peer_is_copying(const PageRange& in_file) const;
 
   // For its channels
 

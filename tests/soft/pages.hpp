@@ -1,0 +1,61 @@
+// For cases on what registration does to a program's memory.
+#pragma once
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <csignal>
+#include <vector>
+
+#include "tests/seccomp.hpp"
+#include "tests/soft/party.hpp"
+
+namespace soft_test {
+
+inline const auto kPage = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+
+inline std::span<std::byte> map_pages(std::size_t size, int flags = MAP_PRIVATE,
+                                      void* place = nullptr) {
+  void* memory =
+      mmap(place, size, PROT_READ | PROT_WRITE, MAP_ANONYMOUS | MAP_NORESERVE | flags, -1, 0);
+  expect(memory != MAP_FAILED, "memory is mapped");
+  madvise(memory, size, MADV_NOHUGEPAGE);  // so that pages can be counted
+  return {static_cast<std::byte*>(memory), size};
+}
+
+inline std::size_t resident_pages(std::span<std::byte> memory) {
+  std::vector<unsigned char> flags(memory.size() / kPage);
+  expect(mincore(memory.data(), memory.size(), flags.data()) == 0, "mincore answers");
+  return static_cast<std::size_t>(std::ranges::count_if(flags, [](int flag) { return flag & 1; }));
+}
+
+inline bool is_shared(const std::byte* place) {
+  return std::ranges::any_of(mappings_of("", "rw-s"), [place](std::span<std::byte> mapping) {
+    return place >= mapping.data() && place < mapping.data() + mapping.size();
+  });
+}
+
+// This process stops at its next access to a peer's pages of that size, when it has passed all
+// checks.
+inline void stop_at_next_access(std::size_t size) {
+  static std::span<std::byte> view;
+  for (const std::span<std::byte> mapping : mappings_of("dapl-pages", "rw-s")) {
+    if (mapping.size() == kPage + size) view = mapping;  // it starts a page early
+  }
+  expect(!view.empty() && mprotect(view.data(), view.size(), PROT_NONE) == 0, "they are mapped");
+  std::signal(SIGSEGV, [](int) {
+    raise(SIGSTOP);
+    mprotect(view.data(), view.size(), PROT_READ | PROT_WRITE);
+  });
+}
+
+// As before Linux 5.14: no advice populates, and /proc/self/maps answers no ioctl.
+inline void act_as_old_kernel() {
+  expect(forbid_system_call_with(SYS_madvise, 2, MADV_POPULATE_READ, EINVAL) &&
+             forbid_system_call_with(SYS_madvise, 2, MADV_POPULATE_WRITE, EINVAL) &&
+             forbid_system_calls(Threads::All, {SYS_ioctl}, ENOTTY),
+         "the filters are installed");
+  expect(madvise(nullptr, 0, MADV_POPULATE_WRITE) != 0, "the filter works");
+}
+
+}  // namespace soft_test
