@@ -32,21 +32,24 @@ struct BothListeners final : transport::Listener {
 
 }  // namespace
 
-// Pauses of 1, 4, 16... ms.
+// Pauses of 1, 4, 16, and then 64 ms each.
 class Patience {
  public:
-  explicit Patience(std::chrono::milliseconds longest) : longest_(longest) {}
+  explicit Patience(std::chrono::milliseconds in_all) : left_(in_all) {}
 
   // Returns false once it has run out.
   bool pause(support::Timer& timer) {
-    if (next_ > longest_) return false;
-    timer.start(std::exchange(next_, 4 * next_));
+    if (next_ > left_) return false;
+    left_ -= next_;
+    timer.start(std::exchange(next_, std::min(4 * next_, kLongestPause)));
     return true;
   }
 
  private:
+  static constexpr std::chrono::milliseconds kLongestPause{64};
+
   std::chrono::milliseconds next_{1};
-  std::chrono::milliseconds longest_;
+  std::chrono::milliseconds left_;
 };
 
 // Makes attempts until a request reaches a listener's program, or cannot.
@@ -131,8 +134,9 @@ class Connector::Dialler final : public transport::Connection,
   std::vector<std::byte> data_;
   transport::ConnectionObserver& observer_;
   // Programs publish their address before they listen, and count on an adapter being slow.
-  Patience for_listener_{std::chrono::milliseconds(64)};
-  Patience for_shared_memory_{std::chrono::milliseconds(256)};
+  Patience for_listener_{std::chrono::milliseconds(85)};
+  // TCP would be for the connection's life, but the program's timeout runs meanwhile.
+  Patience for_shared_memory_{std::chrono::milliseconds(750)};
   std::optional<SocketAddress> own_listener_;  // where an attempt has met this user's
   bool not_taken_ = false;                     // the last attempt, through shared memory
   support::Timer pause_;
