@@ -141,6 +141,20 @@ TEST_CASE("a peer gets neither keys nor pages until it is accepted", "[shared-pa
   CHECK(descriptors_of("dapl-pages").size() == 2);
 }
 
+TEST_CASE("pages are shared only if peers may both read and write them", "[shared-pages]") {
+  const client::Adapter adapter("soft");
+  const auto moves_pages = [&](DAT_MEM_PRIV_FLAGS rights) {
+    const client::Pages pages(kMiB);
+    const client::Region region(adapter, {pages.start(), kMiB}, rights);
+    return std::ranges::any_of(mappings_of("dapl-pages", "rw-s"), [&](const auto& mapping) {
+      return mapping.data() == pages.start();
+    });
+  };
+  CHECK_FALSE(moves_pages(DAT_MEM_PRIV_REMOTE_READ_FLAG));
+  CHECK_FALSE(moves_pages(DAT_MEM_PRIV_REMOTE_WRITE_FLAG));
+  CHECK(moves_pages(DAT_MEM_PRIV_ALL_FLAG));
+}
+
 TEST_CASE("a sender runs no errand that would give away other memory") {
   static constexpr std::byte kSecret{0x5e};
   Child child([](const Line& line) {

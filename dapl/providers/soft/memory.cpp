@@ -36,7 +36,9 @@ class Region final : public transport::Region {
       key_ = insert_or_throw(memory_.keys, grant);
     }
     if (!memory_.shared_pages) return;
-    const bool remote = (grant.access & ~transport::kLocalWrite) != 0;
+    // Nothing keeps a peer that has the file from doing either.
+    constexpr transport::Access kBoth = transport::kRemoteRead | transport::kRemoteWrite;
+    const bool remote = (grant.access & kBoth) == kBoth;
     try {
       slot_ =
           memory_.shared_pages->add(key_, whole_pages(grant.address, remote ? grant.length : 0));
