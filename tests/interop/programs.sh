@@ -9,6 +9,10 @@ readonly kFigures='latency|MB/sec|CPS|Total WQE'
 
 # On a busy machine, dtestcm's server on Debian's provider fails so, whatever its client.
 readonly kStockServerRace='Error disconnect_eps: DAT_INVALID_HANDLE'
+# A worker of Debian's dapltest counts itself out before its last use of the test's state. If it
+# loses its CPU there, the server lists its record as a leak and frees that state under it. The heap
+# is then corrupt, whatever the provider.
+readonly kDapltestRace='MemType:THREAD'
 
 given() { [[ " ${arguments[*]} " == *" $1 "* ]]; }
 
