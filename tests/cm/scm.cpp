@@ -57,6 +57,13 @@ class Socket {
   cm::Message read_message() const { return cm::decode_stream(read()).message.value(); }
   void close() { fd_.reset(); }
 
+  // Closes without telling the other end, as a host does that restarts.
+  void vanish() {
+    const int on = 1;
+    EXPECT(setsockopt(fd_.get(), IPPROTO_TCP, TCP_REPAIR, &on, sizeof on) == 0);
+    close();
+  }
+
  private:
   void await_input() const {
     pollfd input{fd_.get(), POLLIN, 0};
@@ -157,17 +164,41 @@ TEST_CASE_METHOD(ConnectedPair, "silent sockets hold few descriptors and block n
   CHECK(Usage().descriptors < before + 2 * kEach + static_cast<int>(cm::kMaxHalfOpen) + 20);
 }
 
-TEST_CASE("scm gives up on a peer that stops in the middle of the handshake", "[scm]") {
+TEST_CASE("scm closes a socket whose request does not come", "[scm]") {
   const Setting patience("DAPL_SCM_HANDSHAKE_TIME", "500");
   const Side server;
   const Destination where = server.listen(server.arrivals).destination;
-  const Socket silent(where), stalled(where), unconfirmed(where);
+  const Socket silent(where), stalled(where);
   stalled.write(cm::Bytes(valid(Operation::Request)).first(100));
-  unconfirmed.write(valid(Operation::Request));
-  OK(accept(expect_request(server.arrivals), server.ep));
-  expect_event(server.connections, DAT_CONNECTION_EVENT_ACCEPT_COMPLETION_ERROR);
   CHECK(stalled.read().empty());
   CHECK(silent.read().empty());
+}
+
+TEST_CASE("scm repeats, once, a request whose socket the listener had given up", "[scm]") {
+  const Side client;
+  const Destination where = client.destination(client.unused_qualifier());
+  const Socket impatient;
+  impatient.listen_at(where);
+  OK(start_connect(client.ep, where, "again"));
+  impatient.next_caller().close();
+  Socket second = impatient.next_caller();
+  const cm::Message request = second.read_message();
+  CHECK(begins_with(request.data().data(), request.data_size, "again"));
+  second.close();
+  expect_event(client.connections, DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
+}
+
+TEST_CASE("scm waits for a confirmation only while the peer's host has the socket", "[scm]") {
+  const Setting patience("DAPL_SCM_HANDSHAKE_TIME", "200");
+  const Side server;
+  Socket peer(server.listen(server.arrivals).destination);
+  peer.write(valid(Operation::Request));
+  OK(accept(expect_request(server.arrivals), server.ep));
+  CHECK(peer.read_message().operation == Operation::Reply);
+  usleep(500'000);
+  expect_empty(server.connections);
+  peer.vanish();
+  expect_event(server.connections, DAT_CONNECTION_EVENT_ACCEPT_COMPLETION_ERROR);
 }
 
 TEST_CASE_METHOD(ConnectedPair, "a connect to a silent listener ends at its timeout", "[scm]") {

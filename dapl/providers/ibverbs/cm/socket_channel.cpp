@@ -70,10 +70,11 @@ void SocketChannel::send(Message message) {
   std::memcpy(message.destination.data(), context_.address.get(), context_.address.size());
   if (message.operation == Operation::Request) {
     request_ = message;
+    dialling_ = may_repeat_request_ = true;
     return dial();
   }
   // A socket that closes without a word tells the peer of a failure.
-  if (request_ || (message.flags & kFailed) != 0) return;
+  if (dialling_ || (message.flags & kFailed) != 0) return;
   // Three short messages never fill a socket. If a write fails even so, both ends must read that.
   if (write(message) != 0) shutdown(socket_.get(), SHUT_RDWR);
   if (message.operation == Operation::Reply) timer_.start(context_.patience);
@@ -88,7 +89,7 @@ void SocketChannel::close() {
 }
 
 std::string_view SocketChannel::stage() const {
-  return request_ ? "opening the TCP connection" : Channel::stage();
+  return dialling_ ? "opening the TCP connection" : Channel::stage();
 }
 
 void SocketChannel::dial() {
@@ -109,10 +110,10 @@ void SocketChannel::dial() {
 
 // Writing is also how to learn whether the socket has connected.
 void SocketChannel::send_request() {
-  const int error = write(*request_);
+  const int error = write(request_);
   if (error == EAGAIN) return watch(EPOLLOUT);
   if (error != 0) return on_dial_failed(error);
-  request_.reset();
+  dialling_ = false;
   watch(EPOLLIN);
 }
 
@@ -124,11 +125,7 @@ void SocketChannel::on_dial_failed(int error) {
 }
 
 void SocketChannel::on_timer() {
-  if (!request_) {
-    context_.counters.count(DCNT_IA_CM_ERR_TIMEOUT);
-    return lose(Ending::Refused, Cause("the peer was silent for {} ms (DAPL_SCM_HANDSHAKE_TIME)",
-                                       context_.patience.count()));
-  }
+  if (!dialling_) return on_silence();
   if (dial_error_ == 0) {
     context_.counters.count(DCNT_IA_CM_ERR_REQ_RETRY);
     try {
@@ -142,6 +139,29 @@ void SocketChannel::on_timer() {
                            dial_error_ == EHOSTDOWN || dial_error_ == ETIMEDOUT;
   lose(unreachable ? Ending::Unreachable : Ending::Refused,
        Cause("opening TCP port {}: {}", dialled_port_, std::strerror(dial_error_)));
+}
+
+void SocketChannel::on_silence() {
+  if (!awaits_request_) return probe_host();
+  context_.counters.count(DCNT_IA_CM_ERR_TIMEOUT);
+  lose(Ending::Refused,
+       Cause("the peer was silent for {} ms (DAPL_SCM_HANDSHAKE_TIME)", context_.patience.count()));
+}
+
+// The peer may be stopped, so the socket fails only if its kernel is silent for as long again.
+void SocketChannel::probe_host() {
+  constexpr int kProbes = 6;
+  const auto patience = static_cast<int>(context_.patience.count());
+  const int seconds = std::max(1, patience / 1000 / kProbes);
+  set_option(IPPROTO_TCP, TCP_USER_TIMEOUT, patience + kProbes * seconds * 1000);
+  set_option(IPPROTO_TCP, TCP_KEEPIDLE, seconds);
+  set_option(IPPROTO_TCP, TCP_KEEPINTVL, seconds);
+  set_option(SOL_SOCKET, SO_KEEPALIVE, 1);
+  probing_ = true;
+}
+
+void SocketChannel::set_option(int level, int name, int value) const {
+  setsockopt(socket_.get(), level, name, &value, sizeof value);
 }
 
 // Returns an errno value. OpenFabrics DAPL needs a whole message in one write.
@@ -158,20 +178,30 @@ int SocketChannel::write(const Message& message) {
 void SocketChannel::watch(std::uint32_t events) {
   if (watch_) return watch_->modify(events);
   watch_.emplace(context_.loop, socket_.get(), events,
-                 [this](std::uint32_t) { request_ ? send_request() : receive(); });
+                 [this](std::uint32_t) { dialling_ ? send_request() : receive(); });
 }
 
 void SocketChannel::receive() {
   const ssize_t got = recv(socket_.get(), &input_[input_size_], input_.size() - input_size_, 0);
   if (got > 0) {
     input_size_ += static_cast<std::size_t>(got);
+    may_repeat_request_ = false;
     deliver();
   } else if (got == 0) {
-    lose(Ending::Refused, "the peer closed its socket without disconnecting: it failed or exited");
+    on_closed("the peer closed its socket without disconnecting: it failed or exited");
   } else if (const int error = errno; error != EAGAIN) {
     context_.counters.count(DCNT_IA_CM_ERR_RESET);
-    lose(Ending::Refused, Cause("the socket to the peer failed: {}", std::strerror(error)));
+    on_closed(Cause("the socket to the peer failed: {}", std::strerror(error)));
   }
+}
+
+// A listener closes a socket whose request is late, as it is if this process was stopped.
+void SocketChannel::on_closed(std::string_view cause) {
+  if (!std::exchange(may_repeat_request_, false)) return lose(Ending::Refused, cause);
+  dialling_ = true;
+  dials_ = 0;
+  close();
+  timer_.start({});
 }
 
 void SocketChannel::deliver() {
@@ -185,6 +215,7 @@ void SocketChannel::deliver() {
                     static_cast<std::ptrdiff_t>(decoded.size));
     input_size_ -= decoded.size;
     timer_.cancel();
+    if (std::exchange(probing_, false)) set_option(SOL_SOCKET, SO_KEEPALIVE, 0);
     if (std::exchange(awaits_request_, false)) return deliver_request(*decoded.message);
     observer_->on_message(*decoded.message);
   }

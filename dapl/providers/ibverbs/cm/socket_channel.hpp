@@ -14,7 +14,8 @@ struct SocketContext {
   support::EventLoop& loop;
   transport::DeviceObserver& counters;
   support::SocketAddress address;
-  // For a message that the peer sends without waiting for its program.
+  // For a message that the peer sends without waiting for its program. After it, a socket without
+  // a request is closed, and the host of a peer that owes a confirmation is probed.
   std::chrono::milliseconds patience;
 };
 
@@ -54,6 +55,10 @@ class SocketChannel final : public Channel {
   void send_request();
   void on_dial_failed(int error);
   void on_timer();
+  void on_silence();
+  void probe_host();
+  void set_option(int level, int name, int value) const;
+  void on_closed(std::string_view cause);
   int write(const Message& message);
   void watch(std::uint32_t events);
   void deliver();
@@ -64,8 +69,10 @@ class SocketChannel final : public Channel {
   support::Descriptor socket_;
   std::optional<support::Watch> watch_;
   support::Timer timer_;
-  // Until it has been written: the request, the tries at connecting, and how the last one failed.
-  std::optional<Message> request_;
+  Message request_{};
+  bool dialling_ = false;  // the request has yet to be written
+  bool may_repeat_request_ = false;
+  bool probing_ = false;
   unsigned dials_ = 0;
   int dial_error_ = 0;
   std::uint16_t dialled_port_ = 0;
