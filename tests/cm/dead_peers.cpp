@@ -6,6 +6,8 @@
 #include <cstddef>
 #include <optional>
 
+#include "support/abstract_address.hpp"
+#include "support/descriptor.hpp"
 #include "tests/cm/cases.hpp"
 #include "tests/cm/newest_pair.hpp"
 #include "tests/cm/relay.hpp"
@@ -50,6 +52,66 @@ TEST_CASE("ucm tells an idle peer that is stopped from one that is dead", "[ucm]
   expect_event(side.connections, DAT_CONNECTION_EVENT_BROKEN);
   CHECK(expect_completion(side.receives, 1).status == DAT_DTO_ERR_FLUSHED);
   if (has_request_evd) expect_empty(side.requests);
+}
+
+TEST_CASE("a heartbeat finds a dead peer whose forked child lives on", "[ucm]") {
+  const Setting heartbeat("DAPL_UCM_HEARTBEAT_TIME", "20"), ack_timer("DAPL_ACK_TIMER", "14");
+  Child peer([](const Channel& parent) {
+    const Side side;
+    side.connect_to(parent.hear<Destination>());
+    if (fork() == 0) {
+      parent.signal();
+      parent.await();
+      parent.signal();
+      _exit(0);
+    }
+    pause();
+  });
+  const Side side;
+  Destination where = side.listen(side.arrivals).destination;
+  const Relay relay(where, hide_beacon);
+  peer.tell(where);
+  side.accept_next();
+  peer.await();
+  usleep(700'000);  // longer than a request's retries
+  expect_empty(side.connections);
+  peer.kill();
+  expect_event(side.connections, DAT_CONNECTION_EVENT_BROKEN);
+  peer.signal();
+  peer.await();
+}
+
+TEST_CASE("a heartbeat finds a dead peer whose beacon another process holds", "[ucm]") {
+  const Setting heartbeat("DAPL_UCM_HEARTBEAT_TIME", "20"), ack_timer("DAPL_ACK_TIMER", "14");
+  Child peer([](const Channel& parent) {
+    const Side side;
+    side.connect_to(parent.hear<Destination>());
+    parent.await();
+  });
+  const support::Descriptor holder(socket(AF_UNIX, SOCK_DGRAM, 0));
+  const support::AbstractAddress name("dapl-ucm/0000000000000007");
+  REQUIRE(bind(holder.get(), name.get(), name.size()) == 0);
+  const Side side;
+  Destination where = side.listen(side.arrivals).destination;
+  const Relay relay(where, [](cm::Message& message) {
+    message.beacon = 7;
+    return Fate::Deliver;
+  });
+  peer.tell(where);
+  side.accept_next();
+  peer.kill();
+  expect_event(side.connections, DAT_CONNECTION_EVENT_BROKEN);
+}
+
+TEST_CASE("a heartbeat finds a peer on this host whose disconnect was lost", "[ucm]") {
+  const Setting heartbeat("DAPL_UCM_HEARTBEAT_TIME", "20"), ack_timer("DAPL_ACK_TIMER", "14");
+  Pair pair;
+  const Relay relay(pair.listener.destination, [](const cm::Message& message) {
+    return message.operation == Operation::Disconnect ? Fate::Drop : Fate::Deliver;
+  });
+  pair.connect();
+  OK(dat_ep_free(pair.client.ep));
+  expect_event(pair.server.connections, DAT_CONNECTION_EVENT_BROKEN);
 }
 
 TEST_CASE("a heartbeat finds a queue pair that failed without an event", "[ucm]") {

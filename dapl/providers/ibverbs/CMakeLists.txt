@@ -5,6 +5,8 @@ opendat_add_layer(dapl_ibverbs
   device_info.cpp
   fabric.cpp
   handles.cpp
+  headroom.cpp
+  kernel_files.cpp
   memory.cpp
   port.cpp
   queue_pair.cpp

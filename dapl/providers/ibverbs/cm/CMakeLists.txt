@@ -14,5 +14,5 @@ target_link_libraries(dapl_ibverbs_cm PUBLIC dapl_ibverbs)
 opendat_add_provider(daploscm DAPL_SCM_2.0 scm.cpp)
 target_link_libraries(daploscm PRIVATE dapl_ibverbs_cm)
 
-opendat_add_provider(daploucm DAPL_OCM_2.0 ucm.cpp)
+opendat_add_provider(daploucm DAPL_OCM_2.0 uninherited_context.cpp ucm.cpp)
 target_link_libraries(daploucm PRIVATE dapl_ibverbs_cm)

@@ -179,6 +179,11 @@ void Exchange::on_timer() {
     resend();
     return await_answer();
   }
+  if (phase_ != Phase::Disconnecting && context_.lookout.is_open_here(key_.peer)) {
+    // The peer is only stopped, or its program is slow to accept.
+    transmit(last_sent_);
+    return await_answer();
+  }
   context_.counters.count(DCNT_IA_CM_ERR_TIMEOUT);
   if (phase_ == Phase::Disconnecting) return enter_ended();
   line_->observer().on_lost(transport::Ending::Unreachable,

@@ -1,15 +1,15 @@
 #include "dapl/providers/ibverbs/cm/lookout.hpp"
 
+#include <endian.h>
 #include <sys/socket.h>
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cerrno>
 #include <cinttypes>
 #include <cstdio>
 #include <random>
-
-#include "support/abstract_address.hpp"
 
 namespace dapl::ibverbs::cm {
 namespace {
@@ -23,13 +23,27 @@ std::uint64_t random_beacon() {
   return std::uniform_int_distribution<std::uint64_t>(1)(source);
 }
 
-// `call` is bind or connect.
-template <typename Call>
-int call_with_name(Call call, int socket, std::uint64_t beacon) {
+support::AbstractAddress name_of(std::uint64_t beacon) {
   std::array<char, 32> name{};
   std::snprintf(name.data(), name.size(), "dapl-ucm/%016" PRIx64, beacon);
-  const support::AbstractAddress address(name.data());
-  return call(socket, address.get(), address.size());
+  return support::AbstractAddress(name.data());
+}
+
+support::AbstractAddress name_of(const MailboxAddress& mailbox) {
+  const MailboxAddress identity = mailbox.identity();
+  const auto gid = std::bit_cast<std::array<std::uint64_t, 2>>(identity.gid);
+  std::array<char, 64> name{};
+  std::snprintf(name.data(), name.size(), "dapl-ucm/%04x/%016" PRIx64 "%016" PRIx64 "/%06x",
+                identity.lid, be64toh(gid[0]), be64toh(gid[1]), identity.number);
+  return support::AbstractAddress(name.data());
+}
+
+support::Descriptor open_local_socket() {
+  return support::Descriptor(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+}
+
+bool take_name(const support::Descriptor& socket, const support::AbstractAddress& name) {
+  return bind(socket.get(), name.get(), name.size()) == 0;
 }
 
 }  // namespace
@@ -41,11 +55,14 @@ Lookout::Lookout(support::EventLoop& loop, Mailbox& mailbox,
       heartbeat_interval_(heartbeat_interval),
       next_look_(loop, [this] { look_for_beacons(); }),
       next_heartbeat_(loop, [this] { send_heartbeats(); }) {
-  socket_ = support::Descriptor(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  socket_ = open_local_socket();
   // If looking is refused, every beacon seems lit, even ours before it is.
-  if (socket_ && look_for(beacon_) == Sighting::Dark &&
-      call_with_name(bind, socket_.get(), beacon_) == 0) {
-    return;
+  if (socket_ && look_for(beacon_) == Sighting::Dark && take_name(socket_, name_of(beacon_))) {
+    nameplate_ = open_local_socket();
+    // Whoever has the name already keeps it lit for us.
+    if (nameplate_ && (take_name(nameplate_, name_of(mailbox.address())) || errno == EADDRINUSE)) {
+      return;
+    }
   }
   // A sandbox may forbid it.
   if (errno != EPERM && errno != EACCES && errno != EAFNOSUPPORT) {
@@ -54,10 +71,18 @@ Lookout::Lookout(support::EventLoop& loop, Mailbox& mailbox,
   beacon_ = 0;
 }
 
-// A beacon that has connected to another refuses with EPERM, which shows that it is there.
 Lookout::Sighting Lookout::look_for(std::uint64_t beacon) const {
-  if (beacon == 0 || beacon_ == 0) return Sighting::Unclear;
-  if (call_with_name(connect, socket_.get(), beacon) == 0 || errno == EPERM) return Sighting::Lit;
+  return beacon == 0 ? Sighting::Unclear : look_at(name_of(beacon));
+}
+
+bool Lookout::is_open_here(const MailboxAddress& mailbox) const {
+  return look_at(name_of(mailbox)) == Sighting::Lit;
+}
+
+// A beacon that has connected to another refuses with EPERM, which shows that it is there.
+Lookout::Sighting Lookout::look_at(const support::AbstractAddress& name) const {
+  if (beacon_ == 0) return Sighting::Unclear;
+  if (connect(socket_.get(), name.get(), name.size()) == 0 || errno == EPERM) return Sighting::Lit;
   return errno == ECONNREFUSED ? Sighting::Dark : Sighting::Unclear;
 }
 
@@ -65,9 +90,11 @@ void Lookout::watch(Ward& ward, std::uint64_t peer_beacon) {
   if (neighbours_.contains(peer_beacon) || look_for(peer_beacon) == Sighting::Lit) {
     neighbours_[peer_beacon].wards.push_back(ward);
     if (!next_look_.running()) next_look_.start(kLookInterval);
-  } else if (heartbeat_interval_.count() != 0) {
+  } else {
     distant_.push_back(ward);
-    if (!next_heartbeat_.running()) next_heartbeat_.start(heartbeat_interval_);
+  }
+  if (heartbeat_interval_.count() != 0 && !next_heartbeat_.running()) {
+    next_heartbeat_.start(heartbeat_interval_);
   }
 }
 
@@ -92,8 +119,11 @@ void Lookout::look_for_beacons() {
 }
 
 void Lookout::send_heartbeats() {
-  if (!distant_.empty()) next_heartbeat_.start(heartbeat_interval_);
+  if (!distant_.empty() || !neighbours_.empty()) next_heartbeat_.start(heartbeat_interval_);
   for (Ward& ward : distant_) ward.on_heartbeat_due();
+  for (auto& [beacon, neighbour] : neighbours_) {
+    for (Ward& ward : neighbour.wards) ward.on_heartbeat_due();
+  }
 }
 
 }  // namespace dapl::ibverbs::cm

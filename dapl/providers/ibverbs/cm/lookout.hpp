@@ -2,13 +2,15 @@
 //
 // Each IA holds a name among its host's abstract Unix sockets: its beacon. The kernel drops the
 // name when the process dies, and a forked child does not hold it. Looking for it takes no
-// descriptor for each peer. A peer whose beacon cannot be seen from here gets heartbeats instead.
+// descriptor for each peer. Heartbeats are slower, but find the rest: a peer whose beacon cannot be
+// seen from here or was taken by another process, and one whose disconnect was lost.
 #pragma once
 
 #include <cstdint>
 #include <map>
 
 #include "dapl/providers/ibverbs/cm/mailbox.hpp"
+#include "support/abstract_address.hpp"
 #include "support/event_loop.hpp"
 
 namespace dapl::ibverbs::cm {
@@ -34,6 +36,9 @@ class Lookout {
   std::uint64_t beacon() const { return beacon_; }
   // `peer_beacon` is 0 if the peer has none.
   void watch(Ward& ward, std::uint64_t peer_beacon);
+  // Whether an IA on this host has that mailbox. It serves before the peer has told us its beacon,
+  // but not in place of that, since a later IA may get the same mailbox.
+  bool is_open_here(const MailboxAddress& mailbox) const;
 
  private:
   struct Neighbour {
@@ -44,12 +49,14 @@ class Lookout {
   enum class Sighting : std::uint8_t { Lit, Dark, Unclear };
 
   Sighting look_for(std::uint64_t beacon) const;
+  Sighting look_at(const support::AbstractAddress& name) const;
   void look_for_beacons();
   void send_heartbeats();
 
   Mailbox& mailbox_;
   std::uint64_t beacon_;
   support::Descriptor socket_;
+  support::Descriptor nameplate_;                  // holds the name that is_open_here() looks for
   std::map<std::uint64_t, Neighbour> neighbours_;  // by beacon
   support::List<Ward> distant_;
   std::chrono::milliseconds heartbeat_interval_;

@@ -3,6 +3,7 @@
 
 #include "dapl/providers/ibverbs/cm/handshaking_device.hpp"
 #include "dapl/providers/ibverbs/cm/switchboard.hpp"
+#include "dapl/providers/ibverbs/cm/uninherited_context.hpp"
 
 namespace dapl::ibverbs::cm {
 namespace {
@@ -50,6 +51,7 @@ class UcmDevice final : public HandshakingDevice {
  public:
   explicit UcmDevice(const transport::DeviceContext& context)
       : HandshakingDevice(context),
+        uninherited_(*port().context()),
         switchboard_(*this, mailbox_depth(context.settings, port()),
                      resend_policy(context.settings)) {
     info_.address = to_ia_address(switchboard_.address());
@@ -72,6 +74,7 @@ class UcmDevice final : public HandshakingDevice {
     return switchboard_.open(*peer, spec.qualifier);
   }
 
+  UninheritedContext uninherited_;
   Switchboard switchboard_;
 };
 
