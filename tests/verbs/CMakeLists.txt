@@ -13,3 +13,5 @@ target_link_libraries(verbs_tests PRIVATE test_main dat_client dapl_ibverbs PkgC
 add_dependencies(verbs_tests daplofa daploscm)
 
 opendat_add_guest_test(NAME verbs COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run $<TARGET_FILE:verbs_tests>)
+
+add_subdirectory(managers)

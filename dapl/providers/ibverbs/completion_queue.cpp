@@ -76,8 +76,14 @@ CompletionQueue::CompletionQueue(const Port& port)
     : invalidate_flags_(IBV_WC_WITH_INV |
                         (port.habits().misplaces_invalidate_flag ? IBV_WC_IP_CSUM_OK : 0)),
       port_(port),
-      channel_(created(ibv_create_comp_channel(port.context()), "create a completion channel")) {
+      channel_(
+          share(created(ibv_create_comp_channel(port.context()), "create a completion channel"),
+                port.shared_context())) {
   make_nonblocking(channel_->fd);
+}
+
+CompletionQueue::~CompletionQueue() {
+  for (const Ring& ring : rings_) ring.queue->cq_context = nullptr;
 }
 
 [[gnu::always_inline]] inline std::size_t CompletionQueue::poll_ring(ibv_cq* ring,
@@ -258,9 +264,10 @@ CompletionQueue::Ring& CompletionQueue::add_ring(std::uint32_t entries) {
   for (const Ring& ring : rings_) total += capacity_of(*ring.queue);
   const std::uint64_t size = std::min(std::max({total, std::uint64_t{entries}, kSmallestRing}),
                                       static_cast<std::uint64_t>(port_.limits().max_cqe));
-  Owned<ibv_cq> queue(
-      created(ibv_create_cq(port_.context(), static_cast<int>(size), this, channel_.get(), 0),
-              "create a completion queue"));
+  std::shared_ptr<ibv_cq> queue =
+      share(created(ibv_create_cq(port_.context(), static_cast<int>(size), this, channel_.get(), 0),
+                    "create a completion queue"),
+            channel_);
   if (armed_ != Armed::No) {
     check(ibv_req_notify_cq(queue.get(), armed_ == Armed::Solicited ? 1 : 0),
           "arm a completion queue");

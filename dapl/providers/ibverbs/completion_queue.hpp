@@ -20,6 +20,7 @@ class Reservation;
 class CompletionQueue final : public transport::CompletionQueue {
  public:
   explicit CompletionQueue(const Port& port);
+  ~CompletionQueue() override;
 
   std::size_t poll(transport::Completion* completions, std::size_t room) override;
   void arm(bool solicited_only) override;
@@ -48,7 +49,7 @@ class CompletionQueue final : public transport::CompletionQueue {
   friend Reservation;
 
   struct Ring {
-    Owned<ibv_cq> queue;
+    std::shared_ptr<ibv_cq> queue;
     std::uint64_t reserved = 0;
   };
   enum class Armed : std::uint8_t { No, Solicited, Any };
@@ -64,7 +65,7 @@ class CompletionQueue final : public transport::CompletionQueue {
   ibv_cq* sole_source_ = nullptr;  // set while one ring is all that there is to poll
   unsigned invalidate_flags_;
   const Port& port_;
-  Owned<ibv_comp_channel> channel_;
+  std::shared_ptr<ibv_comp_channel> channel_;
   std::list<Ring> rings_;
   std::unordered_map<std::uint32_t, QueuePair*> watchers_;
   std::vector<transport::Completion> spilled_;
@@ -85,7 +86,7 @@ class Reservation {
   Reservation& operator=(const Reservation&) = delete;
 
   CompletionQueue& queue() const { return queue_; }
-  ibv_cq* ring() const { return ring_.queue.get(); }
+  const std::shared_ptr<ibv_cq>& ring() const { return ring_.queue; }
   // Whether the work queue is longer than the device's largest ring.
   bool can_overflow() const;
   // Throws if the ring cannot be resized, because a queue pair cannot move to another.

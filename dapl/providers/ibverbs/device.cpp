@@ -95,6 +95,7 @@ void Device::take_async_events() {
 }
 
 // A connection manager's own queues carry no context, and it sees their failures as completions.
+// Nor do queues that have outlived their owners.
 void Device::handle(const ibv_async_event& event) {
   const char* const what = ibv_event_type_str(event.event_type);
   switch (event.event_type) {
@@ -117,11 +118,14 @@ void Device::handle(const ibv_async_event& event) {
       }
       break;
     case IBV_EVENT_SRQ_LIMIT_REACHED:
-      observer_.on_shared_queue_low(*static_cast<SharedQueue*>(event.element.srq->srq_context));
+      if (const auto* queue = static_cast<SharedQueue*>(event.element.srq->srq_context)) {
+        observer_.on_shared_queue_low(*queue);
+      }
       break;
     case IBV_EVENT_SRQ_ERR:
-      observer_.on_shared_queue_failed(*static_cast<SharedQueue*>(event.element.srq->srq_context),
-                                       what);
+      if (const auto* queue = static_cast<SharedQueue*>(event.element.srq->srq_context)) {
+        observer_.on_shared_queue_failed(*queue, what);
+      }
       break;
     case IBV_EVENT_DEVICE_FATAL: report_removal(); break;
     case IBV_EVENT_PORT_ACTIVE:

@@ -40,6 +40,13 @@ struct Release {
 template <typename Object>
 using Owned = std::unique_ptr<Object, Release>;
 
+// For what a queue pair is made of, since that may have to outlive its endpoint and its IA. The
+// object keeps `parents`, which are shared pointers, until it has been released.
+template <typename Object, typename... Parents>
+std::shared_ptr<Object> share(Object* object, Parents... parents) {
+  return {object, [parents...](Object* last) { Release{}(last); }};
+}
+
 // For the descriptors that rdma-core opens, which all block.
 void make_nonblocking(int fd);
 

@@ -1,11 +1,13 @@
 #include "dapl/providers/ibverbs/memory.hpp"
 
+#include <linux/aio_abi.h>
 #include <linux/membarrier.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "dapl/providers/ibverbs/bind_gate.hpp"
+#include "dapl/providers/ibverbs/headroom.hpp"
 #include "dapl/providers/ibverbs/work.hpp"
 
 namespace dapl::ibverbs {
@@ -17,7 +19,7 @@ class Region final : public transport::Region {
       : domain_(domain), region_(std::move(region)), access_(access) {}
   ~Region() override {
     region_.reset();
-    if ((access_ & IBV_ACCESS_REMOTE_WRITE) != 0) domain_.await_placements();
+    if ((access_ & IBV_ACCESS_LOCAL_WRITE) != 0) domain_.await_placements();
   }
 
   std::uint32_t local_key() const override { return region_->lkey; }
@@ -57,10 +59,18 @@ const Region& region_of(const transport::Bind& bind) {
               "{}; the locked-memory limit is not the cause", what);
 }
 
+// A kernel with nohz_full refuses membarrier. Destroying an AIO context waits for a period too.
+void await_rcu_grace_period() {
+  if (syscall(SYS_membarrier, MEMBARRIER_CMD_GLOBAL, 0, 0) == 0) return;
+  aio_context_t context = 0;
+  if (syscall(SYS_io_setup, 1, &context) == 0) syscall(SYS_io_destroy, context);
+}
+
 }  // namespace
 
 Domain::Domain(const Port& port, const transport::DeviceInfo& info)
-    : domain_(created(ibv_alloc_pd(port.context()), "create a protection domain")),
+    : domain_(share(created(ibv_alloc_pd(port.context()), "create a protection domain"),
+                    port.shared_context())),
       added_access_(info.max_windows > 0 ? unsigned{IBV_ACCESS_MW_BIND} : 0U),
       allowed_access_(info.atomics ? ~0U : ~unsigned{IBV_ACCESS_REMOTE_ATOMIC}),
       narrows_windows_(port.habits().ignores_window_bounds),
@@ -68,10 +78,11 @@ Domain::Domain(const Port& port, const transport::DeviceInfo& info)
 
 // siw checks and copies a packet under a spinning lock, which an RCU grace period outlasts.
 void Domain::await_placements() const {
-  if (places_late_ && pairs_ != 0) syscall(SYS_membarrier, MEMBARRIER_CMD_GLOBAL, 0, 0);
+  if (places_late_ && pairs_ != 0) await_rcu_grace_period();
 }
 
 std::unique_ptr<transport::Region> Domain::register_region(const transport::RegionSpec& spec) {
+  require_headroom(spec.address, spec.length);
   const unsigned access = spec.access & allowed_access_;
   const auto pin = [&](unsigned flags) {
     return Owned<ibv_mr>(ibv_reg_mr(native(), spec.address, spec.length, flags));

@@ -41,11 +41,12 @@ class Domain final : public transport::ProtectionDomain {
   std::unique_ptr<transport::Window> create_window(transport::WindowScope scope) override;
 
   ibv_pd* native() const { return domain_.get(); }
+  const std::shared_ptr<ibv_pd>& shared() const { return domain_; }
   // After a deregistration. It needs no lock.
   void await_placements() const;
 
  private:
-  Owned<ibv_pd> domain_;
+  std::shared_ptr<ibv_pd> domain_;
   unsigned added_access_;
   unsigned allowed_access_;
   bool narrows_windows_;

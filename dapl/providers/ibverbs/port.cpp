@@ -53,7 +53,8 @@ Habits habits_of(const ibv_device_attr& device, bool iwarp) {
           .places_after_deregistration = soft_iwarp,
           .misses_solicited_receives = soft_iwarp,
           .omits_pair_state = soft_iwarp,
-          .refuses_one_offset = soft_iwarp};
+          .refuses_one_offset = soft_iwarp,
+          .holds_connecting_pair = soft_iwarp};
 }
 
 }  // namespace

@@ -35,6 +35,8 @@ struct Habits {
   bool omits_pair_state = false;
   // A queue fails if the kernel happens to map it at one offset, which the library takes for none.
   bool refuses_one_offset = false;
+  // Destroying a queue pair waits for the answer to its connection request.
+  bool holds_connecting_pair = false;
 };
 
 // It has a verbs context of its own, so no other user of the device takes its async events.
@@ -46,6 +48,7 @@ class Port {
   static Port from_parameters(std::string_view parameters);
 
   ibv_context* context() const { return context_.get(); }
+  const std::shared_ptr<ibv_context>& shared_context() const { return context_; }
   std::uint8_t number() const { return number_; }
   const char* device_name() const { return ibv_get_device_name(context_->device); }
   // Such as "mlx5_0 port 1", for messages.
@@ -64,7 +67,7 @@ class Port {
   bool is_ethernet() const { return attributes_.link_layer == IBV_LINK_LAYER_ETHERNET; }
 
  private:
-  Owned<ibv_context> context_;
+  std::shared_ptr<ibv_context> context_;
   Owned<ibv_cq> offset_cover_;
   std::uint8_t number_ = 0;
   ibv_device_attr limits_{};

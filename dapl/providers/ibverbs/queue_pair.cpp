@@ -79,7 +79,8 @@ QueuePair::QueuePair(Device& device, const transport::QueuePairSpec& spec)
       reads_out_(static_cast<std::uint8_t>(spec.reads_out)),
       request_depth_(spec.request_depth),
       request_segments_(std::max(spec.request_segments, 1U)) {
-  ibv_pd* const domain = Domain::from(*spec.domain).native();
+  const Domain& domain = Domain::from(*spec.domain);
+  auto* const shared_queue = static_cast<SharedQueue*>(spec.shared_queue);
   auto& receive_queue = static_cast<CompletionQueue&>(*spec.receive_queue);
   ibv_qp_init_attr wanted{};
   wanted.qp_context = this;
@@ -88,30 +89,35 @@ QueuePair::QueuePair(Device& device, const transport::QueuePairSpec& spec)
   wanted.cap.max_send_sge = request_segments_;
   request_room_ =
       static_cast<CompletionQueue&>(*spec.request_queue).reserve(wanted.cap.max_send_wr);
-  if (auto* const shared = static_cast<SharedQueue*>(spec.shared_queue)) {
-    wanted.srq = shared->native();
-    receive_room_ = shared->room_in(receive_queue);
+  if (shared_queue != nullptr) {
+    wanted.srq = shared_queue->native();
+    receive_room_ = shared_queue->room_in(receive_queue);
     awaits_last_receive_ = !device.port().habits().omits_last_receive_event;
   } else {
     wanted.cap.max_recv_wr = std::max(spec.receive_depth, 1U);
     wanted.cap.max_recv_sge = std::max(spec.receive_segments, 1U);
     receive_room_ = receive_queue.reserve(wanted.cap.max_recv_wr);
   }
-  wanted.send_cq = request_room_->ring();
-  wanted.recv_cq = receive_room_->ring();
+  wanted.send_cq = request_room_->ring().get();
+  wanted.recv_cq = receive_room_->ring().get();
 
   // Verbs cannot say how much a device takes inline, and a deep queue may take less.
   for (inline_limit_ = device.inline_limit();; inline_limit_ /= 2) {
     ibv_qp_init_attr attributes = wanted;
     attributes.cap.max_inline_data = inline_limit_;
-    pair_.reset(ibv_create_qp(domain, &attributes));
-    if (pair_) break;
+    if (ibv_qp* const made = ibv_create_qp(domain.native(), &attributes)) {
+      pair_ = share(made, domain.shared(), request_room_->ring(), receive_room_->ring(),
+                    shared_queue != nullptr ? shared_queue->shared() : nullptr);
+      break;
+    }
     if (inline_limit_ == 0) throw_verbs_error(errno, "create a queue pair");
   }
 
   const Fabric& fabric = device.fabric();
   fabric.initialise(*pair_);
-  if (spec.datagram) marker_path_ = create_path(domain, fabric.path_to(fabric.lid(), fabric.gid()));
+  if (spec.datagram) {
+    marker_path_ = create_path(domain.native(), fabric.path_to(fabric.lid(), fabric.gid()));
+  }
   if (device.port().habits().completes_reads_late) {
     read_gate_ = std::make_unique<ReadGate>(device, *pair_, request_room_->queue(),
                                             wanted.cap.max_send_wr, request_segments_);
@@ -120,7 +126,10 @@ QueuePair::QueuePair(Device& device, const transport::QueuePairSpec& spec)
   if (spec.datagram || read_gate_) request_room_->queue().watch(number(), *this);
 }
 
-QueuePair::~QueuePair() { request_room_->queue().unwatch(number()); }
+QueuePair::~QueuePair() {
+  request_room_->queue().unwatch(number());
+  pair_->qp_context = nullptr;
+}
 
 void QueuePair::connect(const RemotePair& remote) {
   request_room_->queue().watch(number(), *this);

@@ -36,6 +36,9 @@ class QueuePair final : public transport::QueuePair {
   static QueuePair& from(transport::QueuePair& pair) { return static_cast<QueuePair&>(pair); }
 
   ibv_qp* native() const { return pair_.get(); }
+  // Puts off destroying the device's pair and what it is made of. It must complete nothing once
+  // it is stopped.
+  const std::shared_ptr<ibv_qp>& shared() const { return pair_; }
   ibv_pd* domain() const { return pair_->pd; }
   bool is_datagram() const { return pair_->qp_type == IBV_QPT_UD; }
   std::uint32_t inline_limit() const { return inline_limit_; }
@@ -85,7 +88,7 @@ class QueuePair final : public transport::QueuePair {
   std::shared_ptr<Reservation> request_room_;
   std::shared_ptr<Reservation> receive_room_;
   Owned<ibv_ah> marker_path_;  // datagram pairs only
-  Owned<ibv_qp> pair_;
+  std::shared_ptr<ibv_qp> pair_;
   std::unique_ptr<ReadGate> read_gate_;  // if the device needs one
   std::uint32_t inline_limit_ = 0;
   // Requests from this opcode on leave the fast path.

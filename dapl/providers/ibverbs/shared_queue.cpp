@@ -32,8 +32,10 @@ SharedQueue::SharedQueue(const Port& port, const transport::SharedQueueSpec& spe
   attributes.srq_context = this;
   attributes.attr.max_wr = capacity_;
   attributes.attr.max_sge = std::max(spec.segments, 1U);
-  queue_.reset(created(ibv_create_srq(Domain::from(*spec.domain).native(), &attributes),
-                       "create a shared receive queue"));
+  const Domain& domain = Domain::from(*spec.domain);
+  queue_ =
+      share(created(ibv_create_srq(domain.native(), &attributes), "create a shared receive queue"),
+            domain.shared());
 }
 
 DAT_RETURN SharedQueue::post_receive(transport::WorkId id, const transport::Segment* segments,

@@ -14,6 +14,7 @@ namespace dapl::ibverbs {
 class SharedQueue final : public transport::SharedReceiveQueue {
  public:
   SharedQueue(const Port& port, const transport::SharedQueueSpec& spec);
+  ~SharedQueue() override { queue_->srq_context = nullptr; }
 
   DAT_RETURN post_receive(transport::WorkId id, const transport::Segment* segments,
                           std::uint32_t count) override;
@@ -21,13 +22,14 @@ class SharedQueue final : public transport::SharedReceiveQueue {
   void arm_limit(std::uint32_t limit) override;
 
   ibv_srq* native() const { return queue_.get(); }
+  const std::shared_ptr<ibv_srq>& shared() const { return queue_; }
   // The pairs that complete on one queue share one reservation there.
   std::shared_ptr<Reservation> room_in(CompletionQueue& queue);
 
  private:
   const Port& port_;
   std::uint32_t capacity_;
-  Owned<ibv_srq> queue_;
+  std::shared_ptr<ibv_srq> queue_;
   std::vector<std::weak_ptr<Reservation>> rooms_;
 };
 

@@ -4,10 +4,12 @@
 
 #include <array>
 #include <cstring>
+#include <thread>
 
 #include "dapl/core/error.hpp"
 #include "dapl/providers/ibverbs/handles.hpp"
 #include "support/inheritance.hpp"
+#include "support/thread.hpp"
 
 namespace dapl::rdmacm {
 namespace {
@@ -27,30 +29,53 @@ rdma_event_channel* open_channel() {
 
 class Channel::Lingering final : public EventHandler {
  public:
-  Lingering(Channel& channel, Id id) : channel_(channel), id_(std::move(id)) {
+  Lingering(std::list<Lingering>& list, Id id, std::shared_ptr<ibv_qp> pair)
+      : list_(list), pair_(std::move(pair)), id_(std::move(id)) {
     set_handler(*id_, this);
   }
 
   void on_event(const rdma_cm_event& event) override {
     if (event.event == RDMA_CM_EVENT_ESTABLISHED && rdma_disconnect(id_.get()) == 0) return;
-    channel_.lingering_.erase(place);
+    list_.erase(place);
   }
 
   std::list<Lingering>::iterator place;
 
  private:
-  Channel& channel_;
+  std::list<Lingering>& list_;
+  std::shared_ptr<ibv_qp> pair_;
   Id id_;
 };
 
 Channel::Channel(support::EventLoop& loop)
-    : channel_(open_channel(), rdma_destroy_event_channel),
-      watch_(loop, channel_->fd, EPOLLIN, [this](std::uint32_t) { take_events(); }) {
+    : channel_(open_channel()),
+      watch_(std::in_place, loop, channel_->fd, EPOLLIN, [this](std::uint32_t) { take_events(); }) {
   ibverbs::make_nonblocking(channel_->fd);
   support::withhold(channel_->fd);
 }
 
-Channel::~Channel() { support::stop_withholding(channel_->fd); }
+Channel::~Channel() {
+  watch_.reset();
+  lingering_.clear();
+  if (abandoned_.empty()) return;
+  struct Remains {
+    decltype(channel_) channel;
+    std::list<Lingering> handshakes;
+  };
+  try {
+    const support::BlockedSignals inherited_by_the_thread;
+    std::thread([](Remains /*destroyed_here*/) {},
+                Remains{std::move(channel_), std::move(abandoned_)})
+        .detach();
+  } catch (const std::exception&) {
+    // This thread has done the waiting.
+  }
+}
+
+void Channel::Close::operator()(rdma_event_channel* channel) const {
+  support::stop_withholding(channel->fd);
+  rdma_destroy_event_channel(channel);
+}
 
 Id Channel::create_id(EventHandler* handler, rdma_port_space space) {
   rdma_cm_id* id = nullptr;
@@ -58,10 +83,16 @@ Id Channel::create_id(EventHandler* handler, rdma_port_space space) {
   return Id(id);
 }
 
-void Channel::linger(Id id) {
+void Channel::linger(Id id) { keep(lingering_, std::move(id), nullptr); }
+
+void Channel::abandon(Id id, std::shared_ptr<ibv_qp> pair) {
+  keep(abandoned_, std::move(id), std::move(pair));
+}
+
+void Channel::keep(std::list<Lingering>& list, Id id, std::shared_ptr<ibv_qp> pair) {
   try {
-    Lingering& entry = lingering_.emplace_front(*this, std::move(id));
-    entry.place = lingering_.begin();
+    Lingering& entry = list.emplace_front(list, std::move(id), std::move(pair));
+    entry.place = list.begin();
   } catch (const std::bad_alloc&) {
     // Destroying the id ends it too, but without resends, and on iWARP it may wait for the peer.
   }

@@ -5,6 +5,7 @@
 
 #include <list>
 #include <memory>
+#include <optional>
 
 #include "support/event_loop.hpp"
 
@@ -39,15 +40,24 @@ class Channel {
 
   // Keeps an id that awaits the peer until that answers or the kernel gives up, then ends it.
   void linger(Id id);
+  // Likewise for an iWARP handshake, whose id cannot be destroyed before then without waiting.
+  // `pair`, if any, is kept as long. Those that outlast the channel get a thread to wait for them.
+  void abandon(Id id, std::shared_ptr<ibv_qp> pair);
 
  private:
   class Lingering;
 
+  struct Close {
+    void operator()(rdma_event_channel* channel) const;
+  };
+
+  static void keep(std::list<Lingering>& list, Id id, std::shared_ptr<ibv_qp> pair);
   void take_events();
 
-  std::unique_ptr<rdma_event_channel, decltype(&rdma_destroy_event_channel)> channel_;
+  std::unique_ptr<rdma_event_channel, Close> channel_;
   std::list<Lingering> lingering_;
-  support::Watch watch_;
+  std::list<Lingering> abandoned_;
+  std::optional<support::Watch> watch_;
 };
 
 }  // namespace dapl::rdmacm

@@ -278,7 +278,10 @@ void Connection::disconnect(bool failed) {
   const State state = std::exchange(state_, State::Ended);
   const bool in_handshake = state == State::AwaitingReply || state == State::AwaitingConfirmation;
   // The kernel cannot cancel an iWARP handshake, and would make this thread wait for its end.
-  if (in_handshake && site_.device.port().is_iwarp()) return site_.channel.linger(std::move(id));
+  if (in_handshake && site_.device.port().is_iwarp()) {
+    const bool held = site_.device.port().habits().holds_connecting_pair;
+    return site_.channel.abandon(std::move(id), held ? pair_->shared() : nullptr);
+  }
   if (state == State::AwaitingConfirmation) {
     // The peer already counts itself connected, and would take a rejection for a failure.
     rdma_notify(id.get(), IBV_EVENT_COMM_EST);

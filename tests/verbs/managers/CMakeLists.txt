@@ -1,0 +1,9 @@
+# What every connection manager on verbs promises. A case's tags name the IAs that it runs on.
+add_executable(manager_cases iwarp.cpp peers.cpp pinning.cpp users.cpp)
+opendat_export_headers(manager_cases)
+target_link_libraries(manager_cases PRIVATE dat_fixture test_main dapl_support)
+
+foreach(ia cma scm ucm siw)
+  opendat_add_guest_test(NAME verbs.${ia} COMMAND $<TARGET_FILE:manager_cases> [${ia}] -d yes
+    ENVIRONMENT CONFORMANCE_IA=lab-${ia} TIMEOUT 240)
+endforeach()

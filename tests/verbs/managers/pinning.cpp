@@ -1,0 +1,75 @@
+// Registering more memory than there is, with no limit on locked memory.
+#include <sched.h>
+#include <sys/mman.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+
+#include <cerrno>
+#include <fstream>
+
+#include "tests/verbs/managers/cases.hpp"
+
+namespace manager_cases {
+namespace {
+
+constexpr std::size_t kMib = 1 << 20;
+
+void* map_sparse(std::size_t length, int protection = PROT_READ | PROT_WRITE) {
+  void* const start =
+      mmap(nullptr, length, protection, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  EXPECT(start != MAP_FAILED);
+  return start;
+}
+
+DAT_RETURN try_to_register(const Side& side, void* start, std::size_t length) {
+  DAT_LMR_HANDLE lmr = nullptr;
+  return dat_lmr_create(side.ia, DAT_MEM_TYPE_VIRTUAL, {.for_va = start}, length, side.pz,
+                        DAT_MEM_PRIV_ALL_FLAG, DAT_VA_TYPE_VA, &lmr, nullptr, nullptr, nullptr,
+                        nullptr);
+}
+
+void write_file(const char* path, const char* text) {
+  EXPECT(static_cast<bool>(std::ofstream(path) << text << std::flush));
+}
+
+// As a batch system does, with the limit on a parent of the process's own cgroup.
+void enter_job_of_160_mib() {
+  EXPECT(unshare(CLONE_NEWNS) == 0);
+  EXPECT(mount("none", "/sys/fs/cgroup", "cgroup2", 0, nullptr) == 0);
+  write_file("/sys/fs/cgroup/cgroup.subtree_control", "+memory");
+  for (const char* folder : {"/sys/fs/cgroup/job", "/sys/fs/cgroup/job/step"}) {
+    EXPECT(mkdir(folder, 0755) == 0 || errno == EEXIST);
+  }
+  write_file("/sys/fs/cgroup/job/memory.max", "160M");
+  write_file("/sys/fs/cgroup/job/step/cgroup.procs", "0");
+}
+
+TEST_CASE("a sparse mapping that cannot fit is refused", EVERY_IA) {
+  constexpr std::size_t kLength = std::size_t{100} << 30;
+  Child program([](const Channel&) {
+    ConnectedPair pair;
+    EXPECT(
+        is(try_to_register(pair.client, map_sparse(kLength), kLength), DAT_INSUFFICIENT_RESOURCES));
+    pair.exchange();
+  });
+  CHECK(program.succeeded());
+}
+
+TEST_CASE("only what has yet to be faulted in must fit a job's cgroup", "[cma]") {
+  Child program([](const Channel&) {
+    enter_job_of_160_mib();
+    const Side side;
+    constexpr std::size_t kLength = 100 * kMib;
+    void* const first = map_sparse(kLength);
+    OK(try_to_register(side, first, kLength));
+    OK(try_to_register(side, first, kLength));
+    EXPECT(is(try_to_register(side, map_sparse(kLength), kLength), DAT_INSUFFICIENT_RESOURCES));
+    // A GPU's memory looks like this, so it is for the device to judge.
+    EXPECT(
+        is(try_to_register(side, map_sparse(kLength, PROT_NONE), kLength), DAT_INVALID_PARAMETER));
+  });
+  CHECK(program.succeeded());
+}
+
+}  // namespace
+}  // namespace manager_cases
