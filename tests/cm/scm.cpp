@@ -174,18 +174,20 @@ TEST_CASE("scm closes a socket whose request does not come", "[scm]") {
   CHECK(silent.read().empty());
 }
 
-TEST_CASE("scm repeats, once, a request whose socket the listener had given up", "[scm]") {
+TEST_CASE("scm repeats a request that was too late for its listener", "[scm]") {
   const Side client;
   const Destination where = client.destination(client.unused_qualifier());
   const Socket impatient;
   impatient.listen_at(where);
+  // These fill the backlog, so the request waits a second for TCP's resend.
+  const std::array<Socket, 2> earlier{Socket(where), Socket(where)};
   OK(start_connect(client.ep, where, "again"));
-  impatient.next_caller().close();
-  Socket second = impatient.next_caller();
+  for (std::size_t i = 0; i < earlier.size() + 1; ++i) impatient.next_caller().close();
+  const Socket second = impatient.next_caller();
   const cm::Message request = second.read_message();
   CHECK(begins_with(request.data().data(), request.data_size, "again"));
-  second.close();
-  expect_event(client.connections, DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
+  second.write(valid(Operation::ConsumerReject));
+  expect_event(client.connections, DAT_CONNECTION_EVENT_PEER_REJECTED);
 }
 
 TEST_CASE("scm waits for a confirmation only while the peer's host has the socket", "[scm]") {

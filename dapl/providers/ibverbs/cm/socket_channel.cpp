@@ -15,6 +15,8 @@ using transport::Ending;
 
 constexpr unsigned kPortOffset = 1000;
 constexpr unsigned kFirstUnprivilegedPort = 1024;
+// No listener gives up a socket sooner: its kernel keeps a silent one for at least a second.
+constexpr std::chrono::milliseconds kLate{500};
 
 // What a request says of its sender's IA, where that is an IP address.
 std::optional<support::SocketAddress> announced_address(const Message& message) {
@@ -70,7 +72,7 @@ void SocketChannel::send(Message message) {
   std::memcpy(message.destination.data(), context_.address.get(), context_.address.size());
   if (message.operation == Operation::Request) {
     request_ = message;
-    dialling_ = may_repeat_request_ = true;
+    dialling_ = true;
     return dial();
   }
   // A socket that closes without a word tells the peer of a failure.
@@ -97,6 +99,7 @@ void SocketChannel::dial() {
   dialled_port_ = dials_++ % 2 == 0 ? ports.own : ports.traditional;
   if (!socket_) socket_ = open_stream_socket(ends_.remote.family());
   let_answers_acknowledge(socket_.get());
+  dialled_at_ = support::Clock::now();
   const support::SocketAddress target = ends_.remote.with_port(dialled_port_);
   if (connect(socket_.get(), target.get(), target.size()) != 0 && errno != EINPROGRESS) {
     return on_dial_failed(errno);
@@ -114,6 +117,7 @@ void SocketChannel::send_request() {
   if (error == EAGAIN) return watch(EPOLLOUT);
   if (error != 0) return on_dial_failed(error);
   dialling_ = false;
+  request_was_late_ = support::Clock::now() - dialled_at_ > kLate;
   watch(EPOLLIN);
 }
 
@@ -185,7 +189,7 @@ void SocketChannel::receive() {
   const ssize_t got = recv(socket_.get(), &input_[input_size_], input_.size() - input_size_, 0);
   if (got > 0) {
     input_size_ += static_cast<std::size_t>(got);
-    may_repeat_request_ = false;
+    request_was_late_ = false;
     deliver();
   } else if (got == 0) {
     on_closed("the peer closed its socket without disconnecting: it failed or exited");
@@ -196,8 +200,9 @@ void SocketChannel::receive() {
 }
 
 // A listener closes a socket whose request is late, as it is if this process was stopped.
+// A punctual request may have reached the program, which must not get it twice.
 void SocketChannel::on_closed(std::string_view cause) {
-  if (!std::exchange(may_repeat_request_, false)) return lose(Ending::Refused, cause);
+  if (!std::exchange(request_was_late_, false)) return lose(Ending::Refused, cause);
   dialling_ = true;
   dials_ = 0;
   close();

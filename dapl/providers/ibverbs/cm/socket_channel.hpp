@@ -70,8 +70,9 @@ class SocketChannel final : public Channel {
   std::optional<support::Watch> watch_;
   support::Timer timer_;
   Message request_{};
-  bool dialling_ = false;  // the request has yet to be written
-  bool may_repeat_request_ = false;
+  bool dialling_ = false;          // the request has yet to be written
+  bool request_was_late_ = false;  // and nothing has come back
+  support::Clock::time_point dialled_at_;
   bool probing_ = false;
   unsigned dials_ = 0;
   int dial_error_ = 0;
