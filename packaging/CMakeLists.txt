@@ -7,7 +7,7 @@ get_target_property(api_version dat2 VERSION)
 install(DIRECTORY ../dat/include/dat ../dat/include/dat2 TYPE INCLUDE COMPONENT devel)
 install(FILES libdat.so TYPE LIB COMPONENT devel)
 install(DIRECTORY ../examples TYPE DOC COMPONENT devel)
-install(FILES ../dat.conf.sample ../LICENSE ../README.md TYPE DOC COMPONENT runtime)
+install(FILES ../dat.conf.sample ../CHANGELOG.md ../LICENSE ../README.md TYPE DOC COMPONENT runtime)
 install(DIRECTORY ../docs TYPE DOC COMPONENT runtime PATTERN man EXCLUDE)
 
 set(sections 1 3 5)

@@ -108,7 +108,6 @@ void TcpListener::accept_waiting() {
       if (errno != EAGAIN && errno != ECONNABORTED) rest(std::strerror(errno));
       return;
     }
-    starved_ = false;
     if (half_open_.size() == kHalfOpenLimit) half_open_.front().drop("too many are half open");
     const auto place = half_open_.emplace(half_open_.end(), *this, std::move(socket), remote);
     place->start(place);
@@ -117,10 +116,8 @@ void TcpListener::accept_waiting() {
 
 // The socket stays readable while the process is out of descriptors or memory.
 void TcpListener::rest(std::string_view cause) {
-  if (!std::exchange(starved_, true)) {
-    support::log_warning("requests wait on TCP port {}: {} (see ulimit -n)",
-                         local_address(socket_.get()).port(), cause);
-  }
+  support::log_warning("requests wait on TCP port {}: {} (see ulimit -n)",
+                       local_address(socket_.get()).port(), cause);
   watch_.modify(0);
   wake_.start(kRestWhenStarved);
 }

@@ -30,7 +30,6 @@ class TcpListener final : public transport::Listener {
   support::Descriptor socket_;
   support::Watch watch_;
   support::Timer wake_;
-  bool starved_ = false;
   std::list<HalfOpen> half_open_;  // oldest first
 };
 

@@ -48,7 +48,6 @@ class LocalListener final : public transport::Listener {
   void accept_one() {
     support::Descriptor socket = accept_socket();
     if (!socket) return errno == EAGAIN || errno == ECONNABORTED ? void() : pause(errno);
-    paused_before_ = false;
     const std::optional<pid_t> peer = peer_of_same_user(socket.get());
     if (!peer) return;
     try {
@@ -60,10 +59,8 @@ class LocalListener final : public transport::Listener {
   }
 
   void pause(int error) {
-    if (!std::exchange(paused_before_, true)) {
-      support::log_warning("requests for port {} must wait: {}", address_.port(),
-                           support::errno_text(error));
-    }
+    support::log_warning("requests for port {} must wait: {}", address_.port(),
+                         support::errno_text(error));
     watch_.modify(0);
     pause_.start(kAcceptPause);
   }
@@ -74,7 +71,6 @@ class LocalListener final : public transport::Listener {
   support::Descriptor socket_;
   support::Watch watch_;
   support::Timer pause_;
-  bool paused_before_ = false;
 };
 
 class LocalFabric final : public Fabric, public DirectAccess {
