@@ -74,6 +74,20 @@ TEST_CASE("the active side opens with the message that the reply chose", "[proto
   CHECK(side.completion().status == DAT_DTO_SUCCESS);
 }
 
+TEST_CASE("a long first send waits for the opening read, of which a peer is reminded",
+          "[protocol]") {
+  Side side("tcp");
+  const MockPeer peer = MockPeer::called_by(side);
+  peer.send(handshake_bytes(Role::Responder, make_reply(make_request(2, false), false)));
+  REQUIRE(side.connection_event() == DAT_CONNECTION_EVENT_ESTABLISHED);
+  side.endpoint.send(side.memory.segment(0, kUncreditedLimit + 1));
+  CHECK(peer.frame().header == kGreeting);
+  const Frame opening = peer.frame();
+  CHECK(peer.frame().header == Header{.op = Op::Write, .key = kUnusedKey});
+  peer.answer(opening);
+  CHECK(peer.frame().header.op == Op::Send);
+}
+
 TEST_CASE("a peer that names no read limit gets only the program's reads", "[protocol]") {
   Side side("tcp");
   const MockPeer peer = MockPeer::called_by(side);

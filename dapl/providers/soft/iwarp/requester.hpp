@@ -29,6 +29,11 @@ class Requester final : public Placer {
   // For a read or atomic of the program.
   bool awaits_response() const;
 
+  // Our own ends greet at once, and the response to a fetch shows any peer's make.
+  bool may_be_ours() const {
+    if (stream_.peer != Peer::Unheard) return stream_.peer == Peer::Ours;
+    return !stream_.first_frame_overdue || !fetches_.empty();
+  }
   // Completes what a peer of another make will not answer. Returns whether there was any.
   bool settle();
   // Whether a later settle() may complete a request, with no news from the socket.
@@ -52,11 +57,6 @@ class Requester final : public Placer {
     std::uint64_t end;  // in the stream
   };
 
-  // Our own ends greet at once, and the response to a fetch shows any peer's make.
-  bool may_be_ours() const {
-    if (stream_.peer != Peer::Unheard) return stream_.peer == Peer::Ours;
-    return !stream_.first_frame_overdue || !fetches_.empty();
-  }
   bool is_credited(std::uint32_t sequence) const;
   std::uint64_t uncredited_bytes() const;
   bool admit(const Work& work);

@@ -212,6 +212,10 @@ void TcpLink::on_deadline() {
   if (wait_ == Wait::FirstFrame && unacknowledged_bytes(stream_.socket) == 0) {
     stream_.first_frame_overdue = true;
     if (!requester_.idle()) stream_.greet();
+    // siw overlooks an opening read that arrives during its accept, until more arrives.
+    if (requester_.may_be_ours() && between_messages()) {
+      stream_.writer.add_frame({.op = Op::Write, .key = kUnusedKey});
+    }
     on_ready(0);
   } else if (wait_ == Wait::Receive && ++steps_waited_ == kReceiveWaitSteps) {
     reader_.refuse_backlog();
