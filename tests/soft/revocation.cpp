@@ -3,10 +3,14 @@
 #include <linux/userfaultfd.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/ptrace.h>
 #include <sys/resource.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <csignal>
+#include <fstream>
 #include <thread>
 
 #include "tests/catch.hpp"
@@ -102,6 +106,48 @@ TEST_CASE("a free that cannot see /proc ends when the copier dies", "[held-copy]
 
 TEST_CASE("a free never gives up on a copy that is under way", "[held-copy][slow]") {
   CHECK(nothing_lands(Blindness::NoDescriptors, milliseconds(11'000), false));
+}
+
+// Runs a traced child to the next start or end of a system call.
+__ptrace_syscall_info step(pid_t child) {
+  __ptrace_syscall_info call{};
+  expect(ptrace(PTRACE_SYSCALL, child, nullptr, nullptr) == 0 &&
+             waitpid(child, nullptr, 0) == child &&
+             ptrace(PTRACE_GET_SYSCALL_INFO, child, sizeof call, &call) > 0,
+         "the child makes a system call");
+  return call;
+}
+
+TEST_CASE("a copy that is late does not reach the program that its target has become",
+          "[held-copy]") {
+  Child target([](const Line& line) {
+    const Party party(line, Role::Server);
+    line.hear<char>();
+    execlp("sleep", "sleep", "60", nullptr);
+  });
+  const Child writer([&](const Line&) {
+    const Party party(target.line(), Role::Client);
+    const auto write = [&] {
+      party.endpoint.write(party.buffer.segment(0, kMiB), party.remote.segment(0, kMiB));
+      party.next_request();
+    };
+    write();
+    expect(ptrace(PTRACE_TRACEME, 0, nullptr, nullptr) == 0 && raise(SIGSTOP) == 0, "a trace");
+    write();
+  });
+  REQUIRE(waitpid(writer.id(), nullptr, 0) == writer.id());
+  REQUIRE(ptrace(PTRACE_SETOPTIONS, writer.id(), nullptr, PTRACE_O_TRACESYSGOOD) == 0);
+  for (__ptrace_syscall_info call{};
+       call.op != PTRACE_SYSCALL_INFO_ENTRY || call.entry.nr != SYS_process_vm_writev;) {
+    call = step(writer.id());
+  }
+  target.line().tell('.');
+  REQUIRE(eventually([&] {
+    std::string name;
+    std::ifstream(client::text("/proc/{}/comm", target.id())) >> name;
+    return name == "sleep";
+  }));
+  CHECK(step(writer.id()).exit.rval == -ESRCH);
 }
 
 // On shared pages

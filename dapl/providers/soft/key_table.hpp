@@ -87,9 +87,11 @@ struct PublishedKeys {
     return sizeof(PublishedKeys) - (kCapacity - 1 - mask) * sizeof(Entry);
   }
 
-  bool owner_lives() const {
-    return (__atomic_load_n(&life.__data.__lock, __ATOMIC_RELAXED) & FUTEX_TID_MASK) != 0;
+  // 0 once it has ended.
+  pid_t service_thread() const {
+    return __atomic_load_n(&life.__data.__lock, __ATOMIC_RELAXED) & FUTEX_TID_MASK;
   }
+  bool owner_lives() const { return service_thread() != 0; }
 
   // The owner's service thread holds this robust mutex. The kernel marks it when the process exits
   // or execs, which is before its id can name another process.

@@ -164,6 +164,7 @@ struct SessionSide {
   Counter pulls;                        // it can read the other's memory
   std::atomic<std::uint64_t> requests;  // channels that the client has opened, or the server taken
   Counter stopped_taking;               // the server's `requests` is final
+  Counter took_back;                    // the client calls again for what the server has not taken
 
   alignas(kApart) Copier copier;
 

@@ -44,7 +44,7 @@ void PeerMemory::open(int key_table, SessionMemory& session, Role role, pid_t pr
   keys_ = key_mapping_.as<PublishedKeys>();
   own_ = &session.sides[role];
   peer_ = &session.sides[opposite(role)];
-  process_ = process;
+  process_ = copy_target_ = process;
   own_process_ = getpid();
 }
 
@@ -81,6 +81,15 @@ void PeerMemory::set_allowed(Direction direction, bool allowed) {
   own_->pulls.store(allows(Direction::FromPeer) ? 1 : 0, std::memory_order_relaxed);
 }
 
+// An exec keeps the process's id but ends that thread, so a copy that is late finds no target.
+// The id is the peer's word, so the kernel must confirm whose thread it is.
+bool PeerMemory::aim_at_service_thread() {
+  const pid_t thread = keys_->service_thread();
+  if (thread != copy_target_ && syscall(SYS_tgkill, process_, thread, 0) != 0) return false;
+  copy_target_ = thread;
+  return true;
+}
+
 pid_t PeerMemory::calling_thread() const {
   // A forked child inherits this from its parent's thread.
   thread_local struct { pid_t process, thread; } known{};
@@ -93,7 +102,7 @@ pid_t PeerMemory::calling_thread() const {
 long PeerMemory::transfer(Direction direction, std::span<const iovec> local,
                           const iovec& remote) const {
   return syscall(direction == Direction::ToPeer ? SYS_process_vm_writev : SYS_process_vm_readv,
-                 process_, local.data(), local.size(), &remote, 1UL, 0UL);
+                 copy_target_, local.data(), local.size(), &remote, 1UL, 0UL);
 }
 
 Copy PeerMemory::copy(Direction direction, const Gate& gate, const Piece& remote,
@@ -104,7 +113,7 @@ Copy PeerMemory::copy(Direction direction, const Gate& gate, const Piece& remote
   published.iov_base = remote.memory;
   published_size.store(remote.size, std::memory_order_relaxed);
   const Hold hold(*this, gate, remote.key);
-  if (!hold) return Copy::Declined;
+  if (!hold || !aim_at_service_thread()) return Copy::Declined;
 
   const long copied = transfer(direction, local, published);
   if (copied == static_cast<long>(remote.size)) [[likely]] {

@@ -162,6 +162,7 @@ class PeerMemory {
 
   bool follow_growth();
   bool alive() const { return keys_->owner_lives(); }
+  bool aim_at_service_thread();
   pid_t calling_thread() const;
   long transfer(Direction direction, std::span<const iovec> local, const iovec& remote) const;
   void set_allowed(Direction direction, bool allowed);
@@ -172,6 +173,7 @@ class PeerMemory {
   SessionSide* own_ = nullptr;
   SessionSide* peer_ = nullptr;
   pid_t process_ = 0;
+  pid_t copy_target_ = 0;  // that process, or a thread of it
   pid_t own_process_ = 0;
   std::array<bool, 2> allowed_{};
 

@@ -242,7 +242,7 @@ void Session::take_request() {
   }
   own().requests.store(++requests_);
   request.data = channel->read_request(data);
-  if (channel->abandoned()) return;
+  if (channel->abandoned() || peer().took_back.load() != 0) return;
   request.connection = std::move(channel);
   listener_->on_request(request);
 }
@@ -255,6 +255,8 @@ void Session::stop_taking() {
 
 void Session::give_back_untaken() {
   if (std::exchange(gave_back_untaken_, true)) return;
+  // Either the server sees this, or we see that it has taken a request.
+  own().took_back.store(1);
   const std::uint64_t taken = peer().requests.load();
   for (Channel* channel : channels_) {
     if (channel != nullptr) channel->on_taking_stopped(taken);
