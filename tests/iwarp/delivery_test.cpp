@@ -147,7 +147,7 @@ TEST_CASE("a send succeeds though its receiver exits as soon as it has polled it
       side.endpoint.send({}, 0, client::Endpoint::kSuppress);
     }
     polled_completion(side);
-    _exit(0);
+    std::exit(0);
   });
   Side side("tcp");
   receiver.join(side);

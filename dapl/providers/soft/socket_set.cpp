@@ -5,6 +5,8 @@
 #include <unistd.h>
 
 #include <array>
+#include <atomic>
+#include <thread>
 #include <utility>
 
 namespace dapl::soft {
@@ -17,6 +19,21 @@ constexpr unsigned kGuessesPerQuery = 7;
 // After these many right guesses it leaves the epoll set, which each of its packets has to wake.
 constexpr unsigned kHitsToStepAside = 64;
 constexpr int kSocketsPerBurst = 32;
+constexpr std::chrono::milliseconds kLongestExitDelay{100};
+
+// Of all devices. A forked child inherits the count, but none of the work.
+constinit std::atomic<int> deferred_watches{0};
+constinit std::atomic<pid_t> counting_process{0};
+
+// A program may exit right after its last message, whose sender still awaits the acknowledgement.
+// The service threads run meanwhile, so this needs no lock.
+[[gnu::destructor]] void finish_deferred_work() {
+  if (counting_process != getpid()) return;
+  const auto deadline = support::Clock::now() + kLongestExitDelay;
+  while (deferred_watches != 0 && support::Clock::now() < deadline) {
+    std::this_thread::sleep_for(std::chrono::microseconds(200));
+  }
+}
 
 }  // namespace
 
@@ -26,6 +43,7 @@ SocketWatch::SocketWatch(SocketSet& set, int fd, std::uint32_t events, SocketHan
 }
 
 SocketWatch::~SocketWatch() {
+  if (is_linked()) --deferred_watches;
   set_.control(EPOLL_CTL_DEL, *this);
   if (set_.latest_ == this) set_.latest_ = nullptr;
   if (set_.aside_ == this) set_.aside_ = nullptr;
@@ -39,6 +57,7 @@ void SocketWatch::modify(std::uint32_t events) {
 void SocketWatch::defer() {
   if (is_linked()) return;
   set_.deferred_.push_back(*this);
+  ++deferred_watches;
   set_.progress_.wake(set_);
 }
 
@@ -47,7 +66,9 @@ SocketSet::SocketSet(support::EventLoop& loop, Progress& progress)
       progress_(progress),
       epoll_(support::checked(epoll_create1(EPOLL_CLOEXEC), "epoll_create1")),
       service_watch_(loop, epoll_.get(), EPOLLIN,
-                     [this](std::uint32_t) { progress_.wake(*this); }) {}
+                     [this](std::uint32_t) { progress_.wake(*this); }) {
+  if (counting_process.exchange(getpid()) != getpid()) deferred_watches = 0;
+}
 
 int SocketSet::control(int operation, SocketWatch& watch) {
   epoll_event event{.events = watch.events_, .data = {.ptr = &watch}};
@@ -106,6 +127,7 @@ bool SocketSet::run_deferred() {
     SocketWatch& watch = this_turn.front();
     this_turn.pop_front();
     watch.handler_.on_ready(0);
+    --deferred_watches;
   }
   return true;
 }

@@ -33,7 +33,8 @@ class SocketWatch : public support::ListHook {
   // Free if nothing changes. EPOLLERR and EPOLLHUP are always reported.
   void modify(std::uint32_t events);
   // Asks for one on_ready(0): at the program's next poll that finds its queue empty, or from the
-  // service thread. With Progress::leased() that makes no system call, but may take 4 ms.
+  // service thread. With Progress::leased() that makes no system call, but may take 4 ms. exit()
+  // waits for it.
   void defer();
 
  private:

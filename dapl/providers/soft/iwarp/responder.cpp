@@ -58,7 +58,7 @@ bool Responder::begin_write() {
 void Responder::seek_wanted_receive() {
   if (!receive_wanted_ || stream_.pair.claim_receive() == nullptr) return;
   receive_wanted_ = false;
-  owe_receipt();
+  credit_awaited_ = true;
 }
 
 const Buffers* Responder::write_target(std::uint64_t length) {
@@ -161,14 +161,14 @@ bool Responder::confirms_next() const {
 }
 
 bool Responder::owes_only_acknowledgements() const {
-  if (stream_.peer != Peer::Ours || receipt_due_) return false;
+  if (stream_.peer != Peer::Ours || credit_awaited_) return false;
   if (!has_responses()) return owes_receipt();
   return responses_.size() == 1 && responses_[0].op == Op::ReadResponse && confirms_next();
 }
 
 void Responder::add_receipt() {
   told_ = receipt();
-  receipt_due_ = false;
+  credit_awaited_ = false;
   stream_.writer.add_frame(told_.encode());
 }
 

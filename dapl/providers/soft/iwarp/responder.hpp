@@ -27,7 +27,7 @@ class Responder final : public Placer {
   // Receipts, which only one of our own ends gets.
 
   bool owes_receipt() const {
-    return stream_.peer == Peer::Ours && (receipt_due_ || told_.placed != receipt().placed);
+    return stream_.peer == Peer::Ours && (credit_awaited_ || told_.placed != receipt().placed);
   }
   // Whether a receipt would tell of more receives. That is worth no packet of its own.
   bool has_new_credit() const {
@@ -36,7 +36,6 @@ class Responder final : public Placer {
   // Whether it owes something, but nothing that the peer's next request waits for.
   bool owes_only_acknowledgements() const;
   void add_receipt();
-  void owe_receipt() { receipt_due_ = true; }
   // For a send that waits at the peer. Call it again whenever there may be a receive.
   void seek_wanted_receive();
 
@@ -71,7 +70,7 @@ class Responder final : public Placer {
   std::uint32_t immediate_ = 0;
   Receipt told_{};
   bool receive_wanted_ = false;
-  bool receipt_due_ = false;
+  bool credit_awaited_ = false;
   // The length of the latest write, which DAT reports with the immediate data that follows it.
   std::uint32_t written_ = 0;
   bool write_ended_ = true;

@@ -76,6 +76,7 @@ void TcpLink::establish(transport::PrivateData reply) {
 void TcpLink::on_request_posted() {
   const std::uint64_t sent = stream_.writer.sent();
   if (stream_.first_frame_overdue && !reader_.heard()) stream_.greet();
+  answered_ = true;
   if (++posts_in_a_row_ > kPostsSentAtOnce) {
     fill_writer(sent + kWriteBurst);
     if (stream_.writer.sent() == sent && !stream_.pair.ended()) {
@@ -112,17 +113,14 @@ bool TcpLink::on_ready(std::uint32_t events) {
   return true;
 }
 
-// A program that polls is likely to answer at once, and the acknowledgement can share that packet.
-// It waits in the kernel, which sends it if the program exits instead and leaves nothing unread.
+// A program that polls, and has answered the last message, is likely to answer this one at once.
+// The acknowledgement can share that packet.
 void TcpLink::acknowledge() {
-  if (!context_.progress.leased() || !responder_.owes_only_acknowledgements() ||
-      !requester_.idle() || reader_.ended()) {
-    return transmit();
+  if (responder_.owes_only_acknowledgements() && std::exchange(answered_, false) &&
+      context_.progress.leased() && requester_.idle()) {
+    return watch_->defer();
   }
-  fill_writer(stream_.writer.sent() + kWriteBurst);
-  stream_.writer.flush_corked();
-  responder_.owe_receipt();  // which takes out the cork
-  watch_->defer();
+  transmit();
 }
 
 // Requests and responses take turns by whole messages, since some peers cannot tell two apart.

@@ -65,6 +65,7 @@ class TcpLink final : private Link, private SocketHandler {
   std::uint64_t sent_ = 0;  // at the last review
   std::uint64_t received_ = 0;
   unsigned posts_in_a_row_ = 0;
+  bool answered_ = false;  // a request was posted since the last acknowledgement
   bool responder_turn_ = true;
   bool established_ = false;
   bool hung_up_ = false;

@@ -1,5 +1,7 @@
 #include "dapl/providers/soft/iwarp/writer.hpp"
 
+#include <sys/socket.h>
+
 #include <cerrno>
 
 #include "dapl/providers/soft/iwarp/crc32c.hpp"
@@ -97,10 +99,10 @@ void Writer::keep_rest(std::span<const iovec> frame, std::size_t sent) {
   }
 }
 
-bool Writer::flush(int flags) {
+bool Writer::flush() {
   if (buffer_.empty()) return true;
   iovec vector = vector_of(buffer_.bytes());
-  buffer_.consume(send({&vector, 1}, flags));
+  buffer_.consume(send({&vector, 1}, 0));
   return buffer_.empty();
 }
 

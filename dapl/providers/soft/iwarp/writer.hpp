@@ -4,8 +4,6 @@
 // calls.
 #pragma once
 
-#include <sys/socket.h>
-
 #include "dapl/providers/soft/iwarp/buffer.hpp"
 #include "dapl/providers/soft/iwarp/frame.hpp"
 #include "dapl/providers/soft/placement.hpp"
@@ -30,9 +28,7 @@ class Writer {
   bool add_message(const Header& first, const Buffers& source, std::uint32_t& done);
 
   // Returns whether everything is in the socket.
-  bool flush() { return flush(0); }
-  // Likewise, but the kernel keeps it back for the next flush(), or until this process ends.
-  bool flush_corked() { return flush(MSG_MORE); }
+  bool flush();
   bool empty() const { return buffer_.empty(); }
   // The bytes that the socket has taken.
   std::uint64_t sent() const { return sent_; }
@@ -49,7 +45,6 @@ class Writer {
  private:
   static constexpr std::size_t kBatchSize = 16384;
 
-  bool flush(int flags);
   void finish_frame(std::byte* start, const Header& header);
   std::uint32_t send_frames(const Header& first, const Buffers& source, std::uint32_t done);
   void keep_rest(std::span<const iovec> frame, std::size_t sent);
