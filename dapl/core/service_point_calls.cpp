@@ -37,10 +37,14 @@ Point* create_listening(Ia& ia, DAT_EVD_HANDLE evd, Listen listen, Args&&... arg
 }
 
 auto listen_on(DAT_CONN_QUAL qualifier) {
-  return [qualifier](ServicePoint& point) { return point.listen(qualifier); };
+  return [qualifier](ServicePoint& point) {
+    if (point.listen(qualifier)) return true;
+    support::log_cause("qualifier {}, or the port that it maps to, is in use", qualifier);
+    return false;
+  };
 }
 
-// Bare and unlogged, since programs compare it and try the next.
+// Bare, since programs compare it and try the next.
 constexpr DAT_RETURN kQualifierInUse = DAT_CONN_QUAL_IN_USE;
 
 void require_psp_flags(DAT_PSP_FLAGS flags) {

@@ -20,7 +20,7 @@ namespace {
 constexpr std::uint32_t kSessionPatience = 1U << 20;
 constexpr std::chrono::milliseconds kTrimInterval{250};
 constexpr unsigned kRequestsPerTurn = 32;
-constexpr std::string_view kPeerGone = "the peer process ended without disconnecting";
+constexpr std::string_view kPeerGone = "the peer's process ended without disconnecting";
 
 std::uint64_t draw_secret() {
   std::uint64_t secret = 0;
