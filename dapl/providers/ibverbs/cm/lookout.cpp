@@ -79,6 +79,13 @@ bool Lookout::is_open_here(const MailboxAddress& mailbox) const {
   return look_at(name_of(mailbox)) == Sighting::Lit;
 }
 
+void Lookout::set_answering(bool answering) {
+  if (!answering) return nameplate_.reset();
+  if (nameplate_ || beacon_ == 0) return;
+  nameplate_ = open_local_socket();
+  if (!take_name(nameplate_, name_of(mailbox_.address()))) nameplate_.reset();
+}
+
 // A beacon that has connected to another refuses with EPERM, which shows that it is there.
 Lookout::Sighting Lookout::look_at(const support::AbstractAddress& name) const {
   if (beacon_ == 0) return Sighting::Unclear;

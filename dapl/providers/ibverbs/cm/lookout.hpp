@@ -39,6 +39,9 @@ class Lookout {
   // Whether an IA on this host has that mailbox. It serves before the peer has told us its beacon,
   // but not in place of that, since a later IA may get the same mailbox.
   bool is_open_here(const MailboxAddress& mailbox) const;
+  // Peers wait without limit for an IA that is open here, so one that cannot answer must not seem
+  // so.
+  void set_answering(bool answering);
 
  private:
   struct Neighbour {

@@ -88,7 +88,9 @@ void Switchboard::dispatch(const Message& message, const MailboxAddress& sender)
   }
   try {
     meet_stranger(message, key, sender);
-  } catch (const Error& error) {
+    context_.lookout.set_answering(true);
+  } catch (const std::exception& error) {
+    context_.lookout.set_answering(false);
     context_.counters.count(DCNT_IA_CM_ERR);
     support::log_trace("cannot answer queue pair {:#x}: {}", sender.number, error.what());
   }
