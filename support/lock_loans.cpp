@@ -1,11 +1,8 @@
 // Lending the lock to one thread, and getting it back. tests/models/loan.pml checks the protocol.
-#include <linux/membarrier.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
 #include <thread>
 #include <utility>
 
+#include "support/kernel.hpp"
 #include "support/lock.hpp"
 #include "support/thread.hpp"
 
@@ -19,11 +16,11 @@ constexpr timespec kGrace{.tv_sec = 0, .tv_nsec = 50'000};
 // one was worth it, and is renewed.
 constexpr std::uint32_t kShareForRenewal = 8;
 
-bool membarrier(int command) { return syscall(SYS_membarrier, command, 0, 0) == 0; }
-
 }  // namespace
 
-bool Lock::prepare_for_loans() { return membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED); }
+bool Lock::prepare_for_loans() {
+  return kernel::membarrier(kernel::Barrier::RegisterPrivateExpedited) == 0;
+}
 
 void Lock::unlock_or_lend() {
   const std::uint32_t calls_for_a_loan = calls_for_a_loan_.load(std::memory_order_relaxed);
@@ -81,7 +78,7 @@ bool Lock::take_from_borrower() {
 }
 
 void Lock::fence_all_threads() {
-  if (membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED)) return;
+  if (kernel::membarrier(kernel::Barrier::PrivateExpedited) == 0) return;
   // A seccomp filter that came after the loan. No CPU keeps a store to itself for this long.
   allow_loans(0);
   const CancelState uncancellable(PTHREAD_CANCEL_DISABLE);

@@ -2,7 +2,6 @@
 
 #include <dat2/udat.h>
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include <span>
@@ -12,6 +11,7 @@
 #include "dat/failure.hpp"
 #include "dat/file.hpp"
 #include "support/descriptor.hpp"
+#include "support/kernel.hpp"
 #include "support/log.hpp"
 #include "support/socket_address.hpp"
 #include "tools/common/error.hpp"
@@ -42,7 +42,8 @@ class CapturedOutput {
   }
 
  private:
-  support::Descriptor file_{support::checked(memfd_create("output", MFD_CLOEXEC), "memfd_create")};
+  support::Descriptor file_{
+      support::checked(support::kernel::memfd_create("output"), "memfd_create")};
   support::Descriptor out_{fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3)};
   support::Descriptor error_{fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 3)};
 };

@@ -1,7 +1,6 @@
 #include "dapl/providers/ibverbs/memory.hpp"
 
 #include <linux/aio_abi.h>
-#include <linux/membarrier.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -9,6 +8,7 @@
 #include "dapl/providers/ibverbs/bind_gate.hpp"
 #include "dapl/providers/ibverbs/headroom.hpp"
 #include "dapl/providers/ibverbs/work.hpp"
+#include "support/kernel.hpp"
 
 namespace dapl::ibverbs {
 namespace {
@@ -61,7 +61,7 @@ const Region& region_of(const transport::Bind& bind) {
 
 // A kernel with nohz_full refuses membarrier. Destroying an AIO context waits for a period too.
 void await_rcu_grace_period() {
-  if (syscall(SYS_membarrier, MEMBARRIER_CMD_GLOBAL, 0, 0) == 0) return;
+  if (support::kernel::membarrier(support::kernel::Barrier::Global) == 0) return;
   aio_context_t context = 0;
   if (syscall(SYS_io_setup, 1, &context) == 0) syscall(SYS_io_destroy, context);
 }

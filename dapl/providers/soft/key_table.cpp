@@ -1,11 +1,10 @@
 #include "dapl/providers/soft/key_table.hpp"
 
 #include <sys/mman.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include <system_error>
 
+#include "support/kernel.hpp"
 #include "support/log.hpp"
 
 namespace dapl::soft {
@@ -50,7 +49,7 @@ void KeyTable::publish() {
 
 bool KeyTable::draw(std::uint32_t& key) {
   if (random_left_ == 0) {
-    if (syscall(SYS_getrandom, random_.data(), sizeof random_, 0) != sizeof random_) return false;
+    if (support::kernel::getrandom(random_.data(), sizeof random_) != sizeof random_) return false;
     random_left_ = random_.size();
   }
   key = random_[--random_left_];

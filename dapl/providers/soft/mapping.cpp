@@ -11,7 +11,11 @@
 #include <algorithm>
 #include <system_error>
 
+#include "support/kernel.hpp"
+
 namespace dapl::soft {
+
+namespace kernel = support::kernel;
 
 std::uint64_t largest_file() {
   rlimit limit{};
@@ -25,34 +29,35 @@ support::Descriptor create_fixed_memory(const char* name, std::size_t size) {
     throw std::system_error(EFBIG, std::generic_category(), "shared memory (see ulimit -f)");
   }
   support::reserve_standard_descriptors();
-  support::Descriptor memory(
-      support::checked(memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING), "memfd_create"));
+  support::Descriptor memory(support::checked(kernel::memfd_create(name), "memfd_create"));
   support::checked(ftruncate(memory.get(), static_cast<off_t>(size)), "ftruncate");
-  support::checked(fcntl(memory.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW),
+  support::checked(fcntl(memory.get(), kernel::kAddSeals, kernel::kSealShrink | kernel::kSealGrow),
                    "sealing shared memory");
   return memory;
 }
 
 support::Descriptor create_sealed_memory(const char* name, std::size_t size) {
   support::Descriptor memory = create_fixed_memory(name, size);
-  support::checked(fcntl(memory.get(), F_ADD_SEALS, F_SEAL_SEAL), "sealing shared memory");
+  support::checked(fcntl(memory.get(), kernel::kAddSeals, kernel::kSealSeal),
+                   "sealing shared memory");
   return memory;
 }
 
 void seal_against_writers(int memory) {
-  support::checked(fcntl(memory, F_ADD_SEALS, F_SEAL_FUTURE_WRITE | F_SEAL_SEAL),
+  support::checked(fcntl(memory, kernel::kAddSeals, kernel::kSealFutureWrite | kernel::kSealSeal),
                    "sealing shared memory against writes");
 }
 
 // A file of huge pages takes seals too, but a hole in it can fault.
 void require_sealed(int memory, std::uint64_t offset, std::uint64_t size) {
-  const int seals = support::checked(fcntl(memory, F_GET_SEALS), "reading the seals of memory");
+  const int seals =
+      support::checked(fcntl(memory, kernel::kGetSeals), "reading the seals of memory");
   struct stat status {};
   support::checked(fstat(memory, &status), "fstat");
   struct statfs home {};
   support::checked(fstatfs(memory, &home), "fstatfs");
   const auto held = static_cast<std::uint64_t>(status.st_size);
-  if ((seals & F_SEAL_SHRINK) == 0 || home.f_type != TMPFS_MAGIC || size > held ||
+  if ((seals & kernel::kSealShrink) == 0 || home.f_type != TMPFS_MAGIC || size > held ||
       offset > held - size) {
     throw std::system_error(EPROTO, std::generic_category(), "shared memory is unsealed or short");
   }

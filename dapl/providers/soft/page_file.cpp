@@ -13,6 +13,7 @@
 #include "dapl/providers/soft/mapping.hpp"
 #include "dapl/providers/soft/page_access.hpp"
 #include "dapl/providers/soft/sleepers.hpp"
+#include "support/kernel.hpp"
 #include "support/log.hpp"
 #include "support/thread.hpp"
 
@@ -106,7 +107,8 @@ void for_each_written(int file, const Area& area, Visit visit) {
 // Has the kernel copy that range of the file into a private area, as a store would.
 bool copy_on_write(const Area& area, const PageRange& in_file) {
   const std::uint64_t begin = area.range.begin + (in_file.begin - area.offset);
-  if (madvise(pointer_to(begin), in_file.size(), MADV_POPULATE_WRITE) == 0) return true;
+  if (madvise(pointer_to(begin), in_file.size(), support::kernel::kAdvisePopulateWrite) == 0)
+    return true;
   // Kernels before 5.14 do not know that advice.
   for (std::uint64_t page = begin; page < begin + in_file.size(); page += kPageSize) {
     if (!touch_page(page, PageAccess::Write)) return false;

@@ -2,6 +2,8 @@
 
 #include <sys/epoll.h>
 
+#include "support/kernel.hpp"
+
 namespace dapl::soft::iwarp {
 namespace {
 
@@ -58,9 +60,9 @@ TcpConnection::~TcpConnection() {
 void TcpConnection::bind_to_adapter() {
   const support::SocketAddress& own = context_.address;
   if (own.family() != remote_.family() || is_loopback(own) != is_loopback(remote_)) return;
-  // It only saves ports, and emulators lack it.
+  // It only saves ports, and old kernels and emulators lack it.
   const int on = 1;
-  setsockopt(socket_.get(), IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, &on, sizeof on);
+  setsockopt(socket_.get(), IPPROTO_IP, support::kernel::kIpBindAddressNoPort, &on, sizeof on);
   support::checked(bind(socket_.get(), own.get(), own.size()), "binding to the IA's address");
 }
 

@@ -9,6 +9,7 @@
 #include <cerrno>
 
 #include "support/edge.hpp"
+#include "support/kernel.hpp"
 
 namespace dapl::soft::iwarp {
 namespace {
@@ -64,7 +65,9 @@ support::Descriptor open_socket(sa_family_t family, std::chrono::milliseconds ti
   // Connections, in either direction, must not keep a later listener off their port.
   set_socket_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
   set_socket_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
-  set_socket_option(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, kUnsentLimit);
+  // It only saves time, and old kernels lack it.
+  setsockopt(fd, IPPROTO_TCP, support::kernel::kTcpNotSentLowWater, &kUnsentLimit,
+             sizeof kUnsentLimit);
   set_socket_option(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, milliseconds);
   // The probes of an idle connection fill the second half of the timeout.
   const int seconds = (milliseconds + 999) / 1000;

@@ -12,6 +12,7 @@
 #include "dapl/providers/soft/shm/channel.hpp"
 #include "dapl/providers/soft/shm/revocation.hpp"
 #include "dapl/providers/soft/shm/share_of_limits.hpp"
+#include "support/kernel.hpp"
 
 namespace dapl::soft::shm {
 namespace {
@@ -24,7 +25,7 @@ constexpr std::string_view kPeerGone = "the peer's process ended without disconn
 
 std::uint64_t draw_secret() {
   std::uint64_t secret = 0;
-  return syscall(SYS_getrandom, &secret, sizeof secret, 0) == sizeof secret ? secret : 0;
+  return support::kernel::getrandom(&secret, sizeof secret) == sizeof secret ? secret : 0;
 }
 
 }  // namespace
@@ -59,7 +60,7 @@ Session::Session(Host& host, support::Descriptor socket, pid_t peer,
   // The peers of a job share pages if this process does.
   require_share_of_descriptors((host.sessions.size() + 1) * (host.memory.shared_pages ? 4 : 3));
   // A child of the peer can keep the socket open. Without a pidfd, that hides the peer's death.
-  peer_exit_ = support::Descriptor(static_cast<int>(syscall(SYS_pidfd_open, peer, 0)));
+  peer_exit_ = support::Descriptor(support::kernel::pidfd_open(peer));
   if (peer_exit_) {
     exit_watch_.emplace(host.context.loop, peer_exit_.get(), EPOLLIN,
                         [this](std::uint32_t) { end(kPeerGone); });

@@ -1,0 +1,67 @@
+// What this project uses of Linux and that Linux 3.10's headers or glibc 2.17 lack. The numbers are
+// spelt out, so a build takes every fast path of the kernel that it runs on, whatever headers it
+// was made with. Each caller has a way for the kernel that refuses: docs/kernels.md lists them.
+#pragma once
+
+#include <sys/syscall.h>
+#include <sys/types.h>
+#include <unistd.h>
+
+#include <cstddef>
+
+namespace support::kernel {
+
+struct CallNumbers {
+  long getrandom, memfd_create, membarrier, pidfd_open;
+};
+#if defined(__x86_64__) && defined(__LP64__)
+inline constexpr CallNumbers kCalls{318, 319, 324, 434};
+#elif defined(__aarch64__)
+inline constexpr CallNumbers kCalls{278, 279, 283, 434};
+#elif defined(__powerpc__)
+inline constexpr CallNumbers kCalls{359, 360, 365, 434};
+#else
+inline constexpr CallNumbers kCalls{SYS_getrandom, SYS_memfd_create, SYS_membarrier,
+                                    SYS_pidfd_open};
+#endif
+
+inline constexpr int kTcpNotSentLowWater = 25;   // Linux 3.12
+inline constexpr int kIpBindAddressNoPort = 24;  // Linux 4.2
+inline constexpr int kAdvisePopulateWrite = 23;  // Linux 5.14
+
+// Commands of fcntl, and the seals: Linux 3.17.
+inline constexpr int kAddSeals = 1033;
+inline constexpr int kGetSeals = 1034;
+inline constexpr int kSealSeal = 0x01;
+inline constexpr int kSealShrink = 0x02;
+inline constexpr int kSealGrow = 0x04;
+inline constexpr int kSealFutureWrite = 0x10;  // Linux 5.1
+
+// These return what the system calls do, and none is a cancellation point.
+
+// Linux 3.17.
+inline long getrandom(void* bytes, std::size_t size) {
+  return syscall(kCalls.getrandom, bytes, size, 0);
+}
+
+// Linux 3.17. The file takes seals, and is closed on exec.
+inline int memfd_create(const char* name) {
+  constexpr unsigned kCloseOnExec = 1, kAllowSealing = 2;
+  return static_cast<int>(syscall(kCalls.memfd_create, name, kCloseOnExec | kAllowSealing));
+}
+
+enum class Barrier : unsigned char {
+  Global = 1,                     // Linux 4.3
+  PrivateExpedited = 8,           // Linux 4.14
+  RegisterPrivateExpedited = 16,  // Linux 4.14
+};
+inline long membarrier(Barrier command) {
+  return syscall(kCalls.membarrier, static_cast<int>(command), 0, 0);
+}
+
+// Linux 5.3.
+inline int pidfd_open(pid_t process) {
+  return static_cast<int>(syscall(kCalls.pidfd_open, process, 0));
+}
+
+}  // namespace support::kernel
