@@ -16,6 +16,11 @@ bool needs_server(const Command& command) {
          command.test == Test::Quit || command.feature == kConnectionFeature;
 }
 
+client::Adapter open_client_adapter(const Command& command) {
+  return client::Adapter(command.adapter_name,
+                         command.server.empty() ? client::Reach::ThisHost : client::Reach::Network);
+}
+
 std::string run_client_test(const client::Adapter& adapter, const Command& command) {
   if (command.test == Test::Limit) return run_limits(adapter.name(), command);
   if (command.test == Test::Function) return run_functions(adapter, command);

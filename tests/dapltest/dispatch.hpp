@@ -10,6 +10,7 @@ namespace dapltest {
 
 bool is_client_test(const Command& command);
 bool needs_server(const Command& command);
+client::Adapter open_client_adapter(const Command& command);
 // Returns the results, as one line or several. Throws if the test fails.
 std::string run_client_test(const client::Adapter& adapter, const Command& command);
 

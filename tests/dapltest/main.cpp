@@ -66,9 +66,9 @@ void run(const Arguments& arguments) {
   if (command.test != Test::Function && command.test != Test::Limit) client::show_causes();
   switch (command.test) {
     case Test::Server: serve(command); break;
-    case Test::Quit: ask_server_to_quit(client::Adapter(command.adapter_name), command); break;
+    case Test::Quit: ask_server_to_quit(open_client_adapter(command), command); break;
     case Test::Regression: run_regression(command); break;
-    default: client::write_line(run_client_test(client::Adapter(command.adapter_name), command));
+    default: client::write_line(run_client_test(open_client_adapter(command), command));
   }
   client::say_passed("dapltest");
 }

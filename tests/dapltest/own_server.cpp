@@ -18,7 +18,7 @@ void serve_parent(const Command& command, const support::Descriptor& ready) {
   // The parent reports each test's results and failures.
   if (command.debug == 0 && !std::freopen("/dev/null", "w", stdout))
     support::throw_errno("freopen");
-  const client::Adapter adapter(command.adapter_name);
+  const client::Adapter adapter(command.adapter_name, client::Reach::ThisHost);
   client::Listener listener = command.port ? client::Listener(adapter, *command.port)
                                            : client::Listener::from(adapter, kDefaultPort);
   const auto port = static_cast<std::uint16_t>(listener.qualifier());

@@ -120,7 +120,7 @@ void run_regression(const Command& given) {
 
   std::optional<OwnServer> own_server;
   if (command.server.empty()) own_server.emplace(command);
-  const client::Adapter adapter(command.adapter_name);
+  const client::Adapter adapter = open_client_adapter(command);
   if (own_server) {
     command.server = adapter.has_ip_address() ? adapter.address().host() : "127.0.0.1";
     command.port = own_server->port();

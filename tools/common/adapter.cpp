@@ -1,10 +1,13 @@
 #include "tools/common/adapter.hpp"
 
+#include <algorithm>
 #include <span>
 #include <vector>
 
 namespace client {
 namespace {
+
+using namespace std::string_literals;
 
 constexpr DAT_COUNT kAsyncEvents = 64;
 
@@ -26,8 +29,11 @@ std::vector<std::string> listed_names() {
 }
 
 // Sets `name` to the IA that opened.
-Handle open_first(std::string& name, const std::string& preferred) {
+Handle open_first(std::string& name, Reach reach, const std::string& preferred) {
   std::vector<std::string> candidates = listed_names();
+  if (reach == Reach::ThisHost) {
+    std::replace(candidates.begin(), candidates.end(), "soft-net"s, "soft"s);
+  }
   if (!preferred.empty()) candidates.insert(candidates.begin(), preferred);
   for (const std::string& candidate : candidates) {
     try {
@@ -57,9 +63,9 @@ Handle create_zone(DAT_IA_HANDLE ia) {
   return zone;
 }
 
-Adapter::Adapter(const std::string& name, const std::string& preferred)
+Adapter::Adapter(const std::string& name, Reach reach, const std::string& preferred)
     : name_(name),
-      ia_(name.empty() ? open_first(name_, preferred) : open_ia(name)),
+      ia_(name.empty() ? open_first(name_, reach, preferred) : open_ia(name)),
       zone_(create_zone(get())) {
   DAT_EVD_HANDLE async_events = nullptr;
   check(dat_ia_query(get(), &async_events, DAT_IA_FIELD_ALL, &attributes_, DAT_PROVIDER_FIELD_ALL,

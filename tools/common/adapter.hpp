@@ -13,10 +13,15 @@ namespace client {
 Handle open_ia(const std::string& name);
 Handle create_zone(DAT_IA_HANDLE ia);
 
+// Where a program's peers may be.
+enum class Reach { Network, ThisHost };
+
 class Adapter {
  public:
   // With no name: `preferred` if that opens, else the first listed IA that does, else "soft".
-  explicit Adapter(const std::string& name = {}, const std::string& preferred = {});
+  // Within this host, loopback "soft" stands in for "soft-net", so that nothing listens outside.
+  explicit Adapter(const std::string& name = {}, Reach reach = Reach::Network,
+                   const std::string& preferred = {});
 
   const std::string& name() const { return name_; }
   DAT_IA_HANDLE get() const { return ia_.get(); }

@@ -7,7 +7,7 @@ namespace client {
 Meeting::Meeting(const Terms& terms) : qualifier_(terms.qualifier) {
   const bool serving = terms.server_host.empty();
   const std::string protocol = text("{} {}", terms.program, terms.version);
-  if (serving || !terms.adapter_name.empty()) adapter_.emplace(terms.adapter_name);
+  if (serving || !terms.adapter_name.empty()) adapter_.emplace(terms.adapter_name, terms.reach);
   if (serving) {
     listener_.emplace(*adapter_, qualifier_);
     channel_.emplace(*adapter_, protocol);
@@ -18,7 +18,7 @@ Meeting::Meeting(const Terms& terms) : qualifier_(terms.qualifier) {
     }
   } else {
     const RemoteAdapter server = ask_address(terms.server_host, kAddressPort);
-    if (!adapter_) adapter_.emplace("", server.name);
+    if (!adapter_) adapter_.emplace("", terms.reach, server.name);
     say("{}: client on {}, server {} on {}", terms.program, adapter_->name(), terms.server_host,
         printable(server.name));
     server_ = server.address;

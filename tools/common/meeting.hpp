@@ -23,6 +23,7 @@ class Meeting {
     std::string adapter_name;
     // Empty: this is the server, which says that it is waiting and waits without limit.
     std::string server_host;
+    Reach reach = Reach::Network;
   };
 
   explicit Meeting(const Terms& terms);

@@ -105,7 +105,8 @@ void run_side(const Options& options, const std::string& host) {
   if (!options.cpus.empty())
     client::pin_to_cpu(host.empty() ? options.cpus.back() : options.cpus.front());
   Report report(host.empty() ? "" : options.csv_path);
-  client::Meeting meeting({"datperf", kProtocolVersion, options.qualifier, options.adapter, host});
+  client::Meeting meeting({"datperf", kProtocolVersion, options.qualifier, options.adapter, host,
+                           options.local ? client::Reach::ThisHost : client::Reach::Network});
   meeting.hold([&] { meeting.is_client() ? drive(meeting, options, report) : serve(meeting); });
 }
 
