@@ -22,6 +22,7 @@ pkg_check_modules(RDMACM IMPORTED_TARGET librdmacm)
 
 add_subdirectory(support)
 add_subdirectory(dat)
+add_subdirectory(dat1)
 add_subdirectory(dapl)
 add_subdirectory(packaging)
 if(PROJECT_IS_TOP_LEVEL)

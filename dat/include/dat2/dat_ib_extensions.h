@@ -4,7 +4,7 @@
 #define _DAT_IB_EXTENSIONS_H_
 
 #ifdef DAT1_UDAT_H
-#error "The extensions take DAT 2.0's triplets: include <dat2/udat.h>, not <dat/udat.h>"
+#error "Only DAT 2.0 has the extensions: include <dat2/udat.h>, not <dat/udat.h>"
 #endif
 
 #include <dat2/ib/collectives.h>

@@ -11,4 +11,4 @@ else()
 endif()
 
 add_executable(dat12 dat12.c)
-target_link_libraries(dat12 PRIVATE dat2::dat2)
+target_link_libraries(dat12 PRIVATE dat2::dat1)
