@@ -1,5 +1,6 @@
 cmake_minimum_required(VERSION 3.22)
-project(opendat VERSION 0.1.0 DESCRIPTION "DAT/uDAPL 2.0 on RDMA devices and without them" LANGUAGES C CXX)
+# The one place of the version. Its major number is the API's, which find_package(dat2 2) asks for.
+project(opendat VERSION 2.2.0 DESCRIPTION "DAT/uDAPL 2.0 on RDMA devices and without them" LANGUAGES C CXX)
 
 if(PROJECT_IS_TOP_LEVEL)
   include(CTest)

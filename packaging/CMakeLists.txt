@@ -2,8 +2,6 @@
 # the site's own is never touched. Every path is relative to the prefix, so an install can be moved.
 include(CMakePackageConfigHelpers)
 
-get_target_property(api_version dat2 VERSION)
-
 install(DIRECTORY ../dat/include/dat ../dat/include/dat2 TYPE INCLUDE COMPONENT devel)
 install(DIRECTORY ../examples TYPE DOC COMPONENT devel)
 install(FILES ../dat.conf.sample ../CHANGELOG.md ../LICENSE ../README.md TYPE DOC COMPONENT runtime)
@@ -13,7 +11,15 @@ set(sections 1 3 5)
 set(components utils devel runtime)
 foreach(section component IN ZIP_LISTS sections components)
   file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/docs/man/*.${section})
-  install(FILES ${pages} DESTINATION ${CMAKE_INSTALL_MANDIR}/man${section} COMPONENT ${component})
+  foreach(page IN LISTS pages)
+    cmake_path(GET page FILENAME name)
+    set(versioned ${CMAKE_CURRENT_BINARY_DIR}/man${section}/${name})
+    file(READ ${page} text)
+    string(REGEX REPLACE "(\\.TH [^\n]*) opendat " "\\1 \"opendat ${PROJECT_VERSION}\" " text "${text}")
+    file(WRITE ${versioned} "${text}")
+    install(FILES ${versioned} DESTINATION ${CMAKE_INSTALL_MANDIR}/man${section} COMPONENT ${component})
+  endforeach()
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${pages})
 endforeach()
 
 # An API page covers an object. Each call in its NAME section gets a page that refers to it.
@@ -33,7 +39,7 @@ configure_file(dat.pc.in dat.pc @ONLY)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/dat.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig COMPONENT devel)
 configure_file(dat2.pc.in dat2.pc @ONLY)
 configure_file(dat2Config.cmake.in dat2Config.cmake @ONLY)
-write_basic_package_version_file(dat2ConfigVersion.cmake VERSION ${api_version} COMPATIBILITY SameMajorVersion)
+write_basic_package_version_file(dat2ConfigVersion.cmake COMPATIBILITY SameMajorVersion)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/dat2.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig COMPONENT devel)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/dat2Config.cmake ${CMAKE_CURRENT_BINARY_DIR}/dat2ConfigVersion.cmake
   DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/dat2 COMPONENT devel)

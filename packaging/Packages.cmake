@@ -6,20 +6,20 @@ set(CPACK_COMPONENTS_ALL runtime devel utils)
 set(CPACK_STRIP_FILES ON)
 set(CPACK_VERBATIM_VARIABLES ON)
 
-# Just above OpenFabrics' last release. Ours provide the old names at this version and conflict
-# with lower ones, so they replace the old packages but not each other.
-set(stand_in_version 2.1.11)
+# Just above OpenFabrics' last release. Ours conflict with the old names below this version and
+# provide them above it, so they replace the old packages but not each other.
+set(above_stock 2.1.11)
 
 # describe_package(component description deb_name replaced_deb rpm_name replaced_rpm)
 macro(describe_package component description deb replaced_deb rpm replaced_rpm)
   set(CPACK_COMPONENT_${component}_DESCRIPTION "${description}")
   set(CPACK_DEBIAN_${component}_PACKAGE_NAME ${deb})
-  set(CPACK_DEBIAN_${component}_PACKAGE_PROVIDES "${replaced_deb} (= ${stand_in_version})")
-  set(CPACK_DEBIAN_${component}_PACKAGE_CONFLICTS "${replaced_deb} (<< ${stand_in_version})")
-  set(CPACK_DEBIAN_${component}_PACKAGE_REPLACES "${replaced_deb} (<< ${stand_in_version})")
+  set(CPACK_DEBIAN_${component}_PACKAGE_PROVIDES "${replaced_deb} (= ${PROJECT_VERSION})")
+  set(CPACK_DEBIAN_${component}_PACKAGE_CONFLICTS "${replaced_deb} (<< ${above_stock})")
+  set(CPACK_DEBIAN_${component}_PACKAGE_REPLACES "${replaced_deb} (<< ${above_stock})")
   set(CPACK_RPM_${component}_PACKAGE_NAME ${rpm})
-  set(CPACK_RPM_${component}_PACKAGE_PROVIDES "${replaced_rpm} = ${stand_in_version}")
-  set(CPACK_RPM_${component}_PACKAGE_OBSOLETES "${replaced_rpm} < ${stand_in_version}")
+  set(CPACK_RPM_${component}_PACKAGE_PROVIDES "${replaced_rpm} = ${PROJECT_VERSION}")
+  set(CPACK_RPM_${component}_PACKAGE_OBSOLETES "${replaced_rpm} < ${above_stock}")
   if(NOT ${component} STREQUAL RUNTIME)
     set(CPACK_DEBIAN_${component}_PACKAGE_DEPENDS "libopendat (= ${PROJECT_VERSION})")
     set(CPACK_RPM_${component}_PACKAGE_REQUIRES "opendat = ${PROJECT_VERSION}")

@@ -18,6 +18,7 @@ For every test:
   -n PORT    the server's port (default 62000); data connections use the next thousand
   -R QOS     BE (best effort, the default), HT, LL, EC or PM
   -d         report each step; twice, each iteration
+  --version  print the version
 
 -T S                       the server, until a client asks it to quit (the default)
 -T Q -s HOST               ask the server to finish its tests and quit
@@ -77,5 +78,7 @@ void run(const Arguments& arguments) {
 }  // namespace dapltest
 
 int main(int argc, char** argv) {
-  return client::run_program("dapltest", [&] { dapltest::run({argv + 1, argv + argc}); });
+  return client::run_program("dapltest", argc, argv, [](int count, char** words) {
+    dapltest::run({words + 1, words + count});
+  });
 }

@@ -26,6 +26,7 @@ For this side:
   -t          also print the times to connect, and to create and free each object
   -v          report each step
   -U, --help  print this text
+  --version   print the version
 For both sides (give them to either; the client's values win):
   -b BYTES    size of a transfer (default 65536; 64 with -W; up to 1048576 with -a)
   -B COUNT    transfers of each kind (default 1000)

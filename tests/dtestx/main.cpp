@@ -25,6 +25,7 @@ For this side:
   -p        print the counters of the IA, an endpoint and an EVD
   -v        report each step
   --help    print this text
+  --version print the version
 For both sides (give them to either; the client's values win):
   -b BYTES  size of a write or a datagram (default 64)
   -u        test datagrams instead

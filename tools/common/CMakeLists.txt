@@ -10,6 +10,7 @@ opendat_add_layer(dat_client
   program.cpp
   rendezvous.cpp)
 target_link_libraries(dat_client PUBLIC dat2 dapl_support)
+target_compile_definitions(dat_client PRIVATE OPENDAT_VERSION="${PROJECT_VERSION}")
 
 # opendat_add_program(name source...): an installed program on this layer.
 function(opendat_add_program name)

@@ -54,6 +54,8 @@ void write_line(const std::string& line) {
   std::fflush(stdout);
 }
 
+void say_version(const char* program) { say("{} (opendat) {}", program, OPENDAT_VERSION); }
+
 void say_passed(const char* program) {
   if (!Handle::any_free_failed()) say("{}: PASSED", program);
 }
@@ -72,6 +74,11 @@ int run_program(const char* name, const std::function<void()>& body) {
     std::fprintf(stderr, "%s: FAILED: %s\n", name, error.what());
     return 1;
   }
+}
+
+int run_program(const char* name, int argc, char** argv, void (*body)(int, char**)) {
+  const bool wants_version = std::count(argv, argv + argc, std::string_view("--version")) != 0;
+  return run_program(name, [&] { wants_version ? say_version(name) : body(argc, argv); });
 }
 
 }  // namespace client

@@ -49,6 +49,8 @@ void say(fmt::format_string<Args...> format, Args&&... arguments) {
   write_line(support::vformat(format, fmt::make_format_args(arguments...)));
 }
 
+void say_version(const char* program);
+
 // The last line of a test. Call it once every DAT object has been freed.
 void say_passed(const char* program);
 
@@ -58,8 +60,7 @@ void show_causes();
 
 // Runs `body`, and prints what it throws. Returns 0, 1 for a failure, or 2 for a UsageError.
 int run_program(const char* name, const std::function<void()>& body);
-inline int run_program(const char* name, int argc, char** argv, void (*body)(int, char**)) {
-  return run_program(name, [&] { body(argc, argv); });
-}
+// The same for a main(), which also answers --version.
+int run_program(const char* name, int argc, char** argv, void (*body)(int, char**));
 
 }  // namespace client

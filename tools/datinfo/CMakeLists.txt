@@ -2,7 +2,6 @@ find_package(yaml-cpp REQUIRED)
 
 opendat_add_program(datinfo adapters.cpp devices.cpp diagnosis.cpp main.cpp report.cpp)
 target_link_libraries(datinfo PRIVATE dat_catalog yaml-cpp)
-target_compile_definitions(datinfo PRIVATE DATINFO_VERSION="${PROJECT_VERSION}")
 if(VERBS_FOUND)
   target_compile_definitions(datinfo PRIVATE DATINFO_HAS_VERBS)
   target_link_libraries(datinfo PRIVATE PkgConfig::VERBS)

@@ -209,7 +209,7 @@ void run(int argc, char** argv) {
   const Options options = parse_options(argc, argv);
   switch (options.action) {
     case 'h': return client::write_line(kUsage);
-    case 'V': return client::write_line("datinfo (opendat) " DATINFO_VERSION);
+    case 'V': return client::say_version("datinfo");
     case 'l': return print_names();
     case 'c': return print_conf();
     case 's': return print(describe_settings(), options);

@@ -128,8 +128,8 @@ void run_both_sides(const Options& options) {
 
 int main(int argc, char** argv) {
   client::show_causes();
-  return client::run_program("datperf", [&] {
-    if (const auto options = datperf::parse_options(argc, argv)) {
+  return client::run_program("datperf", argc, argv, [](int count, char** words) {
+    if (const auto options = datperf::parse_options(count, words)) {
       options->local ? datperf::run_both_sides(*options)
                      : datperf::run_side(*options, options->host);
     }

@@ -86,6 +86,7 @@ std::optional<Options> parse_options(int argc, char** argv) {
                  "Ask for one completion in this many; by default 32")
       ->check(CLI::Range(std::uint64_t{1}, kMaxDepth));
   app.add_option("--csv", options.csv_path, "Also write the results to this file");
+  app.add_flag("--version")->description("Print the version");  // run_program answers it
   try {
     app.parse(argc, argv);
   } catch (const CLI::CallForHelp&) {
