@@ -50,6 +50,8 @@ function(opendat_add_library target version_script)
     VERSION 2.0.0 SOVERSION 2 INSTALL_RPATH "$ORIGIN" LINK_DEPENDS ${version_script})
   target_link_options(${target} PRIVATE
     LINKER:--version-script=${version_script},--gc-sections,--as-needed,-z,nodelete)
+  # Before glibc 2.34, the C++ runtime's locks do nothing in a library that is loaded before libpthread.
+  target_link_options(${target} PRIVATE LINKER:--push-state,--no-as-needed,-lpthread,--pop-state)
   if(NOT OPENDAT_SANITIZE)
     target_link_options(${target} PRIVATE -static-libstdc++ -static-libgcc LINKER:--no-undefined)
   endif()

@@ -44,6 +44,17 @@ install(FILES ${CMAKE_CURRENT_BINARY_DIR}/dat2.pc DESTINATION ${CMAKE_INSTALL_LI
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/dat2Config.cmake ${CMAKE_CURRENT_BINARY_DIR}/dat2ConfigVersion.cmake
   DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/dat2 COMPONENT devel)
 
+# Only the archive has these: `cmake --install` needs `--component archive` for them.
+configure_file(modulefile.in modulefile @ONLY)
+install(FILES env.sh DESTINATION . COMPONENT archive EXCLUDE_FROM_ALL)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/modulefile DESTINATION modulefiles/opendat RENAME ${PROJECT_VERSION}
+  COMPONENT archive EXCLUDE_FROM_ALL)
+
+set(OPENDAT_NOTICES "" CACHE PATH "A folder with the licences of what is linked in, to install beside ours")
+if(OPENDAT_NOTICES)
+  install(DIRECTORY ${OPENDAT_NOTICES}/ DESTINATION ${CMAKE_INSTALL_DOCDIR}/notices COMPONENT runtime)
+endif()
+
 if(PROJECT_IS_TOP_LEVEL)
   include(Packages.cmake)
 endif()

@@ -1,40 +1,13 @@
 #include "tools/datinfo/devices.hpp"
 
-#ifdef DATINFO_HAS_VERBS
-#include <infiniband/verbs.h>
-#endif
-
-#include <memory>
-
 #include "support/log.hpp"
+#include "tools/datinfo/mtu.hpp"
 
 namespace datinfo {
 namespace {
 
 // Sysfs writes states as "4: ACTIVE".
 std::string without_code(const std::string& state) { return state.substr(state.find(' ') + 1); }
-
-// The one fact that sysfs lacks.
-void add_mtu([[maybe_unused]] const dat::Port& port, [[maybe_unused]] Item& item) {
-#ifdef DATINFO_HAS_VERBS
-  int count = 0;
-  const std::unique_ptr<ibv_device*, void (*)(ibv_device**)> devices(ibv_get_device_list(&count),
-                                                                     ibv_free_device_list);
-  for (int index = 0; index < count; ++index) {
-    if (port.device != ibv_get_device_name(devices.get()[index])) continue;
-    const std::unique_ptr<ibv_context, int (*)(ibv_context*)> context(
-        ibv_open_device(devices.get()[index]), ibv_close_device);
-    const auto number = static_cast<std::uint8_t>(std::stoi(port.number));
-    ibv_port_attr attributes{};
-    if (context && ibv_query_port(context.get(), number, &attributes) == 0) {
-      item.add("mtu", 128 << attributes.active_mtu);
-      return;
-    }
-  }
-  item.add("problem", "libibverbs cannot open the device");
-  item.add("remedy", "install ibverbs-providers, and make /dev/infiniband accessible");
-#endif
-}
 
 // An empty slot of a GID table has at most the subnet's prefix. iWARP's one GID only looks so.
 bool is_unused(const dat::Port& port, const std::string& value) {

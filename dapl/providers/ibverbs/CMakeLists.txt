@@ -4,6 +4,7 @@ opendat_add_layer(dapl_ibverbs
   device.cpp
   device_info.cpp
   fabric.cpp
+  gid_table.cpp
   handles.cpp
   headroom.cpp
   kernel_files.cpp
@@ -13,6 +14,6 @@ opendat_add_layer(dapl_ibverbs
   read_gate.cpp
   sequencer.cpp
   shared_queue.cpp)
-target_link_libraries(dapl_ibverbs PUBLIC dapl_transport PkgConfig::VERBS)
+target_link_libraries(dapl_ibverbs PUBLIC dapl_transport PkgConfig::VERBS ${CMAKE_DL_LIBS})
 
 add_subdirectory(cm)

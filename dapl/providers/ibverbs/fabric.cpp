@@ -32,23 +32,12 @@ in6_addr as_ipv6(const ibv_gid& gid) {
   return address;
 }
 
-std::vector<ibv_gid_entry> gid_table(const Port& port) {
-  // The kernel's reply covers every port, and holds at most 64 KiB.
-  std::vector<ibv_gid_entry> table(0xffff / sizeof(ibv_gid_entry));
-  const ssize_t count = ibv_query_gid_table(port.context(), table.data(), table.size(), 0);
-  if (count < 0) throw_verbs_error(static_cast<int>(-count), "read the GIDs of " + port.name());
-  table.resize(static_cast<std::size_t>(count));
-  std::erase_if(table, [&](const ibv_gid_entry& entry) { return entry.port_num != port.number(); });
-  return table;
-}
-
 // An IP address comes first, since a link-local GID crosses no router; then RoCE v2; then IPv4.
 // The table includes the addresses of VLANs and bonds above the port.
-int merit(const ibv_gid_entry& entry) {
-  if (entry.gid_type == IBV_GID_TYPE_IB) return 0;
+int merit(const GidEntry& entry) {
+  if (entry.gid_type == GidType::InfiniBand) return 0;
   const in6_addr address = as_ipv6(entry.gid);
-  return (IN6_IS_ADDR_LINKLOCAL(&address) ? 0 : 4) +
-         (entry.gid_type == IBV_GID_TYPE_ROCE_V2 ? 2 : 0) +
+  return (IN6_IS_ADDR_LINKLOCAL(&address) ? 0 : 4) + (entry.gid_type == GidType::RoceV2 ? 2 : 0) +
          (IN6_IS_ADDR_V4MAPPED(&address) ? 1 : 0);
 }
 
@@ -107,7 +96,7 @@ Fabric::Fabric(const Port& port, const support::Settings& settings,
 
 void Fabric::choose_gid(const support::Settings& settings,
                         const std::optional<InterfaceIdentity>& interface) {
-  const std::vector<ibv_gid_entry> table = gid_table(port_);
+  const std::vector<GidEntry> table = gid_table(port_);
   if (table.empty()) {
     throw Error(failure(DAT_INVALID_ADDRESS), "{} has no GID; give its interface an address",
                 port_.name());
@@ -115,7 +104,7 @@ void Fabric::choose_gid(const support::Settings& settings,
   if (settings.is_set("DAPL_GID_INDEX")) {
     const std::int64_t index = settings.number("DAPL_GID_INDEX");
     std::string present;
-    for (const ibv_gid_entry& entry : table) {
+    for (const GidEntry& entry : table) {
       source_ = first_ = entry;
       if (entry.gid_index == index) return;
       present += support::text("{}{}", present.empty() ? "" : ", ", entry.gid_index);
@@ -125,7 +114,7 @@ void Fabric::choose_gid(const support::Settings& settings,
   }
   first_ = table.front();
   const unsigned named = if_nametoindex(std::string(settings.text("DAPL_SCM_NETDEV")).c_str());
-  const auto rank = [&](const ibv_gid_entry& entry) {
+  const auto rank = [&](const GidEntry& entry) {
     const bool asked_for =
         interface ? same_gid(entry.gid, interface->gid) : named != 0 && entry.ndev_ifindex == named;
     return std::pair(asked_for, merit(entry));
@@ -201,8 +190,8 @@ void Fabric::initialise(ibv_qp& pair) const {
 }
 
 std::optional<Fabric::Change> Fabric::follow_port() {
-  const std::vector<ibv_gid_entry> table = gid_table(port_);
-  const auto entry = std::find_if(table.begin(), table.end(), [&](const ibv_gid_entry& other) {
+  const std::vector<GidEntry> table = gid_table(port_);
+  const auto entry = std::find_if(table.begin(), table.end(), [&](const GidEntry& other) {
     return same_gid(other.gid, gid()) && other.gid_type == source_.gid_type;
   });
   if (entry == table.end()) return Change{support::text("lost its GID {}", to_text(gid())), true};

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "dapl/providers/ibverbs/gid_table.hpp"
 #include "dapl/providers/ibverbs/port.hpp"
 #include "support/settings.hpp"
 
@@ -63,8 +64,8 @@ class Fabric {
 
   const Port& port_;
   std::uint16_t lid_;
-  ibv_gid_entry source_{};
-  ibv_gid_entry first_{};
+  GidEntry source_{};
+  GidEntry first_{};
   std::uint16_t partition_key_ = 0;
   std::uint16_t partition_index_ = 0;
   std::uint8_t service_level_ = 0;

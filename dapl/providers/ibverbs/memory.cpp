@@ -10,6 +10,9 @@
 #include "dapl/providers/ibverbs/work.hpp"
 #include "support/kernel.hpp"
 
+// The macro would link to ibv_reg_mr_iova2 of rdma-core 28, for flags that are never set here.
+#undef ibv_reg_mr
+
 namespace dapl::ibverbs {
 namespace {
 

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "dapl/providers/ibverbs/cause.hpp"
+#include "dapl/providers/ibverbs/newer_call.hpp"
 
 namespace dapl::rdmacm {
 namespace {
@@ -20,6 +21,11 @@ constexpr int kInvalidServiceId = 8;
 // Programs hand out their address just before they listen. The pauses are 1, 4, 16 and 64 ms.
 constexpr int kRedials = 4;
 constexpr std::string_view kNoListener = "nothing listens on that qualifier";
+
+// What librdmacm offers from rdma-core 23 on, for a queue pair that it did not create.
+auto* const kInitPairAttributes =
+    ibverbs::newer_call<int(rdma_cm_id*, ibv_qp_attr*, int*)>("rdma_init_qp_attr", "RDMACM_1.2");
+auto* const kEstablish = ibverbs::newer_call<int(rdma_cm_id*)>("rdma_establish", "RDMACM_1.2");
 
 std::uint8_t at_most(std::uint8_t reads, std::uint32_t limit) {
   return static_cast<std::uint8_t>(std::min<std::uint32_t>(reads, limit));
@@ -96,6 +102,9 @@ std::string_view Connection::stage() const {
 }
 
 void Connection::on_event(const rdma_cm_event& event) {
+  if (id_->qp != nullptr && event.event == RDMA_CM_EVENT_ESTABLISHED) {
+    if (const int error = take_back_ready_pair()) return fail(Ending::Refused, error);
+  }
   const bool try_again = event.status == -ETIMEDOUT && retries_left_-- > 0;
   switch (event.event) {
     case RDMA_CM_EVENT_ADDR_RESOLVED:
@@ -161,6 +170,7 @@ rdma_conn_param Connection::parameters(PrivateData data) const {
 void Connection::send_request() {
   state_ = State::AwaitingReply;
   rdma_conn_param request = parameters(request_data_);
+  if (must_lend_pair()) id_->qp = pair_->native();
   if (rdma_connect(id_.get(), &request) == 0) return;
   if (errno == ECONNREFUSED) {
     on_refused(-ECONNREFUSED, {});  // an iWARP driver may make its TCP connection inside the call
@@ -170,6 +180,20 @@ void Connection::send_request() {
   }
 }
 
+// An older librdmacm moves only the pair that the id points to, as it accepts or takes the reply.
+bool Connection::must_lend_pair() const {
+  return kEstablish == nullptr && !site_.device.port().is_iwarp();
+}
+
+// Returns an errno value. Of what make_pair_ready chooses, only this timer can still be set.
+int Connection::take_back_ready_pair() {
+  ibv_qp_attr attributes{};
+  attributes.qp_state = IBV_QPS_RTS;
+  attributes.min_rnr_timer = site_.device.fabric().retries().not_ready_timer;
+  return ibv_modify_qp(std::exchange(id_->qp, nullptr), &attributes,
+                       IBV_QP_STATE | IBV_QP_MIN_RNR_TIMER);
+}
+
 // Returns an errno value. An iWARP driver moves the pair by itself.
 int Connection::make_pair_ready() {
   if (site_.device.port().is_iwarp()) return 0;
@@ -177,7 +201,7 @@ int Connection::make_pair_ready() {
     ibv_qp_attr attributes{};
     attributes.qp_state = state;
     int mask = 0;
-    if (rdma_init_qp_attr(id_.get(), &attributes, &mask) != 0) return errno;
+    if (kInitPairAttributes(id_.get(), &attributes, &mask) != 0) return errno;
     attributes.max_dest_rd_atomic = reads_in_;
     attributes.max_rd_atomic = reads_out_;
     // With rdma_cm's value, a send that arrives before its receive would wait 655 ms.
@@ -191,7 +215,7 @@ int Connection::make_pair_ready() {
 void Connection::confirm(const rdma_conn_param& reply) {
   reads_out_ = std::min(reads_out_, reply.initiator_depth);
   if (const int error = make_pair_ready()) return fail(Ending::Refused, error);
-  if (rdma_establish(id_.get()) != 0) return fail(Ending::Refused, errno);
+  if (kEstablish(id_.get()) != 0) return fail(Ending::Refused, errno);
   establish(data_of(reply));
 }
 
@@ -200,9 +224,16 @@ void Connection::accept(transport::QueuePair& pair, PrivateData reply,
   pair_ = &ibverbs::QueuePair::from(pair);
   observer_ = &observer;
   if (state_ == State::Ended) return end(Ending::Refused, "the peer gave up before the accept");
-  if (const int error = make_pair_ready()) return fail(Ending::Refused, error);
+  if (must_lend_pair()) {
+    id_->qp = pair_->native();
+  } else if (const int error = make_pair_ready()) {
+    return fail(Ending::Refused, error);
+  }
   rdma_conn_param answer = parameters(reply);
   if (rdma_accept(id_.get(), &answer) != 0) return fail(Ending::Refused, errno);
+  if (must_lend_pair()) {
+    if (const int error = take_back_ready_pair()) return fail(Ending::Refused, error);
+  }
   state_ = State::AwaitingConfirmation;
 }
 
@@ -237,6 +268,8 @@ void Connection::on_refused(int status, PrivateData data) {
 }
 
 void Connection::on_no_listener() {
+  // librdmacm has failed the pair that it was lent, so there is no second try.
+  if (must_lend_pair()) return end(Ending::Refused, kNoListener);
   if (ports_.privileged && remote_.port() == ports_.open) return start_again(*ports_.privileged);
   if (redials_ == kRedials) return end(Ending::Refused, kNoListener);
   id_.reset();

@@ -1,7 +1,8 @@
 // One rdma_cm connection, from either end.
 //
 // The queue pair is older than the id and belongs to another verbs context, so the id knows it by
-// number alone, and its states are set here from what rdma_init_qp_attr says.
+// number alone, and its states are set here from what rdma_init_qp_attr says. rdma-core 22 lacks
+// that call, so there the id is lent the pair for the handshake.
 #pragma once
 
 #include <cstdint>
@@ -83,6 +84,8 @@ class Connection final : public transport::Connection, private EventHandler {
   void find_route();
   void send_request();
   void confirm(const rdma_conn_param& reply);
+  bool must_lend_pair() const;
+  int take_back_ready_pair();
   int make_pair_ready();
   rdma_conn_param parameters(transport::PrivateData data) const;
   void establish(transport::PrivateData reply);
