@@ -4,7 +4,14 @@ target_include_directories(dat2_headers INTERFACE
   $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 
 # What the host offers, shared with datinfo.
-opendat_add_layer(dat_catalog catalog.cpp dat_conf.cpp file.cpp ports.cpp)
+opendat_add_layer(dat_catalog
+  catalog.cpp
+  dat_conf.cpp
+  discovery.cpp
+  file.cpp
+  ports.cpp
+  presence.cpp
+  provider_kind.cpp)
 target_link_libraries(dat_catalog PUBLIC dat2_headers dapl_support)
 
 opendat_add_library(dat2 libdat2.map

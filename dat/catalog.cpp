@@ -3,148 +3,168 @@
 #include <algorithm>
 #include <set>
 
-#include "dat/ports.hpp"
+#include "dat/discovery.hpp"
+#include "dat/provider_kind.hpp"
 #include "support/log.hpp"
 #include "support/spelling.hpp"
 
 namespace dat {
 namespace {
 
-constexpr const char* kCmaLibrary = "libdaplofa.so.2";
-constexpr const char* kScmLibrary = "libdaploscm.so.2";
-constexpr const char* kUcmLibrary = "libdaploucm.so.2";
-constexpr const char* kDiscoveredPrefix = "ofa-v2-";
+using support::text;
 
-// Programs take the first IA listed. Aliases open but are not listed.
-enum class Rank { HasAddress, Active, Doubtful, Software, Alias };
+constexpr std::uint32_t kLastDat1Minor = 2;
 
-struct Found {
-  Rank rank;
-  Entry entry;
-};
-
-Entry make_entry(std::string name, const char* library, std::string ia_params, const char* origin) {
-  Entry entry;
-  entry.key.name = std::move(name);
-  entry.library = library;
-  entry.ia_params = std::move(ia_params);
-  entry.origin = origin;
-  return entry;
+// The file is shared with the kernel's API. libdat.so.1 runs on any provider of DAT 2, and on none
+// of DAT 1, so it takes the lines of DAT 1 for which we have one.
+bool is_for(const Entry& entry, std::uint32_t major) {
+  return !entry.kernel && (entry.key.major == 2 || (entry.key.major == 1 && major == 1 &&
+                                                    kind_of(entry) != ProviderKind::Other));
 }
 
-Found soft_ia() {
-  return {Rank::Software, make_entry("soft", "libdaplosoft.so.2", "lo 0", "built-in")};
+// A later version serves programs written for an earlier one.
+bool has_version_for(const Key& offered, const Key& asked) {
+  if (asked.major == 1 && asked.minor > kLastDat1Minor) return false;
+  return offered.major == asked.major ? offered.minor >= asked.minor
+                                      : offered.major == 2 && asked.major == 1;
 }
 
-void add_names(const Port& port, std::vector<Found>& found) {
-  const auto add = [&](Rank rank, const std::string& name, const char* library,
-                       const std::string& ia_params) {
-    found.push_back({rank, make_entry(kDiscoveredPrefix + name, library, ia_params, "discovered")});
-  };
-  for (const Interface& interface : port.interfaces) {
-    const bool ready = port.active && !interface.address.empty();
-    add(ready ? Rank::HasAddress : Rank::Doubtful, interface.name, kCmaLibrary,
-        interface.name + " 0");
+// The lines that speak to a program. For DAT 1, a name's own lines hide those of DAT 2.
+std::vector<Entry> lines_for(const Conf& conf, std::uint32_t major) {
+  std::vector<Entry> lines;
+  std::set<std::string> dat1_names;
+  for (const Entry& entry : conf.entries) {
+    if (!is_for(entry, major)) continue;
+    if (entry.key.major == 1) dat1_names.insert(entry.key.name);
+    lines.push_back(entry);
   }
-  const std::string name = port.device + '-' + port.number;
-  const std::string ia_params = port.device + ' ' + port.number;
-  // An iWARP device connects only through rdma_cm; the other providers say so when asked.
-  const Rank rank = port.iwarp ? Rank::Alias : port.active ? Rank::Active : Rank::Doubtful;
-  if (port.iwarp && !port.interfaces.empty()) {
-    add(rank, name, kCmaLibrary, port.interfaces.front().name + " 0");
-  } else {
-    add(rank, name, kScmLibrary, ia_params);
+  std::erase_if(lines, [&](const Entry& entry) {
+    return entry.key.major != 1 && dat1_names.contains(entry.key.name);
+  });
+  return lines;
+}
+
+// Programs take the first IA, or try only a few, so what can open must come first.
+void put_present_first(const Conf& conf, Host& host, std::uint32_t major,
+                       std::vector<Entry>& entries) {
+  std::vector<std::pair<Presence, std::size_t>> order;
+  order.reserve(entries.size());
+  for (const Entry& entry : entries) order.emplace_back(host.presence_of(entry), order.size());
+  std::ranges::sort(order);
+
+  std::vector<Entry> sorted;
+  if (order.empty() || order.front().first != Presence::Ready) {
+    sorted = offered_entries(host);
+    for (const Entry& line : lines_for(conf, major)) {
+      std::erase_if(sorted, [&](const Entry& found) { return found.key.name == line.key.name; });
+    }
   }
-  add(Rank::Alias, name + 's', kScmLibrary, ia_params);
-  add(rank, name + 'u', kUcmLibrary, ia_params);
-}
-
-std::vector<Found> find_ias() {
-  std::vector<Found> found{soft_ia()};
-  for (const Port& port : find_ports()) add_names(port, found);
-  std::stable_sort(found.begin(), found.end(),
-                   [](const Found& left, const Found& right) { return left.rank < right.rank; });
-  return found;
-}
-
-// Reads sysfs only for a name that could be there.
-std::vector<Entry> implicit_candidates(const Key& key) {
-  if (key.major != 2 || key.minor != 0) return {};
-  for (Found& found :
-       key.name.starts_with(kDiscoveredPrefix) ? find_ias() : std::vector{soft_ia()}) {
-    if (found.entry.key.name != key.name) continue;
-    found.entry.key = key;
-    return {found.entry};
-  }
-  return {};
-}
-
-// A later minor version serves programs written for an earlier one.
-bool serves(const Entry& entry, const Key& key) {
-  return entry.usable() && entry.key.major == key.major && entry.key.minor >= key.minor &&
-         entry.key.thread_safe == key.thread_safe;
+  for (const auto& [presence, position] : order) sorted.push_back(std::move(entries[position]));
+  entries = std::move(sorted);
 }
 
 Problem explain_mismatch(const Entry& entry, const Key& key) {
-  if (entry.is_for_us() && !entry.is_default) {
+  if (is_for(entry, key.major) && !entry.is_default) {
     return {entry.origin,
-            support::text("\"{}\" is marked nondefault; mark it default to open it", key.name)};
+            text("\"{}\" is marked nondefault; mark it default to open it", key.name)};
   }
-  return {entry.origin,
-          support::text("\"{}\" is declared {}, but the program asked for {}", key.name,
-                        format_api(entry.key, entry.kernel), format_api(key))};
+  if (!entry.kernel && entry.key.major == 1 && key.major == 1 && !is_for(entry, key.major)) {
+    return {entry.origin,
+            text("\"{}\" names {}, and no provider of DAT 1 can be loaded; name libdaplcma.so.1 or "
+                 "libdaplscm.so.1, or write a u2.0 line",
+                 key.name, entry.library)};
+  }
+  return {entry.origin, text("\"{}\" is declared {}, but the program asked for {}", key.name,
+                             format_api(entry.key, entry.kernel), format_api(key))};
+}
+
+Problem explain_unknown(const Conf& conf, Host& host, const Key& key) {
+  std::vector<Entry> lines = conf.entries;
+  const auto usable = [&](const Entry& entry) {
+    return is_for(entry, key.major) && entry.is_default;
+  };
+  std::stable_partition(lines.begin(), lines.end(), usable);
+  support::NearestName nearest(key.name, std::min<std::size_t>(3, (key.name.size() + 1) / 3));
+  for (const Entry& entry : lines) {
+    if (entry.key.name == key.name) return explain_mismatch(entry, key);
+    if (usable(entry) && host.presence_of(entry) != Presence::Absent) {
+      nearest.consider(entry.key.name);
+    }
+  }
+  if (const std::optional<Entry> found = discover(host, key.name)) {
+    return explain_mismatch(*found, key);
+  }
+  for (const std::string& name : discoverable_names(host)) nearest.consider(name);
+  const std::string where = conf.path.empty() ? "on this host, which has no dat.conf"
+                                              : "in " + conf.path + " or on this host";
+  const std::string advice = nearest.get().empty() ? "`datinfo` lists those that open"
+                                                   : text("did you mean \"{}\"?", nearest.get());
+  return {"", text("no IA named \"{}\" {}; {}", key.name, where, advice)};
 }
 
 }  // namespace
 
-std::vector<Entry> host_entries() {
-  std::vector<Entry> entries;
-  for (Found& found : find_ias()) {
-    if (found.rank != Rank::Alias) entries.push_back(std::move(found.entry));
-  }
-  return entries;
-}
-
-std::vector<Entry> listed_entries(const Conf& conf) {
-  std::vector<Entry> entries = conf.path.empty() ? host_entries() : conf.entries;
-  std::set<Key> seen;
+std::vector<Entry> listed_entries(const Conf& conf, Host& host, std::uint32_t major) {
+  std::vector<Entry> entries = lines_for(conf, major);
+  const Key dat1{"", 1, kLastDat1Minor};
   std::erase_if(entries, [&](const Entry& entry) {
-    return !entry.usable() || !seen.insert(entry.key).second;
+    return !entry.is_default || (major == 1 && !has_version_for(entry.key, dat1));
   });
+  if (!conf.overridden) put_present_first(conf, host, major, entries);
+  if (major == 1) {
+    for (Entry& entry : entries) entry.key = {entry.key.name, 1, dat1.minor, entry.key.thread_safe};
+  }
+  std::set<Key> seen;
+  std::erase_if(entries, [&](const Entry& entry) { return !seen.insert(entry.key).second; });
   return entries;
 }
 
-std::vector<Entry> candidates(const Conf& conf, const Key& key) {
-  std::vector<Entry> entries;
-  bool named_in_file = false;
-  for (const Entry& entry : conf.entries) {
-    if (entry.key.name != key.name || !entry.is_for_us()) continue;
-    named_in_file = true;
-    if (serves(entry, key)) entries.push_back(entry);
+std::vector<Entry> candidates(const Conf& conf, Host& host, const Key& key) {
+  std::vector<Entry> entries = lines_for(conf, key.major);
+  std::erase_if(entries, [&](const Entry& entry) { return entry.key.name != key.name; });
+  if (entries.empty()) {
+    if (std::optional<Entry> found = discover(host, key.name)) {
+      found->key.thread_safe = key.thread_safe;
+      entries.push_back(std::move(*found));
+    }
   }
-  if (!named_in_file) return implicit_candidates(key);
+  std::erase_if(entries, [&](const Entry& entry) {
+    return !entry.is_default || !has_version_for(entry.key, key) ||
+           entry.key.thread_safe != key.thread_safe;
+  });
   std::stable_partition(entries.begin(), entries.end(),
                         [&](const Entry& entry) { return entry.key == key; });
+  for (Entry& entry : entries) entry.library = library_to_load(entry);
   return entries;
 }
 
-Problem explain_absence(const Conf& conf, const Key& key) {
-  std::vector<Entry> known = conf.entries;
-  std::stable_partition(known.begin(), known.end(),
-                        [](const Entry& entry) { return entry.usable(); });
-  for (Found& found : find_ias()) known.push_back(std::move(found.entry));
-
-  support::NearestName nearest(key.name, std::min<std::size_t>(3, (key.name.size() + 1) / 3));
-  for (const Entry& entry : known) {
-    if (entry.key.name == key.name) return explain_mismatch(entry, key);
-    if (entry.usable()) nearest.consider(entry.key.name);
+// Under any version and keyword: programs probe with several, and must reach the device with one.
+bool is_absent(const Conf& conf, Host& host, const std::string& name) {
+  bool has_line = false;
+  for (const Entry& entry : conf.entries) {
+    if (entry.key.name != name || !is_for(entry, 1) || !entry.is_default) continue;
+    if (host.presence_of(entry) != Presence::Absent) return false;
+    has_line = true;
   }
-  const std::string where = conf.path.empty() ? "on this host, which has no dat.conf"
-                                              : "in " + conf.path + " or on this host";
-  const std::string advice = nearest.get().empty()
-                                 ? "`datinfo` lists those that open"
-                                 : support::text("did you mean \"{}\"?", nearest.get());
-  return {"", support::text("no IA named \"{}\" {}; {}", key.name, where, advice)};
+  if (has_line) return true;
+  const std::optional<Entry> found = discover(host, name);
+  return !found || host.presence_of(*found) == Presence::Absent;
+}
+
+Problem explain_failure(const Conf& conf, Host& host, const Key& key) {
+  const std::vector<Entry> entries = candidates(conf, host, key);
+  if (entries.empty()) return explain_unknown(conf, host, key);
+  return {entries.front().origin,
+          text("cannot open \"{}\": {}", key.name, host.explain_absence(entries.front()))};
+}
+
+std::string likely_fallback(const Conf& conf, Host& host, std::uint32_t major) {
+  for (const Entry& entry : listed_entries(conf, host, major)) {
+    if (kind_of(entry) != ProviderKind::Other && host.presence_of(entry) == Presence::Ready) {
+      return entry.key.name;
+    }
+  }
+  return software_name();
 }
 
 }  // namespace dat

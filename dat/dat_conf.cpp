@@ -6,7 +6,6 @@
 #include <cerrno>
 #include <charconv>
 #include <stdexcept>
-#include <system_error>
 
 #include "dat/file.hpp"
 #include "support/log.hpp"
@@ -19,6 +18,7 @@ using support::text;
 
 constexpr const char* kSearchPath[] = {"/etc/dat.conf", "/etc/rdma/dat.conf",
                                        "/usr/local/etc/dat.conf"};
+constexpr const char* kDat1Path = "/etc/rdma/compat-dapl/dat.conf";
 constexpr std::string_view kByteOrderMark = "\ufeff";
 
 struct Malformed : std::runtime_error {
@@ -148,12 +148,15 @@ Conf refused(const std::string& path, std::string cause) {
 }
 
 Conf unreadable(const std::string& path, int error) {
-  // A shortage passes, so it must not become what the process remembers of the file.
-  if (error == ENOMEM || error == EMFILE || error == ENFILE) {
-    throw std::system_error(error, std::generic_category(), "reading " + path);
-  }
   if (error == EFBIG) return refused(path, text("larger than the limit of {} bytes", kMaxConfSize));
   return refused(path, text("cannot read this dat.conf: {}", support::errno_text(error)));
+}
+
+// A container runtime makes a folder of a file that it is told to mount and cannot find.
+std::optional<Conf> read_if_there(const std::string& path) {
+  if (const auto content = read_file(path, kMaxConfSize)) return parse_conf(*content, path);
+  if (errno == ENOENT || errno == ENOTDIR || errno == EISDIR) return std::nullopt;
+  return unreadable(path, errno);
 }
 
 std::string quoted(std::string_view field) {
@@ -202,13 +205,21 @@ Conf read_conf(std::string_view override_path) {
   if (!override_path.empty()) {
     const std::string path(override_path);
     const auto content = read_file(path, kMaxConfSize);
-    return content ? parse_conf(*content, path) : unreadable(path, errno);
+    Conf conf = content ? parse_conf(*content, path) : unreadable(path, errno);
+    conf.overridden = true;
+    return conf;
   }
-  for (const std::string path : kSearchPath) {
-    if (const auto content = read_file(path, kMaxConfSize)) return parse_conf(*content, path);
-    if (errno != ENOENT && errno != ENOTDIR) return unreadable(path, errno);
+  for (const char* path : kSearchPath) {
+    if (std::optional<Conf> conf = read_if_there(path)) return std::move(*conf);
   }
   return {};
+}
+
+Conf add_dat1_conf(const Conf& conf) {
+  Conf both = (conf.overridden ? std::nullopt : read_if_there(kDat1Path))
+                  .value_or(Conf{conf.path, {}, {}, conf.overridden});
+  both.entries.insert(both.entries.end(), conf.entries.begin(), conf.entries.end());
+  return both;
 }
 
 std::string format_api(const Key& key, bool kernel) {

@@ -31,10 +31,6 @@ struct Entry {
   std::string origin;  // "FILE:LINE", "discovered" or "built-in"
   bool kernel = false;
   bool is_default = true;
-
-  // Other lines belong to the kernel API or to DAT 1, which share the file.
-  bool is_for_us() const { return !kernel && key.major == 2; }
-  bool usable() const { return is_for_us() && is_default; }
 };
 
 struct Problem {
@@ -46,6 +42,7 @@ struct Conf {
   std::string path;  // Empty where the host has no dat.conf.
   std::vector<Entry> entries;
   std::vector<Problem> problems;
+  bool overridden = false;  // DAT_OVERRIDE chose the file.
 };
 
 Conf parse_conf(std::string_view content, const std::string& path);
@@ -53,6 +50,9 @@ Conf parse_conf(std::string_view content, const std::string& path);
 // Reads `override_path`, or if that is empty the first dat.conf of the search path.
 // Throws when memory or descriptors are short.
 Conf read_conf(std::string_view override_path);
+
+// `conf`, behind the lines of the file that Red Hat keeps for DAT 1. Its problems are that file's.
+Conf add_dat1_conf(const Conf& conf);
 
 // The line that parses back to `entry`, without a newline.
 std::string format_entry(const Entry& entry);

@@ -17,4 +17,16 @@ inline constexpr DAT_RETURN kNotFound = failure(DAT_PROVIDER_NOT_FOUND, DAT_NAME
 // `origin` is the entry's "FILE:LINE", or empty.
 void log_failed_open(std::string_view origin, std::string_view cause);
 
+// Meanwhile this thread's failed opens are only traced, since its caller has more to say.
+class ExpectedFailure {
+ public:
+  explicit ExpectedFailure(bool is_expected);
+  ~ExpectedFailure();
+  ExpectedFailure(const ExpectedFailure&) = delete;
+  ExpectedFailure& operator=(const ExpectedFailure&) = delete;
+
+ private:
+  bool outer_;
+};
+
 }  // namespace dat

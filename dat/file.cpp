@@ -11,12 +11,18 @@ namespace dat {
 
 std::optional<std::string> read_file(const std::string& path, std::size_t max_size) {
   const support::Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY));
-  if (!file) return std::nullopt;
+  if (!file) {
+    support::throw_if_shortage(path.c_str());
+    return std::nullopt;
+  }
   std::string content;
   char block[4096];
   while (content.size() <= max_size) {
     const ssize_t size = TEMP_FAILURE_RETRY(read(file.get(), block, sizeof block));
-    if (size < 0) return std::nullopt;
+    if (size < 0) {
+      support::throw_if_shortage(path.c_str());
+      return std::nullopt;
+    }
     if (size == 0) return content;
     content.append(block, static_cast<std::size_t>(size));
   }

@@ -1,15 +1,17 @@
 #include "dat/ports.hpp"
 
 #include <dirent.h>
-#include <ifaddrs.h>
+#include <fcntl.h>
 #include <net/if_arp.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstring>
 #include <memory>
 
 #include "dat/file.hpp"
-#include "support/socket_address.hpp"
+#include "support/descriptor.hpp"
+#include "support/interfaces.hpp"
 
 namespace dat {
 namespace {
@@ -23,7 +25,10 @@ std::string read_attribute(const std::string& path) {
 std::vector<std::string> list_folder(const std::string& path) {
   std::vector<std::string> names;
   const std::unique_ptr<DIR, int (*)(DIR*)> folder(opendir(path.c_str()), closedir);
-  if (!folder) return names;
+  if (!folder) {
+    support::throw_if_shortage(path.c_str());
+    return names;
+  }
   while (const dirent* item = readdir(folder.get())) {
     if (item->d_name[0] != '.') names.emplace_back(item->d_name);
   }
@@ -70,6 +75,39 @@ std::vector<std::string> roce_interfaces(const Port& port) {
   return names;
 }
 
+std::string address_of(const std::string& interface) {
+  std::string ipv6;
+  for (const auto& [label, address, flags] : support::find_addresses()) {
+    if (label.substr(0, label.find(':')) != interface || address.is_link_local()) continue;
+    if (address.family() == AF_INET) return address.host();
+    ipv6 = address.host();
+  }
+  return ipv6;
+}
+
+// A container shows its host's devices in sysfs, whether or not it was given them.
+std::string inaccessible_node(const std::string& device) {
+  for (const std::string& name : list_folder("/sys/class/infiniband_verbs")) {
+    const std::string node = "/dev/infiniband/" + name;
+    if (read_attribute("/sys/class/infiniband_verbs/" + name + "/ibdev") == device &&
+        faccessat(AT_FDCWD, node.c_str(), R_OK | W_OK, AT_EACCESS) != 0) {
+      return node;
+    }
+  }
+  return "";
+}
+
+std::string find_obstacle(const std::string& device, const std::string& node_type) {
+  // usNIC and EFA have types of their own, and no reliable connections.
+  if (!node_type.empty() && !node_type.ends_with(" CA") && !node_type.ends_with(" RNIC")) {
+    return device + " has no reliable connections";
+  }
+  if (const std::string node = inaccessible_node(device); !node.empty()) {
+    return node + " is missing or closed to this user";
+  }
+  return "";
+}
+
 Port read_port(const std::string& device, const std::string& number) {
   const std::string device_folder = "/sys/class/infiniband/" + device;
   Port port;
@@ -77,7 +115,9 @@ Port read_port(const std::string& device, const std::string& number) {
   port.number = number;
   port.folder = device_folder + "/ports/" + number;
   port.active = port.attribute("state").ends_with("ACTIVE");
-  port.iwarp = read_attribute(device_folder + "/node_type").ends_with("RNIC");
+  const std::string node_type = read_attribute(device_folder + "/node_type");
+  port.iwarp = node_type.ends_with("RNIC");
+  port.obstacle = find_obstacle(device, node_type);
   const bool roce = !port.iwarp && port.attribute("link_layer") == "Ethernet";
   for (const std::string& name :
        roce ? roce_interfaces(port) : interfaces_by_hardware_address(port)) {
@@ -96,22 +136,6 @@ std::vector<std::string> Port::table(const std::string& name) const {
   std::vector<std::string> files = list_folder(folder + '/' + name);
   for (std::string& file : files) file.insert(0, name + '/');
   return files;
-}
-
-std::string address_of(const std::string& interface) {
-  ifaddrs* first = nullptr;
-  if (getifaddrs(&first) != 0) return "";
-  const std::unique_ptr<ifaddrs, void (*)(ifaddrs*)> owner(first, freeifaddrs);
-  std::string ipv6;
-  for (const ifaddrs* item = first; item != nullptr; item = item->ifa_next) {
-    if (item->ifa_addr == nullptr || interface != item->ifa_name) continue;
-    const support::SocketAddress address(*item->ifa_addr);
-    if (address.family() == AF_INET) return address.host();
-    if (address.family() == AF_INET6 && !IN6_IS_ADDR_LINKLOCAL(&address.v6().sin6_addr)) {
-      ipv6 = address.host();
-    }
-  }
-  return ipv6;
 }
 
 std::vector<Port> find_ports() {

@@ -8,7 +8,7 @@ namespace dat {
 
 struct Interface {
   std::string name;
-  std::string address;
+  std::string address;  // IPv4 first. Empty when it has none, or only a link-local one.
 };
 
 struct Port {
@@ -18,15 +18,14 @@ struct Port {
   bool active = false;
   bool iwarp = false;
   std::vector<Interface> interfaces;
+  // Why our providers cannot drive it in this process; empty if they can.
+  std::string obstacle;
 
   // A file of the port's folder, without its newline; empty if unreadable.
   std::string attribute(const std::string& name) const;
   // The files of a numbered table such as "gids", as names for attribute(), in order.
   std::vector<std::string> table(const std::string& name) const;
 };
-
-// IPv4 first. Empty when the interface has none, or only a link-local one.
-std::string address_of(const std::string& interface);
 
 std::vector<Port> find_ports();
 

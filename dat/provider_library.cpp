@@ -24,6 +24,16 @@ std::string publish_self() {
   return folder;
 }
 
+std::string path_of(const std::string& library) {
+  const std::string beside = publish_self() + '/' + library;
+  const bool is_beside = library.find('/') == library.npos && access(beside.c_str(), F_OK) == 0;
+  return is_beside ? beside : library;
+}
+
+void* open_library(const std::string& path) {
+  return dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+}
+
 template <typename Function>
 Function find_function(void* library, const char* name) {
   return reinterpret_cast<Function>(dlsym(library, name));
@@ -37,14 +47,16 @@ DAT_PROVIDER_INFO to_info(const Key& key) {
   return info;
 }
 
-std::optional<ProviderLibrary> ProviderLibrary::load(const Entry& entry) {
-  const std::string beside = publish_self() + '/' + entry.library;
-  const bool is_beside =
-      entry.library.find('/') == std::string::npos && access(beside.c_str(), F_OK) == 0;
-  const std::string& path = is_beside ? beside : entry.library;
-  support::log_trace("loading {} for \"{}\" ({})", path, entry.key.name, entry.origin);
+bool ProviderLibrary::loads(const std::string& library) {
+  if (open_library(path_of(library)) != nullptr) return true;
+  support::log_cause("{}", std::string_view(dlerror()));
+  return false;
+}
 
-  void* handle = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+std::optional<ProviderLibrary> ProviderLibrary::load(const Entry& entry) {
+  const std::string path = path_of(entry.library);
+  support::log_trace("loading {} for \"{}\" ({})", path, entry.key.name, entry.origin);
+  void* handle = open_library(path);
   if (handle == nullptr) {
     const std::string_view reason = dlerror();
     log_failed_open(entry.origin, support::text("\"{}\" needs a library that does not load: {}",

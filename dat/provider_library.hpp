@@ -14,6 +14,7 @@ DAT_PROVIDER_INFO to_info(const Key& key);
 
 class ProviderLibrary {
  public:
+  static bool loads(const std::string& library);
   // Logs the reason when it fails.
   static std::optional<ProviderLibrary> load(const Entry& entry);
 

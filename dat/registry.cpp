@@ -9,6 +9,7 @@
 #include "dat/catalog.hpp"
 #include "dat/failure.hpp"
 #include "dat/handles.hpp"
+#include "dat/presence.hpp"
 #include "dat/provider_library.hpp"
 #include "support/descriptor.hpp"
 #include "support/inheritance.hpp"
@@ -22,13 +23,17 @@ using Open = std::function<DAT_RETURN(const DAT_PROVIDER&)>;
 
 // On the heap and never destroyed: other threads may still make calls while the process exits.
 struct State {
-  // Guards `conf` and `providers`. Never held while a provider runs.
+  // Guards the settings and `providers`. Never held while a provider runs.
   std::mutex data_mutex;
   std::optional<Conf> conf;
+  std::optional<Conf> dat1_conf;
+  std::string fallback;  // Set with `conf`.
   std::map<Key, const DAT_PROVIDER*> providers;
   // One open at a time, so that no thread uses a provider that another is about to stop.
   std::recursive_mutex open_mutex;
-  // The libraries that have opened an IA, by their name in dat.conf. Under `open_mutex`.
+  // The libraries known to load, by their name in dat.conf. Under `open_mutex`.
+  std::set<std::string> loaded_libraries;
+  // Likewise, those that have opened an IA.
   std::set<std::string> proven_libraries;
   // Until then, an open loads libraries and fills their statics. A child that is forked meanwhile
   // inherits those half done, and the loader's own state too. Under `data_mutex`.
@@ -119,19 +124,83 @@ DAT_RETURN open_entry(const Entry& entry, const Open& open) {
   return code;
 }
 
+DAT_RETURN open_first_of(const std::vector<Entry>& entries, bool absent, const Open& open) {
+  const ExpectedFailure expected(absent);
+  DAT_RETURN first_failure = kNotFound;
+  for (const Entry& entry : entries) {
+    // An entry of a later version may be running under its own key.
+    const DAT_PROVIDER* running = registered(entry.key);
+    const DAT_RETURN code = running != nullptr ? open(*running) : open_entry(entry, open);
+    if (code == DAT_SUCCESS) return code;
+    if (first_failure == kNotFound) first_failure = code;
+  }
+  return first_failure;
+}
+
+void announce_fallback(const std::string& name) {
+  static constinit support::FirstTime first;
+  support::write_log(first() ? support::Severity::Warning : support::Severity::Repeat, {},
+                     "\"{}\" is not on this host, so DAT_FALLBACK opens \"{}\" in its place",
+                     fmt::make_format_args(name, state->fallback));
+}
+
+DAT_RETURN open_by_key(const Conf& conf, const Key& key, const Open& open) {
+  if (const DAT_PROVIDER* provider = registered(key)) return open(*provider);
+  Host host(provider_loads);
+  const std::vector<Entry> entries = candidates(conf, host, key);
+  if (const DAT_PROVIDER* running = entries.size() == 1 ? registered(entries[0].key) : nullptr) {
+    return open(*running);
+  }
+  // The provider has the last word: sysfs may be hidden, or show a device in a way that we miss.
+  const bool absent = is_absent(conf, host, key.name);
+  const DAT_RETURN code = open_first_of(entries, absent, open);
+  if (code == DAT_SUCCESS || (!absent && !entries.empty())) return code;
+
+  const bool has_fallback = !state->fallback.empty();
+  if (absent && has_fallback && key.name != state->fallback) {
+    announce_fallback(key.name);
+    return open_by_key(conf, {state->fallback, key.major, key.minor, key.thread_safe}, open);
+  }
+  Problem problem = explain_failure(conf, host, key);
+  if (absent && !has_fallback) {
+    problem.cause += support::text("{} DAT_FALLBACK={} opens that IA in its place",
+                                   problem.cause.ends_with('?') ? "" : ".",
+                                   likely_fallback(conf, host, key.major));
+  }
+  log_failed_open(problem.origin, problem.cause);
+  return code;
+}
+
+void report_problems(const Conf& conf) {
+  for (const Problem& problem : conf.problems) {
+    support::log_error_at(problem.origin, "{}", problem.cause);
+  }
+}
+
 }  // namespace
 
-const Conf& process_conf() {
+const Conf& process_conf(std::uint32_t major) {
   const std::lock_guard lock(state->data_mutex);
   if (!state->conf) {
     const support::Settings settings(support::Scope::Registry, "", "");
     configure_logging(settings);
-    state->conf = read_conf(settings.text("DAT_OVERRIDE"));
-    for (const Problem& problem : state->conf->problems) {
-      support::log_error_at(problem.origin, "{}", problem.cause);
-    }
+    state->fallback = settings.text("DAT_FALLBACK");
+    report_problems(state->conf.emplace(read_conf(settings.text("DAT_OVERRIDE"))));
   }
-  return *state->conf;
+  if (major != 1) return *state->conf;
+  if (!state->dat1_conf) report_problems(state->dat1_conf.emplace(add_dat1_conf(*state->conf)));
+  return *state->dat1_conf;
+}
+
+bool provider_loads(const char* library) {
+  const std::lock_guard lock(state->open_mutex);
+  if (state->loaded_libraries.contains(library)) return true;
+  if (state->forked_during_first_open) return false;
+  support::reserve_standard_descriptors();
+  const FirstOpen first;
+  if (!ProviderLibrary::loads(library)) return false;
+  state->loaded_libraries.emplace(library);
+  return true;
 }
 
 DAT_RETURN add_provider(const DAT_PROVIDER* provider, const Key& key) {
@@ -150,28 +219,21 @@ DAT_RETURN remove_provider(const DAT_PROVIDER* provider, const Key& key) {
 
 DAT_RETURN open_with_provider(const Key& key, const Open& open) {
   support::reserve_standard_descriptors();
-  const Conf& conf = process_conf();
+  const Conf& conf = process_conf(key.major);
   if (state->forked_during_first_open) {
     log_failed_open({}, support::kForkedDuringOpen);
     return failure(DAT_INVALID_STATE);
   }
   const std::lock_guard lock(state->open_mutex);
-  if (const DAT_PROVIDER* provider = registered(key)) return open(*provider);
-
-  const std::vector<Entry> entries = candidates(conf, key);
-  if (entries.empty()) {
-    const Problem problem = explain_absence(conf, key);
-    log_failed_open(problem.origin, problem.cause);
-  }
-  DAT_RETURN first_failure = kNotFound;
-  for (const Entry& entry : entries) {
-    // An entry of a later minor version may be running under its own key.
-    const DAT_PROVIDER* running = registered(entry.key);
-    const DAT_RETURN code = running != nullptr ? open(*running) : open_entry(entry, open);
-    if (code == DAT_SUCCESS) return code;
-    if (first_failure == kNotFound) first_failure = code;
-  }
-  return first_failure;
+  return open_by_key(conf, key, open);
 }
 
 }  // namespace dat
+
+bool dats_provider_loads(const char* library) {
+  try {
+    return dat::provider_loads(library);
+  } catch (const std::exception&) {
+    return false;
+  }
+}

@@ -5,6 +5,7 @@
 #include <stdexcept>
 
 #include "dat/catalog.hpp"
+#include "dat/dat1_calls.hpp"
 #include "dat/failure.hpp"
 #include "dat/handles.hpp"
 #include "dat/provider_library.hpp"
@@ -68,11 +69,57 @@ DAT_RETURN open_ia(const DAT_PROVIDER& provider, DAT_COUNT async_length, DAT_EVD
   return failure(DAT_INSUFFICIENT_RESOURCES, DAT_RESOURCE_DEVICE);
 }
 
+// `generation` is that of the library that the program called. The two lay out their structures
+// differently, so neither may open an IA for a program of the other.
+DAT_RETURN open_for(std::uint32_t generation, DAT_NAME_PTR name, DAT_COUNT async_length,
+                    DAT_EVD_HANDLE* async_evd, DAT_IA_HANDLE* ia, DAT_UINT32 major,
+                    DAT_UINT32 minor, DAT_BOOLEAN thread_safe) {
+  if (!is_name(name)) return bad_argument(DAT_INVALID_ARG1);
+  if (ia == nullptr) return failure(DAT_INVALID_HANDLE, DAT_INVALID_HANDLE_IA);
+  if (async_evd == nullptr) return bad_argument(DAT_INVALID_ARG3);
+  return guarded([&] {
+    if ((major == 1) != (generation == 1)) {
+      process_conf();  // It sets up the log.
+      log_failed_open({},
+                      support::text("the program asked the library of DAT {} for version {}.{}; "
+                                    "DAT 1 is in libdat.so.1, and DAT 2 in libdat2.so.2",
+                                    generation, major, minor));
+      return kNotFound;
+    }
+    return open_with_provider({name, major, minor, thread_safe != DAT_FALSE},
+                              [&](const DAT_PROVIDER& provider) {
+                                return open_ia(provider, async_length, async_evd, ia);
+                              });
+  });
+}
+
+DAT_RETURN list_for(std::uint32_t major, DAT_COUNT capacity, DAT_COUNT* count,
+                    DAT_PROVIDER_INFO* list[]) {
+  if (count == nullptr) return bad_argument(DAT_INVALID_ARG2);
+  return guarded([&]() -> DAT_RETURN {
+    *count = 0;
+    Host host(provider_loads);
+    const std::vector<Entry> entries = listed_entries(process_conf(major), host, major);
+    *count = static_cast<DAT_COUNT>(entries.size());
+    if (capacity <= 0) return bad_argument(DAT_INVALID_ARG1);
+    const DAT_COUNT filled = std::min(capacity, *count);
+    if (list == nullptr || std::count(list, list + filled, nullptr) != 0) {
+      return bad_argument(DAT_INVALID_ARG3);
+    }
+    for (std::size_t index = 0; index < static_cast<std::size_t>(filled); ++index) {
+      *list[index] = to_info(entries[index].key);
+    }
+    *count = filled;
+    return DAT_SUCCESS;
+  });
+}
+
 // Opens the IA `name` for long enough to ask whether it is related to `other`.
 DAT_RETURN ask_relationship(DAT_NAME_PTR name, DAT_NAME_PTR other, DAT_HA_RELATIONSHIP& answer) {
   Key key{name};
-  key.thread_safe = candidates(process_conf(), key).empty() &&
-                    !candidates(process_conf(), {name, key.major, key.minor, true}).empty();
+  Host host(provider_loads);
+  key.thread_safe = candidates(process_conf(), host, key).empty() &&
+                    !candidates(process_conf(), host, {name, key.major, key.minor, true}).empty();
   return open_with_provider(key, [&](const DAT_PROVIDER& provider) {
     constexpr DAT_COUNT kAsyncLength = 8;
     DAT_EVD_HANDLE async_evd = nullptr;
@@ -120,16 +167,13 @@ DAT_RETURN open_for_query(DAT_EXTENDED_OP operation, va_list arguments) {
 DAT_RETURN dat_ia_openv(DAT_NAME_PTR name, DAT_COUNT async_length, DAT_EVD_HANDLE* async_evd,
                         DAT_IA_HANDLE* ia, DAT_UINT32 major, DAT_UINT32 minor,
                         DAT_BOOLEAN thread_safe) {
-  using namespace dat;
-  if (!is_name(name)) return bad_argument(DAT_INVALID_ARG1);
-  if (ia == nullptr) return failure(DAT_INVALID_HANDLE, DAT_INVALID_HANDLE_IA);
-  if (async_evd == nullptr) return bad_argument(DAT_INVALID_ARG3);
-  return guarded([&] {
-    return open_with_provider({name, major, minor, thread_safe != DAT_FALSE},
-                              [&](const DAT_PROVIDER& provider) {
-                                return open_ia(provider, async_length, async_evd, ia);
-                              });
-  });
+  return dat::open_for(2, name, async_length, async_evd, ia, major, minor, thread_safe);
+}
+
+DAT_RETURN dats_dat1_ia_openv(DAT_NAME_PTR name, DAT_COUNT async_length, DAT_EVD_HANDLE* async_evd,
+                              DAT_IA_HANDLE* ia, DAT_UINT32 major, DAT_UINT32 minor,
+                              DAT_BOOLEAN thread_safe) {
+  return dat::open_for(1, name, async_length, async_evd, ia, major, minor, thread_safe);
 }
 
 DAT_RETURN dat_ia_close(DAT_IA_HANDLE ia, DAT_CLOSE_FLAGS flags) {
@@ -144,23 +188,12 @@ DAT_RETURN dat_ia_close(DAT_IA_HANDLE ia, DAT_CLOSE_FLAGS flags) {
 
 DAT_RETURN dat_registry_list_providers(DAT_COUNT capacity, DAT_COUNT* count,
                                        DAT_PROVIDER_INFO* list[]) {
-  using namespace dat;
-  if (count == nullptr) return bad_argument(DAT_INVALID_ARG2);
-  return guarded([&]() -> DAT_RETURN {
-    *count = 0;
-    const std::vector<Entry> entries = listed_entries(process_conf());
-    *count = static_cast<DAT_COUNT>(entries.size());
-    if (capacity <= 0) return bad_argument(DAT_INVALID_ARG1);
-    const DAT_COUNT filled = std::min(capacity, *count);
-    if (list == nullptr || std::count(list, list + filled, nullptr) != 0) {
-      return bad_argument(DAT_INVALID_ARG3);
-    }
-    for (std::size_t index = 0; index < static_cast<std::size_t>(filled); ++index) {
-      *list[index] = to_info(entries[index].key);
-    }
-    *count = filled;
-    return DAT_SUCCESS;
-  });
+  return dat::list_for(2, capacity, count, list);
+}
+
+DAT_RETURN dats_dat1_list_providers(DAT_COUNT capacity, DAT_COUNT* count,
+                                    DAT_PROVIDER_INFO* list[]) {
+  return dat::list_for(1, capacity, count, list);
 }
 
 DAT_RETURN dat_registry_add_provider(const DAT_PROVIDER* provider, const DAT_PROVIDER_INFO* info) {

@@ -1,7 +1,9 @@
 opendat_add_layer(dapl_support
+  cluster_network.cpp
   descriptor.cpp
   event_loop.cpp
   inheritance.cpp
+  interfaces.cpp
   lock.cpp
   lock_loans.cpp
   log.cpp

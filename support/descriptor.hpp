@@ -8,6 +8,10 @@ namespace support {
 // Throws std::system_error with errno, naming `call`.
 [[noreturn]] void throw_errno(const char* call);
 
+// The same, but only if errno says that memory or descriptors are short. A shortage passes, so it
+// must not be taken for a fact about the host.
+void throw_if_shortage(const char* call);
+
 template <typename Result>
 Result checked(Result result, const char* call) {
   if (result < 0) throw_errno(call);

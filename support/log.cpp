@@ -137,11 +137,10 @@ bool FirstTime::operator()() {
   return process_.exchange(self) != self;
 }
 
-void log_failed_open(bool first, std::string_view origin, std::string_view cause) {
+void log_failed_open(Severity severity, std::string_view origin, std::string_view cause) {
   const std::string_view advice =
       is_shown(Severity::Repeat) ? "" : " (if other IAs fail to open, `datinfo` says why)";
-  write_log(first ? Severity::Error : Severity::Repeat, origin, "{}{}",
-            fmt::make_format_args(cause, advice));
+  write_log(severity, origin, "{}{}", fmt::make_format_args(cause, advice));
 }
 
 std::string vformat(fmt::string_view format, fmt::format_args arguments) {

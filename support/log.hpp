@@ -46,7 +46,7 @@ class FirstTime {
 };
 
 // Programs probe for an IA that opens, so only a process's first failure is an error.
-void log_failed_open(bool first, std::string_view origin, std::string_view cause);
+void log_failed_open(Severity severity, std::string_view origin, std::string_view cause);
 
 // fmt::format, compiled once.
 std::string vformat(fmt::string_view format, fmt::format_args arguments);

@@ -59,6 +59,7 @@ inline constexpr Allowed kMilliseconds{1, 3'600'000};
 // clang-format off
 inline constexpr Setting kSettings[] = {
   {"DAT_OVERRIDE", Scope::Registry, "", kAnyText, "the dat.conf to read, in place of the search"},
+  {"DAT_FALLBACK", Scope::Registry, "", kAnyText, "the IA to open for a name that is unknown or whose device is absent, such as soft-net"},
   {"DAT_DBG_TYPE", Scope::Registry, "3", kBitMask, "libdat2 logs: 1 errors, 2 warnings, 4 causes of return codes and events, 8 repeats, higher bits traces"},
   {"DAT_DBG_DEST", Scope::Registry, "1", {0, 3}, "libdat2 logs to: 1 stderr, 2 syslog, 3 both"},
   {"DAPL_DBG_TYPE", Scope::Providers, "3", kBitMask, "providers log: 1 errors, 2 warnings, 4 causes of return codes and events, 8 repeats, higher bits traces"},
@@ -66,6 +67,7 @@ inline constexpr Setting kSettings[] = {
 
   {"DAPL_SPIN_US", Scope::Providers, "50", {0, 1000000}, "how long dat_evd_wait polls before it sleeps, and soft for the rest of a long TCP message, in microseconds"},
 
+  {"DAPL_SOFT_NETWORK", Scope::Registry | Scope::Soft, "", kAnyText, "the subnet of soft-net, such as 10.9.0.0/16; by default a private one"},
   {"DAPL_SOFT_TRANSPORT", Scope::Soft, "auto", {"auto|tcp"}, "tcp uses iWARP on one host too"},
   {"DAPL_SOFT_CMA", Scope::Soft, "1", kOffOrOn, "0 does without cross-memory copies"},
   {"DAPL_SOFT_SHARE_PAGES", Scope::Soft, "0", kOffOrOn, "1 lets peers map the whole pages of remotely accessible regions"},

@@ -19,7 +19,7 @@ namespace {
 int preference(const SocketAddress& address) {
   if (address.family() == AF_INET) return 3;
   if (address.family() != AF_INET6) return 0;
-  return IN6_IS_ADDR_LINKLOCAL(&address.v6().sin6_addr) ? 1 : 2;
+  return address.is_link_local() ? 1 : 2;
 }
 
 void keep_better(SocketAddress& best, const sockaddr* candidate) {
@@ -58,6 +58,19 @@ SocketAddress::SocketAddress(const sockaddr& address) {
   std::memcpy(&storage_, &address, size());
 }
 
+std::optional<SocketAddress> SocketAddress::parse(std::string_view text) {
+  const std::string digits(text);
+  SocketAddress address;
+  if (inet_pton(AF_INET, digits.c_str(), &address.storage_.v4.sin_addr) == 1) {
+    address.storage_.v4.sin_family = AF_INET;
+  } else if (inet_pton(AF_INET6, digits.c_str(), &address.storage_.v6.sin6_addr) == 1) {
+    address.storage_.v6.sin6_family = AF_INET6;
+  } else {
+    return std::nullopt;
+  }
+  return address;
+}
+
 std::optional<SocketAddress> SocketAddress::resolve(const std::string& name) {
   SocketAddress address = address_of_interface(name);
   if (address.family() == AF_UNSPEC && if_nametoindex(name.c_str()) == 0) {
@@ -80,6 +93,10 @@ SocketAddress SocketAddress::with_port(std::uint16_t port) const {
 bool SocketAddress::is_wildcard() const {
   return family() == AF_INET6 ? IN6_IS_ADDR_UNSPECIFIED(&v6().sin6_addr)
                               : v4().sin_addr.s_addr == htonl(INADDR_ANY);
+}
+
+bool SocketAddress::is_link_local() const {
+  return family() == AF_INET6 && IN6_IS_ADDR_LINKLOCAL(&v6().sin6_addr);
 }
 
 bool SocketAddress::same_host(const SocketAddress& other) const {

@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 
 namespace support {
 
@@ -17,6 +18,8 @@ class SocketAddress {
   // Reads only as many bytes as the family has. Another family leaves the address empty.
   explicit SocketAddress(const sockaddr& address);
 
+  // A numeric address.
+  static std::optional<SocketAddress> parse(std::string_view text);
   // An interface (its IPv4 address first), a numeric address or a host name.
   static std::optional<SocketAddress> resolve(const std::string& name);
 
@@ -33,6 +36,8 @@ class SocketAddress {
   SocketAddress with_port(std::uint16_t port) const;
 
   bool is_wildcard() const;
+  // Of IPv6. Every interface that is up has one, and a peer cannot know its scope.
+  bool is_link_local() const;
   bool same_host(const SocketAddress& other) const;
   // Numeric, without the port.
   std::string host() const { return digits().data(); }

@@ -49,10 +49,13 @@ bool needs_the_user(DAT_RETURN code) {
 }
 
 // Our registry counts for all the libraries of the process. OpenFabrics' does not.
-bool is_first_failed_open() {
+support::Severity severity_of_failed_open() {
+  using support::Severity;
   static constinit support::FirstTime in_this_library;
-  void* const ask_registry = dlsym(RTLD_DEFAULT, "dats_is_first_failed_open");
-  return ask_registry != nullptr ? reinterpret_cast<bool (*)()>(ask_registry)() : in_this_library();
+  if (void* const ask_registry = dlsym(RTLD_DEFAULT, "dats_severity_of_failed_open")) {
+    return reinterpret_cast<Severity (*)()>(ask_registry)();
+  }
+  return in_this_library() ? Severity::Error : Severity::Repeat;
 }
 
 }  // namespace
@@ -90,7 +93,7 @@ DAT_RETURN report_failed_open(const char* name, const std::exception& error) {
   std::array<char, 1024> line;
   const std::size_t length = support::vformat_into(
       line, "{}: {}{}", fmt::make_format_args(name, found.cause, found.remedy));
-  support::log_failed_open(is_first_failed_open(), {}, {line.data(), length});
+  support::log_failed_open(severity_of_failed_open(), {}, {line.data(), length});
   return found.code;
 }
 

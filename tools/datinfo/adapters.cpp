@@ -120,14 +120,14 @@ DAT_RETURN query(dat::Key key, bool all_attributes, Item& attributes) {
 
 }  // namespace
 
-Trial try_adapter(const dat::Conf& conf, const dat::Key& key, const std::vector<dat::Port>& ports,
+Trial try_adapter(const dat::Conf& conf, dat::Host& host, const dat::Key& key,
                   bool all_attributes) {
   Item attributes = Item::map("attributes");
   const CapturedOutput output;
   const DAT_RETURN code = query(key, all_attributes, attributes);
   Trial trial{code == DAT_SUCCESS, Item::map()};
 
-  const std::vector<dat::Entry> entries = dat::candidates(conf, key);
+  const std::vector<dat::Entry> entries = dat::candidates(conf, host, key);
   std::vector<std::string> lines;
   lines.reserve(entries.size());
   for (const dat::Entry& entry : entries) {
@@ -146,7 +146,7 @@ Trial try_adapter(const dat::Conf& conf, const dat::Key& key, const std::vector<
             "install it beside libdat2.so.2, or correct or remove the line"}
         .add_to(item);
   } else if (entries.size() == 1 || (!entries.empty() && !trial.opened)) {
-    if (const auto finding = check_target(entries.front(), trial.opened, ports))
+    if (const auto finding = check_target(entries.front(), trial.opened, host.ports()))
       finding->add_to(item);
   }
   item.add(std::move(attributes));

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "dat/dat_conf.hpp"
-#include "dat/ports.hpp"
+#include "dat/presence.hpp"
 #include "tools/datinfo/report.hpp"
 
 namespace datinfo {
@@ -14,7 +14,6 @@ struct Trial {
   Item report;
 };
 
-Trial try_adapter(const dat::Conf& conf, const dat::Key& key, const std::vector<dat::Port>& ports,
-                  bool all_attributes);
+Trial try_adapter(const dat::Conf& conf, dat::Host& host, const dat::Key& key, bool all_attributes);
 
 }  // namespace datinfo

@@ -10,6 +10,8 @@
 #include <csignal>
 #include <sstream>
 
+#include "dat/provider_kind.hpp"
+#include "support/cluster_network.hpp"
 #include "support/descriptor.hpp"
 #include "support/log.hpp"
 #include "support/socket_address.hpp"
@@ -22,11 +24,14 @@ using support::text;
 using Ports = std::vector<dat::Port>;
 
 Finding no_such(const std::string& problem, const Ports& ports) {
-  return {problem, ports.empty() ? "this host has no RDMA device: load its driver, or use \"soft\""
+  return {problem, ports.empty() ? "this host has no RDMA device: load its driver, or use soft-net"
                                  : "use a name that `datinfo --conf` prints for this host"};
 }
 
 std::optional<Finding> check_port(const dat::Port& port) {
+  if (!port.obstacle.empty()) {
+    return Finding{port.obstacle, "use soft-net, or give this user and container an RDMA device"};
+  }
   if (!port.active) {
     const std::string state = state_of(port);
     return Finding{text("port {} of {} is {}", port.number, port.device, state),
@@ -95,12 +100,15 @@ std::optional<Finding> check_target(const dat::Entry& entry, bool opened, const 
   std::string target;
   std::string number = "1";
   std::istringstream(entry.ia_params) >> target >> number;
-  const std::string library = entry.library.substr(entry.library.rfind('/') + 1);
-  if (library.starts_with("libdaploscm.") || library.starts_with("libdaploucm.")) {
+  const dat::ProviderKind kind = dat::kind_of(entry);
+  if (kind == dat::ProviderKind::Scm || kind == dat::ProviderKind::Ucm) {
     return check_device(target, number, ports);
   }
-  if (library.starts_with("libdaplofa.")) return check_rdma_interface(target, opened, ports);
-  if (library.starts_with("libdaplosoft.") && !opened && !support::SocketAddress::resolve(target)) {
+  if (kind == dat::ProviderKind::Cma) return check_rdma_interface(target, opened, ports);
+  // The provider's own message says all about a subnet.
+  const bool by_subnet = target == support::kClusterNetwork || target.find('/') != target.npos;
+  if (kind == dat::ProviderKind::Soft && !opened && !by_subnet &&
+      !support::SocketAddress::resolve(target)) {
     if (if_nametoindex(target.c_str()) == 0) {
       return Finding{"no such interface: " + target, "name one that `ip address` shows"};
     }

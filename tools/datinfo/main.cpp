@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "dat/catalog.hpp"
+#include "dat/discovery.hpp"
 #include "support/settings.hpp"
 #include "tools/common/program.hpp"
 #include "tools/datinfo/adapters.hpp"
@@ -80,17 +81,18 @@ void require_sound(const dat::Conf& conf) {
 
 void print_names() {
   const dat::Conf conf = load_conf();
-  for (const dat::Entry& entry : dat::listed_entries(conf))
+  dat::Host host(dats_provider_loads);
+  for (const dat::Entry& entry : dat::listed_entries(conf, host))
     client::write_line(client::printable(entry.key.name));
   require_sound(conf);
 }
 
 void print_conf() {
   client::write_line("# Written by `datinfo --conf`. dat.conf(5) explains the fields.");
-  for (const dat::Entry& entry : dat::host_entries()) client::write_line(dat::format_entry(entry));
-  client::write_line("\n# To reach other hosts without an RDMA device, name an interface:");
-  client::write_line(
-      R"(#soft-eth0 u2.0 nonthreadsafe default libdaplosoft.so.2 dapl.2.0 "eth0 0" "")");
+  dat::Host host(dats_provider_loads);
+  for (const dat::Entry& entry : dat::offered_entries(host)) {
+    client::write_line(dat::format_entry(entry));
+  }
   if (std::ferror(stdout) != 0) throw std::runtime_error("cannot write to stdout");
 }
 
@@ -123,16 +125,18 @@ Item describe_settings() {
 }
 
 // The listed keys, then those that open without a line; or just the names asked for.
-std::vector<dat::Key> keys_to_try(const dat::Conf& conf, const std::vector<std::string>& names) {
+std::vector<dat::Key> keys_to_try(const dat::Conf& conf, dat::Host& host,
+                                  const std::vector<std::string>& names) {
   std::vector<dat::Key> keys;
-  for (const dat::Entry& entry : dat::listed_entries(conf)) keys.push_back(entry.key);
+  for (const dat::Entry& entry : dat::listed_entries(conf, host)) keys.push_back(entry.key);
   const auto add_if_absent = [&](const std::string& name) {
     if (std::none_of(keys.begin(), keys.end(),
                      [&](const dat::Key& key) { return key.name == name; }))
       keys.push_back({name});
   };
   if (names.empty()) {
-    for (const dat::Entry& entry : dat::host_entries()) add_if_absent(entry.key.name);
+    for (const dat::Entry& entry : dat::offered_entries(host)) add_if_absent(entry.key.name);
+    add_if_absent("soft");
     return keys;
   }
   std::erase_if(keys, [&](const dat::Key& key) {
@@ -146,7 +150,7 @@ Item describe_conf(const dat::Conf& conf) {
   Item item = Item::map("dat_conf");
   item.add("path", conf.path);
   if (conf.path.empty())
-    item.add("note", "there is none, so programs see the devices found and soft");
+    item.add("note", "there is none, so programs see what was found on this host");
   std::vector<std::string> problems;
   problems.reserve(conf.problems.size());
   for (const auto& [origin, cause] : conf.problems)
@@ -171,14 +175,15 @@ void survey(const Options& options) {
   show_repeats();
   Item copies = describe_cross_memory_copies();
   const dat::Conf conf = load_conf();
-  const std::vector<dat::Port> ports = dat::find_ports();
-  const std::size_t listed = dat::listed_entries(conf).size();
+  dat::Host host(dats_provider_loads);
+  const std::vector<dat::Port>& ports = host.ports();
+  const std::size_t listed = dat::listed_entries(conf, host).size();
 
   Item adapters = Item::list("ias");
   bool all_opened = true;
   bool listed_opened = false;
-  for (const dat::Key& key : keys_to_try(conf, options.names)) {
-    Trial trial = try_adapter(conf, key, ports, options.verbose || options.yaml);
+  for (const dat::Key& key : keys_to_try(conf, host, options.names)) {
+    Trial trial = try_adapter(conf, host, key, options.verbose || options.yaml);
     all_opened &= trial.opened;
     listed_opened |= trial.opened && adapters.children.size() < listed;
     adapters.add(std::move(trial.report));

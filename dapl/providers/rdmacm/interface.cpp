@@ -2,12 +2,12 @@
 
 #include <net/if.h>
 
-#include <algorithm>
 #include <charconv>
 #include <string>
 
 #include "dapl/core/error.hpp"
 #include "support/descriptor.hpp"
+#include "support/interfaces.hpp"
 
 namespace dapl::rdmacm {
 namespace {
@@ -27,11 +27,6 @@ std::optional<Interface> bind_to(Channel& channel, const SocketAddress& address)
   return interface;
 }
 
-// Every interface that is up has one of these, so it shows no intent to use the interface.
-bool is_link_local(const SocketAddress& address) {
-  return address.family() == AF_INET6 && IN6_IS_ADDR_LINKLOCAL(&address.v6().sin6_addr);
-}
-
 Interface find_by_position(Channel& channel, std::string_view name, unsigned position) {
   const std::unique_ptr<struct if_nameindex, decltype(&if_freenameindex)> list(if_nameindex(),
                                                                                if_freenameindex);
@@ -39,7 +34,7 @@ Interface find_by_position(Channel& channel, std::string_view name, unsigned pos
   unsigned seen = 0;
   for (const struct if_nameindex* entry = list.get(); entry->if_index != 0; ++entry) {
     const std::optional<SocketAddress> address = SocketAddress::resolve(entry->if_name);
-    if (!address || is_link_local(*address)) continue;
+    if (!address || address->is_link_local()) continue;
     std::optional<Interface> interface = bind_to(channel, *address);
     if (interface && seen++ == position) return std::move(*interface);
   }
@@ -49,20 +44,10 @@ Interface find_by_position(Channel& channel, std::string_view name, unsigned pos
               name, seen);
 }
 
-// Such as ib1 or ens3f0. A dat.conf lists many that a host lacks, and programs try them in turn, so
-// these must not wait for a name server.
-bool looks_like_interface(std::string_view name) {
-  constexpr std::string_view kPrefixes[] = {"bond", "em", "eno", "enp", "ens",
-                                            "eth",  "ib", "ibp", "ibs", "mic"};
-  const std::size_t digit = name.find_first_of("0123456789");
-  const bool has_domain = name.find_first_not_of(".0123456789", name.find('.')) != name.npos;
-  return digit != std::string_view::npos && !has_domain &&
-         std::ranges::count(kPrefixes, name.substr(0, digit)) > 0;
-}
-
 SocketAddress address_of(const std::string& name) {
   const bool is_interface = if_nametoindex(name.c_str()) != 0;
-  if (!is_interface && looks_like_interface(name)) {
+  // A dat.conf lists many interfaces that a host lacks, and programs try them in turn.
+  if (!is_interface && support::looks_like_interface(name)) {
     throw Error(kNoSuchInterface, "there is no interface \"{}\"", name);
   }
   if (const std::optional<SocketAddress> address = SocketAddress::resolve(name)) return *address;

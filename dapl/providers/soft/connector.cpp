@@ -5,6 +5,7 @@
 #include "dapl/providers/soft/destination.hpp"
 #include "dapl/providers/soft/queue_pair.hpp"
 #include "dapl/providers/soft/shm/fabric.hpp"
+#include "support/cluster_network.hpp"
 
 namespace dapl::soft {
 namespace {
@@ -23,6 +24,14 @@ bool is_passing(const std::exception& shortage) {
   const auto* error = dynamic_cast<const std::system_error*>(&shortage);
   return error != nullptr &&
          (error->code().value() == ETOOMANYREFS || error->code().value() == EAGAIN);
+}
+
+bool may_have_other_hosts() {
+  try {
+    return !support::outward_addresses().empty();
+  } catch (const std::exception&) {
+    return true;
+  }
 }
 
 struct BothListeners final : transport::Listener {
@@ -89,15 +98,31 @@ class Connector::Dialler final : public transport::Connection,
                 transport::PrivateData reply) override {
     not_taken_ = cause == kNotTaken;
     if (not_taken_) return pause_.start({});
-    if (cause.starts_with(kNoListener) && for_listener_.pause(pause_)) return;
+    if (cause.starts_with(kNoListener)) {
+      if (for_listener_.pause(pause_)) return;
+      if (is_loopback(connector_.adapter_.address)) return end_on_loopback(cause);
+    }
     observer_.on_ended(ending, cause, reply);
   }
 
  private:
+  // In a job on several hosts, each has then told the others to call 127.0.0.1.
+  void end_on_loopback(std::string_view cause) {
+    constexpr std::string_view kAdvice =
+        "this is a loopback IA, which other hosts cannot reach; between hosts, use soft-net";
+    static constinit support::FirstTime first;
+    if (first() && may_have_other_hosts())
+      support::log_warning("a connect was refused: {}", kAdvice);
+    std::array<char, 200> text{};
+    const std::size_t length =
+        support::vformat_into(text, "{}; {}", fmt::make_format_args(cause, kAdvice));
+    observer_.on_ended(transport::Ending::Refused, {text.data(), length}, {});
+  }
+
   void dial() {
     attempt_.reset();
     const Destination to = own_listener_ ? Destination{*own_listener_, false}
-                                         : choose_destination(connector_.address_, remote_);
+                                         : choose_destination(connector_.adapter_, remote_);
     if (to.doubtful && for_listener_.pause(pause_)) return;
     if (connector_.local_ && !not_taken_ && dial_locally(to.address)) return;
     if (own_listener_ && owner_of_listener(to.address) == ListenerOwner::AnotherUser) {
@@ -143,9 +168,9 @@ class Connector::Dialler final : public transport::Connection,
   std::unique_ptr<transport::Connection> attempt_;  // null during some pauses
 };
 
-Connector::Connector(const FabricContext& context, Memory& memory)
+Connector::Connector(const FabricContext& context, Memory& memory, bool stands_for_host)
     : loop_(context.loop),
-      address_(context.address),
+      adapter_{context.address, stands_for_host},
       network_(iwarp::open_fabric(context)),
       local_(context.settings.text("DAPL_SOFT_TRANSPORT") == "tcp"
                  ? nullptr

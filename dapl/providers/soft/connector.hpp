@@ -1,6 +1,7 @@
 // Turns qualifiers into ports, and gives each connection shared memory if it can and TCP otherwise.
 #pragma once
 
+#include "dapl/providers/soft/address.hpp"
 #include "dapl/providers/soft/link.hpp"
 #include "dapl/providers/soft/memory.hpp"
 
@@ -8,7 +9,7 @@ namespace dapl::soft {
 
 class Connector final : public transport::Connector {
  public:
-  Connector(const FabricContext& context, Memory& memory);
+  Connector(const FabricContext& context, Memory& memory, bool stands_for_host);
 
   std::unique_ptr<transport::Listener> listen(DAT_CONN_QUAL qualifier,
                                               transport::ListenerObserver& observer) override;
@@ -20,7 +21,7 @@ class Connector final : public transport::Connector {
   class Dialler;
 
   support::EventLoop& loop_;
-  support::SocketAddress address_;
+  AdapterAddress adapter_;
   std::unique_ptr<Fabric> network_;
   std::unique_ptr<Fabric> local_;  // null with DAPL_SOFT_TRANSPORT=tcp
 };

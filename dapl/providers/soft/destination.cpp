@@ -1,15 +1,16 @@
 #include "dapl/providers/soft/destination.hpp"
 
-#include <ifaddrs.h>
 #include <linux/inet_diag.h>
 #include <linux/netlink.h>
 #include <linux/sock_diag.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstring>
 
 #include "dapl/providers/soft/link.hpp"
+#include "support/interfaces.hpp"
 
 namespace dapl::soft {
 namespace {
@@ -18,14 +19,15 @@ using support::SocketAddress;
 
 bool is_own_address(const SocketAddress& address) {
   if (is_loopback(address)) return true;
-  ifaddrs* list = nullptr;
-  support::checked(getifaddrs(&list), "getifaddrs");
-  bool found = false;
-  for (const ifaddrs* entry = list; entry != nullptr && !found; entry = entry->ifa_next) {
-    found = entry->ifa_addr != nullptr && SocketAddress(*entry->ifa_addr).same_host(address);
+  // The quick answer for another host's. With ip_nonlocal_bind, a success proves nothing.
+  const support::Descriptor probe(socket(address.family(), SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  const SocketAddress portless = address.with_port(0);
+  if (probe && bind(probe.get(), portless.get(), portless.size()) != 0 && errno == EADDRNOTAVAIL) {
+    return false;
   }
-  freeifaddrs(list);
-  return found;
+  return std::ranges::any_of(support::find_addresses(), [&](const support::InterfaceAddress& own) {
+    return own.address.same_host(address);
+  });
 }
 
 // With SO_REUSEADDR only a listener is in the way of a bind, which in turn is in nobody's way.
@@ -83,11 +85,11 @@ ListenerOwner owner_of_listener(const SocketAddress& address) {
   return *owner == kOverflowUser ? ListenerOwner::Unknown : ListenerOwner::ThisUser;
 }
 
-Destination choose_destination(const SocketAddress& adapter, const SocketAddress& remote) {
+Destination choose_destination(const AdapterAddress& adapter, const SocketAddress& remote) {
   using enum ListenerOwner;
-  const SocketAddress local = adapter.with_port(remote.port());
+  const SocketAddress local = adapter.address.with_port(remote.port());
   if (remote.is_wildcard()) return {local, false};
-  if (!is_loopback(adapter) || remote.same_host(adapter) || !is_own_address(remote)) {
+  if (!adapter.stands_for_host || remote.same_host(local) || !is_own_address(remote)) {
     return {remote, false};
   }
   const ListenerOwner named = owner_of_listener(remote);
@@ -99,7 +101,7 @@ Destination choose_destination(const SocketAddress& adapter, const SocketAddress
     throw Error(failure(DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_UNREACHABLE),
                 "port {} has listeners on both {} and {}, and the kernel does not tell whose: call "
                 "the server at its IA's address, or use another qualifier",
-                remote.port(), remote.host(), adapter.host());
+                remote.port(), remote.host(), local.host());
   }
   return {remote, true};
 }

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "dapl/providers/soft/address.hpp"
 #include "support/socket_address.hpp"
 
 namespace dapl::soft {
@@ -18,10 +19,10 @@ struct Destination {
   bool doubtful;
 };
 
-// Programs name this host by its host name, while a server on loopback listens only there. So for
-// an `adapter` on loopback, another address of this host means either, and this user's comes first.
+// Programs name this host by its host name or as localhost, while a server listens only on its IA's
+// address. So for an `adapter` that stands for the host, another address of this host means either,
+// and this user's comes first.
 // Throws if both have a listener, and the kernel does not tell whose.
-Destination choose_destination(const support::SocketAddress& adapter,
-                               const support::SocketAddress& remote);
+Destination choose_destination(const AdapterAddress& adapter, const support::SocketAddress& remote);
 
 }  // namespace dapl::soft

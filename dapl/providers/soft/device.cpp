@@ -1,6 +1,7 @@
 // The software device: what libdaplosoft.so.2 gives the core.
 #include <system_error>
 
+#include "dapl/providers/soft/address.hpp"
 #include "dapl/providers/soft/connector.hpp"
 #include "dapl/providers/soft/queue_pair.hpp"
 
@@ -8,28 +9,6 @@ namespace dapl::soft {
 namespace {
 
 constexpr std::uint32_t kMaxQueuePairs = 65536;
-
-// The first word names the interface or address. A port number after it means nothing here.
-support::SocketAddress find_address(std::string_view parameters) {
-  const std::string name(parameters.substr(0, parameters.find(' ')));
-  const std::optional<support::SocketAddress> address = support::SocketAddress::resolve(name);
-  if (!address || address->is_wildcard()) {
-    throw Error(failure(DAT_INVALID_ADDRESS),
-                "\"{}\" is neither an interface that has an IP address nor a host's address: see "
-                "`ip address`, and correct the entry in dat.conf",
-                name);
-  }
-  const support::Descriptor probe(
-      support::checked(socket(address->family(), SOCK_DGRAM | SOCK_CLOEXEC, 0), "socket"));
-  const support::SocketAddress portless = address->with_port(0);
-  if (bind(probe.get(), portless.get(), portless.size()) != 0) {
-    throw Error(failure(DAT_INVALID_ADDRESS),
-                "{} is not an address of this host: see `ip address`, and correct the entry in "
-                "dat.conf",
-                address->host());
-  }
-  return portless;
-}
 
 // As RoCE makes a GID of an IP address.
 std::string gid_of(const support::SocketAddress& address) {
@@ -77,15 +56,15 @@ transport::DeviceInfo describe_device(const support::SocketAddress& address) {
 
 class Device final : public transport::Device {
  public:
-  explicit Device(const transport::DeviceContext& context)
-      : info_(describe_device(find_address(context.parameters))),
+  Device(const transport::DeviceContext& context, const AdapterAddress& adapter)
+      : info_(describe_device(adapter.address)),
         loop_(context.loop),
         observer_(context.observer),
         memory_(context.loop.lock()),
         progress_(context.loop, std::chrono::microseconds(context.settings.number("DAPL_SPIN_US"))),
         sockets_(context.loop, progress_),
         connector_({context.loop, context.settings, observer_, progress_, sockets_, info_.address},
-                   memory_) {
+                   memory_, adapter.stands_for_host) {
     if (context.settings.number("DAPL_SOFT_SHARE_PAGES") != 0) share_pages();
   }
 
@@ -128,7 +107,7 @@ class Device final : public transport::Device {
 };
 
 std::unique_ptr<transport::Device> open_device(const transport::DeviceContext& context) {
-  return std::make_unique<Device>(context);
+  return std::make_unique<Device>(context, find_address(context.parameters, context.settings));
 }
 
 std::uint32_t calls_for_a_loan(const support::Settings& settings) {

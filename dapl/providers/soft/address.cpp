@@ -1,0 +1,69 @@
+#include "dapl/providers/soft/address.hpp"
+
+#include "dapl/core/error.hpp"
+#include "dapl/providers/soft/link.hpp"
+#include "support/cluster_network.hpp"
+#include "support/descriptor.hpp"
+
+namespace dapl::soft {
+namespace {
+
+using support::SocketAddress;
+
+constexpr DAT_RETURN kNoAddress = failure(DAT_INVALID_ADDRESS);
+
+SocketAddress in_subnet(std::string_view text, std::string_view source) {
+  const std::optional<support::Subnet> subnet = support::Subnet::parse(text);
+  if (!subnet) {
+    throw Error(failure(DAT_INVALID_PARAMETER),
+                "{} is \"{}\", but must be a subnet, such as 10.9.0.0/16", source, text);
+  }
+  if (const std::optional<SocketAddress> address = support::address_in(*subnet)) return *address;
+  throw Error(kNoAddress,
+              "no interface that is up has an address in {}: see `ip address`, and correct {}",
+              text, source);
+}
+
+SocketAddress on_cluster_network(const support::Settings& settings) {
+  if (settings.is_set("DAPL_SOFT_NETWORK")) {
+    return in_subnet(settings.text("DAPL_SOFT_NETWORK"), "DAPL_SOFT_NETWORK");
+  }
+  if (const std::optional<SocketAddress> address = support::private_address()) return *address;
+  throw Error(kNoAddress,
+              "soft-net finds no private address on this host, and takes no other unasked, since "
+              "anyone could connect: set DAPL_SOFT_NETWORK to a subnet that you trust, or to "
+              "127.0.0.0/8 for a job on one host");
+}
+
+SocketAddress by_name(const std::string& name) {
+  const std::optional<SocketAddress> address = SocketAddress::resolve(name);
+  if (!address || address->is_wildcard()) {
+    throw Error(kNoAddress,
+                "\"{}\" is neither an interface that has an IP address nor a host's address: see "
+                "`ip address`, and correct the IA's name or its entry in dat.conf",
+                name);
+  }
+  const support::Descriptor probe(
+      support::checked(socket(address->family(), SOCK_DGRAM | SOCK_CLOEXEC, 0), "socket"));
+  const SocketAddress portless = address->with_port(0);
+  if (bind(probe.get(), portless.get(), portless.size()) != 0) {
+    throw Error(kNoAddress,
+                "{} is not an address of this host: see `ip address`, and correct the entry in "
+                "dat.conf",
+                address->host());
+  }
+  return portless;
+}
+
+}  // namespace
+
+// A port number after the first word means nothing here.
+AdapterAddress find_address(std::string_view parameters, const support::Settings& settings) {
+  const std::string name(parameters.substr(0, parameters.find(' ')));
+  if (name == support::kClusterNetwork) return {on_cluster_network(settings), true};
+  const SocketAddress address =
+      name.find('/') == name.npos ? by_name(name) : in_subnet(name, "field 7 of the entry");
+  return {address, is_loopback(address)};
+}
+
+}  // namespace dapl::soft

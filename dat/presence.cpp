@@ -1,0 +1,137 @@
+#include "dat/presence.hpp"
+
+#include <net/if.h>
+
+#include <algorithm>
+
+#include "dat/provider_kind.hpp"
+#include "support/cluster_network.hpp"
+#include "support/log.hpp"
+
+namespace dat {
+namespace {
+
+// The word of field 7 at `position`; empty past the last.
+std::string word(std::string_view field, int position) {
+  for (;; --position) {
+    field.remove_prefix(std::min(field.find_first_not_of(" \t"), field.size()));
+    const std::string_view next = field.substr(0, field.find_first_of(" \t"));
+    if (position == 0) return std::string(next);
+    field.remove_prefix(next.size());
+  }
+}
+
+// The interface that has the label or the numeric address `target`.
+std::optional<std::string> interface_with(const std::string& target) {
+  const std::optional<support::SocketAddress> address = support::SocketAddress::parse(target);
+  for (const support::InterfaceAddress& entry : support::find_addresses()) {
+    if (address ? address->same_host(entry.address) : target == entry.interface) {
+      return entry.interface.substr(0, entry.interface.find(':'));
+    }
+  }
+  return std::nullopt;
+}
+
+// Only a name server could tell what such a target is, and a list does not wait for one.
+bool may_be_host_name(const std::string& target) {
+  return !support::looks_like_interface(target) && if_nametoindex(target.c_str()) == 0 &&
+         !support::SocketAddress::parse(target);
+}
+
+Presence presence_of_soft(const std::string& target) {
+  if (target == support::kClusterNetwork) return Presence::Ready;
+  if (const auto subnet = support::Subnet::parse(target)) {
+    return support::address_in(*subnet) ? Presence::Ready : Presence::Absent;
+  }
+  if (interface_with(target) || may_be_host_name(target)) return Presence::Ready;
+  // Loopback takes any address of its subnet.
+  if (target.starts_with("127.")) return Presence::Ready;
+  return if_nametoindex(target.c_str()) != 0 ? Presence::Down : Presence::Absent;
+}
+
+}  // namespace
+
+Presence presence_of(const Port& port) {
+  if (!port.obstacle.empty()) return Presence::Absent;
+  return port.active ? Presence::Ready : Presence::Down;
+}
+
+Presence presence_of(const Port& port, const Interface& interface) {
+  return std::max(presence_of(port), interface.address.empty() ? Presence::Down : Presence::Ready);
+}
+
+const std::vector<Port>& Host::ports() {
+  if (!ports_) ports_ = find_ports();
+  return *ports_;
+}
+
+Presence Host::presence_of(const Entry& entry) {
+  const Presence presence = presence_of_device(entry);
+  return presence == Presence::Absent || has_library_of(entry) ? presence : Presence::Absent;
+}
+
+bool Host::has_library_of(const Entry& entry) {
+  if (kind_of(entry) == ProviderKind::Soft || kind_of(entry) == ProviderKind::Other) return true;
+  const std::string library = library_to_load(entry);
+  if (!loading_.contains(library)) loading_.emplace(library, loads_(library.c_str()));
+  return loading_.at(library);
+}
+
+std::string Host::explain_absence(const Entry& entry) {
+  const std::string target = word(entry.ia_params, 0);
+  if (presence_of_device(entry) != Presence::Absent) {
+    return support::text("{} does not load; it needs rdma-core", library_to_load(entry));
+  }
+  if (kind_of(entry) == ProviderKind::Soft) {
+    return support::text("this host has no interface or address \"{}\"", target);
+  }
+  for (const Port& port : ports()) {
+    if (port.obstacle.empty()) continue;
+    if (port.device == target ||
+        std::ranges::count(port.interfaces, target, &Interface::name) > 0) {
+      return port.obstacle;
+    }
+  }
+  return kind_of(entry) == ProviderKind::Cma
+             ? support::text("this host has no RDMA interface \"{}\"", target)
+             : support::text("this host has no RDMA device and port \"{}\"", entry.ia_params);
+}
+
+Presence Host::presence_of_device(const Entry& entry) {
+  const std::string target = word(entry.ia_params, 0);
+  switch (kind_of(entry)) {
+    case ProviderKind::Cma: return presence_of_rdma_interface(target);
+    case ProviderKind::Scm:
+    case ProviderKind::Ucm: return presence_of_port(target, word(entry.ia_params, 1));
+    case ProviderKind::Soft: return presence_of_soft(target);
+    case ProviderKind::Other: break;
+  }
+  return Presence::Ready;
+}
+
+Presence Host::presence_of_port(const std::string& device, const std::string& number) {
+  for (const Port& port : ports()) {
+    if (port.device == device && port.number == (number.empty() ? "1" : number)) {
+      // scm and ucm do not run on iWARP, and say so.
+      return std::max(dat::presence_of(port), port.iwarp ? Presence::Down : Presence::Ready);
+    }
+  }
+  return Presence::Absent;
+}
+
+Presence Host::presence_of_rdma_interface(const std::string& target) {
+  if (ports().empty()) return Presence::Absent;
+  const std::string name = interface_with(target).value_or(target);
+  Presence of_target = Presence::Absent;
+  Presence of_any = Presence::Absent;
+  for (const Port& port : ports()) {
+    for (const Interface& interface : port.interfaces) {
+      const Presence presence = dat::presence_of(port, interface);
+      of_any = std::min(of_any, presence);
+      if (interface.name == name) of_target = std::min(of_target, presence);
+    }
+  }
+  return of_target == Presence::Absent && may_be_host_name(name) ? of_any : of_target;
+}
+
+}  // namespace dat
