@@ -88,7 +88,7 @@ std::string address_of(const std::string& interface) {
 // A container shows its host's devices in sysfs, whether or not it was given them.
 std::string inaccessible_node(const std::string& device) {
   for (const std::string& name : list_folder("/sys/class/infiniband_verbs")) {
-    const std::string node = "/dev/infiniband/" + name;
+    std::string node = "/dev/infiniband/" + name;
     if (read_attribute("/sys/class/infiniband_verbs/" + name + "/ibdev") == device &&
         faccessat(AT_FDCWD, node.c_str(), R_OK | W_OK, AT_EACCESS) != 0) {
       return node;

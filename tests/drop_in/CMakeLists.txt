@@ -28,3 +28,7 @@ set_target_properties(rank PROPERTIES SKIP_BUILD_RPATH ON)
 add_test(NAME drop_in.two_hosts COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/two-hosts
   ${PROJECT_BINARY_DIR} $<TARGET_FILE:rank> ${PROJECT_BINARY_DIR}/stock)
 set_tests_properties(drop_in.two_hosts PROPERTIES FIXTURES_REQUIRED stock SKIP_RETURN_CODE 77 TIMEOUT 120)
+
+add_test(NAME drop_in.archive COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/two-hosts
+  ${PROJECT_BINARY_DIR}/archive $<TARGET_FILE:rank> ${PROJECT_BINARY_DIR}/stock)
+set_tests_properties(drop_in.archive PROPERTIES FIXTURES_REQUIRED "archive;stock" SKIP_RETURN_CODE 77 TIMEOUT 120)

@@ -41,7 +41,7 @@ Owned<ibv_context> open_context(std::string_view name) {
   // libibverbs also finds nothing when it lacks descriptors. Then this throws with the true cause.
   const std::array<support::Doorbell, 3> spare_descriptors;
   throw Error(failure(DAT_PROVIDER_NOT_FOUND), "there is no RDMA device \"{}\"; this host has {}",
-              name, others.empty() ? "none (the IA \"soft\" needs none)" : others);
+              name, others.empty() ? "none (the IA soft-net needs none)" : others);
 }
 
 Habits habits_of(const ibv_device_attr& device, bool iwarp) {

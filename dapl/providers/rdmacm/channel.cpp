@@ -21,7 +21,7 @@ rdma_event_channel* open_channel() {
   if (channel != nullptr) return channel;
   if (errno != ENODEV && errno != ENOENT) ibverbs::throw_verbs_error(errno, "open rdma_cm");
   throw Error(failure(DAT_INVALID_ADDRESS),
-              "this host has no RDMA device, or the module rdma_ucm is not loaded (the IA \"soft\" "
+              "this host has no RDMA device, or the module rdma_ucm is not loaded (the IA soft-net "
               "needs neither)");
 }
 
