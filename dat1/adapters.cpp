@@ -2,7 +2,6 @@
 #include <cstring>
 
 #include "dat1/segments.hpp"
-#include "support/log.hpp"
 
 using namespace dat1;
 
@@ -107,13 +106,6 @@ DAT_RETURN dats_get_ia_handle(DAT_IA_HANDLE handle, DAT_IA_HANDLE* other) {
 DAT_RETURN dat_ia_openv(DAT_NAME_PTR name, DAT_COUNT async_length, DAT_EVD_HANDLE* async_evd,
                         DAT_IA_HANDLE* ia, DAT_UINT32 major, DAT_UINT32 minor,
                         DAT_BOOLEAN thread_safe) {
-  // Such a program would go on to pass structures of another layout.
-  if (major != DAT_VERSION_MAJOR) {
-    configure_logging();
-    support::log_error("the program asked libdat.so.1 for DAT {}.{}; for 2.0, link with -ldat2",
-                       major, minor);
-    return failure(DAT_PROVIDER_NOT_FOUND, DAT_MAJOR_NOT_FOUND);
-  }
   return CALL_V2(dats_dat1_ia_openv, name, async_length, async_evd, ia, major, minor, thread_safe);
 }
 

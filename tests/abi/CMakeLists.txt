@@ -10,8 +10,10 @@ set(headers ${PROJECT_SOURCE_DIR}/dat/include)
 add_abi_test(headers-alone ${headers})
 add_abi_test(compare-headers ${headers} ${PROJECT_BINARY_DIR}/stock)
 set_tests_properties(abi.compare-headers PROPERTIES FIXTURES_REQUIRED stock)
+add_abi_test(dat1-headers ${headers})
 
 if(NOT OPENDAT_SANITIZE)
+  add_abi_test(dat1-library ${CMAKE_LIBRARY_OUTPUT_DIRECTORY} ${headers})
   add_abi_test(libraries ${CMAKE_LIBRARY_OUTPUT_DIRECTORY} ${PROJECT_BINARY_DIR}/stock)
   set_tests_properties(abi.libraries PROPERTIES FIXTURES_REQUIRED stock)
 

@@ -1,11 +1,16 @@
 add_subdirectory(fixture)
 
-add_executable(conformance
+add_library(conformance_cases OBJECT
   check.cpp cno.cpp connection.cpp consumers.cpp datagram.cpp disconnect.cpp endpoint.cpp evd.cpp
   extensions.cpp flags.cpp handles.cpp ia.cpp lmr.cpp model.cpp processes.cpp protection.cpp
   registry.cpp rmr.cpp service_points.cpp silence.cpp srq.cpp states.cpp transfer.cpp)
-opendat_export_headers(conformance)
-target_link_libraries(conformance PRIVATE dat_fixture test_main)
+opendat_export_headers(conformance_cases)
+target_link_libraries(conformance_cases PUBLIC dat_fixture test_main)
+
+add_executable(conformance version.cpp)
+target_link_libraries(conformance PRIVATE conformance_cases)
+
+add_subdirectory(through_dat1)
 
 add_test(NAME conformance.imports
   COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check-imports $<TARGET_FILE:dat2> $<TARGET_FILE:conformance>)
@@ -36,6 +41,8 @@ endfunction()
 
 set(suite $<TARGET_FILE:conformance>)
 opendat_add_soft_tests(conformance ${suite})
+set(suite_of_dat1 $<TARGET_FILE:conformance_dat1> "~[dat2]~[datagram]~[extensions]~[counters]")
+opendat_add_soft_test(conformance.dat1-soft ${suite_of_dat1})
 
 if(TARGET daplofa)
   # Sanitized code is slow in the guest, and the providers differ only in how they connect.
@@ -49,4 +56,7 @@ if(TARGET daplofa)
   endforeach()
   opendat_add_guest_test(NAME conformance.siw COMMAND ${suite} TIMEOUT 300
     ENVIRONMENT CONFORMANCE_IA=lab-siw)
+  opendat_add_guest_test(NAME conformance.dat1-cma COMMAND ${suite_of_dat1} TIMEOUT 300 ANY_DEVICE
+    ENVIRONMENT CONFORMANCE_IA=lab-cma DAPL_ACK_TIMER=16)
+  opendat_mark_long(conformance.dat1-cma)
 endif()

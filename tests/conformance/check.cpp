@@ -12,7 +12,13 @@ void check_failure(Where where, const char* call, DAT_RETURN code, DAT_RETURN_TY
   CHECK(describe(code) == describe(expected));
 }
 
+bool dat1_lacks(const char* feature) {
+  if (kThroughDat1) skip((std::string("DAT 1.2 has no ") + feature).c_str());
+  return kThroughDat1;
+}
+
 bool lacks_rmrs(const Side& side, DAT_RMR_SCOPE scope) {
+  if (scope == DAT_RMR_SCOPE_EP && dat1_lacks("RMRs for one endpoint")) return true;
   if (side.has_rmrs(scope)) return false;
   DAT_RMR_HANDLE rmr = nullptr;
   const auto create = scope == DAT_RMR_SCOPE_EP ? dat_rmr_create_for_ep : dat_rmr_create;
@@ -31,6 +37,7 @@ bool lacks_srqs(const Side& side) {
 }
 
 bool lacks_atomics(const Side& connected) {
+  if (dat1_lacks("atomics")) return true;
   if (connected.has(DAT_IB_ATTR_FETCH_AND_ADD) && connected.has(DAT_IB_ATTR_CMP_AND_SWAP)) {
     return false;
   }
@@ -44,6 +51,7 @@ bool lacks_atomics(const Side& connected) {
 }
 
 bool lacks_immediate_data(const Side& connected) {
+  if (dat1_lacks("immediate data")) return true;
   if (connected.has(DAT_IB_ATTR_IMMED_DATA)) return false;
   const Memory& memory = connected.memory;
   FAILS(post_immediate(connected.ep, memory.local(0, 8), memory.remote(0, 8), 1, 1),

@@ -6,6 +6,7 @@
 #include "tests/conformance/fixture/process.hpp"
 #include "tests/conformance/fixture/skip.hpp"
 #include "tests/conformance/fixture/usage.hpp"
+#include "tests/conformance/version.hpp"
 
 namespace conformance {
 
@@ -17,6 +18,13 @@ void check_failure(Where where, const char* call, DAT_RETURN code, DAT_RETURN_TY
 
 // FAILS(call, type[, subtype]): the call gives that error, with the class bit.
 #define FAILS(call, ...) ::conformance::check_failure(::fixture::Where(), #call, call, __VA_ARGS__)
+
+// True, and reported, if the calls go through DAT 1.2, which does not have this.
+bool dat1_lacks(const char* feature);
+// DAT 1.2 does not say which operation completed.
+inline bool completes(const Completion& completion, DAT_DTOS operation) {
+  return kThroughDat1 || completion.operation == operation;
+}
 
 // Each of these is true if the IA lacks the capability. It has then checked that the IA refuses it,
 // and has reported the skip.

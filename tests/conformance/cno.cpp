@@ -101,7 +101,7 @@ TEST_CASE_METHOD(ConnectedPair, "completions and connection events wake a CNO's 
 }
 
 TEST_CASE_METHOD(ConnectedPair, "a CNO's descriptor works in the program's own epoll loop",
-                 "[cno]") {
+                 "[cno][dat2]") {
   DAT_FD fd = -1;
   DAT_CNO_HANDLE cno = nullptr;
   OK(dat_cno_fd_create(server.ia, &fd, &cno));

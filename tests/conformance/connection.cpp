@@ -158,8 +158,10 @@ TEST_CASE_METHOD(Pair, "a failed accept or reject leaves the request usable",
   FAILS(accept(cr, server.ep, oversized), DAT_INVALID_PARAMETER);
   FAILS(dat_cr_accept(cr, server.ep, 4, nullptr), DAT_INVALID_PARAMETER);
   FAILS(dat_cr_accept(cr, server.ep, -1, nullptr), DAT_INVALID_PARAMETER);
-  FAILS(reject(cr, oversized), DAT_INVALID_PARAMETER);
-  FAILS(dat_cr_reject(cr, 4, nullptr), DAT_INVALID_PARAMETER);
+  if (!dat1_lacks("private data in a reject")) {
+    FAILS(reject(cr, oversized), DAT_INVALID_PARAMETER);
+    FAILS(dat_cr_reject(cr, 4, nullptr), DAT_INVALID_PARAMETER);
+  }
   CHECK(state_of(server.ep) == DAT_EP_STATE_UNCONNECTED);
   establish(cr, client.ep, server.ep);
   exchange();
@@ -167,7 +169,9 @@ TEST_CASE_METHOD(Pair, "a failed accept or reject leaves the request usable",
 
 TEST_CASE_METHOD(ReceivingPair, "a reject gives PEER_REJECTED, and a reset endpoint tries again",
                  "[connection][failure-table][consumers][stock-bug-11]") {
-  const std::string reason = text_of(server.provider.max_private_data_size, 'a');
+  const std::string reason = dat1_lacks("private data in a reject")
+                                 ? ""
+                                 : text_of(server.provider.max_private_data_size, 'a');
   DAT_CR_HANDLE cr = request(client.ep);
   OK(reject(cr, reason));
   FAILS(reject(cr), DAT_INVALID_HANDLE);

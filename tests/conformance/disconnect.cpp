@@ -17,7 +17,7 @@ TEST_CASE_METHOD(ConnectedPair, "either side's disconnect flushes the receives o
         CHECK(event.event_data.connect_event_data.ep_handle == side->ep);
         for (int i = 0; i < 3; ++i) {
           const Completion flushed = expect_flushed(side->receives, i);
-          CHECK((flushed.ep_handle == side->ep && flushed.operation == DAT_DTO_RECEIVE));
+          CHECK((flushed.ep_handle == side->ep && completes(flushed, DAT_DTO_RECEIVE)));
         }
         OK(dat_ep_disconnect(side->ep, flags));
         expect_empty(side->connections);

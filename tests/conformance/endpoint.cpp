@@ -20,7 +20,7 @@ TEST_CASE_METHOD(Side, "dat_ep_query reports what the endpoint was made with", "
   CHECK((got.connect_evd_handle == connections && got.ep_state == DAT_EP_STATE_UNCONNECTED));
   CHECK(same_host(got.local_ia_address_ptr, limits.ia_address_ptr));
   CHECK((got.local_port_qual == 0 && got.remote_port_qual == 0));
-  CHECK(got.comm.domain == limits.ia_address_ptr->sa_family);
+  if (!dat1_lacks("communicators")) CHECK(got.comm.domain == limits.ia_address_ptr->sa_family);
   CHECK((got.ep_attr.max_recv_dtos >= kDepth && got.ep_attr.max_request_dtos >= kDepth));
   CHECK((got.ep_attr.max_recv_iov >= 4 && got.ep_attr.max_request_iov >= 4));
   FAILS(dat_ep_query(ep, DAT_EP_FIELD_ALL, nullptr), DAT_INVALID_PARAMETER);

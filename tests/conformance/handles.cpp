@@ -194,7 +194,7 @@ TEST_CASE_METHOD(Pair, "every object has a type and a consumer context",
     OK(dat_set_consumer_context(objects[type], cookie_of(~std::uint64_t{0} - type)));
   }
   for (int type = 0; type < kTypes; ++type) {
-    if (!objects[type]) continue;
+    if (!objects[type] || (type == DAT_HANDLE_TYPE_CSP && dat1_lacks("CSPs"))) continue;
     DAT_HANDLE_TYPE reported{};
     OK(dat_get_handle_type(objects[type], &reported));
     OK(dat_get_consumer_context(objects[type], &context));

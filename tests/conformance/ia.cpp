@@ -51,12 +51,11 @@ TEST_CASE_METHOD(Adapter, "the attributes that programs read are usable", "[ia][
   CHECK(std::min(limits.max_message_size, limits.max_rdma_size) >= (8U << 20));
   CHECK(std::min({limits.max_eps, limits.max_evds, limits.max_lmrs, limits.max_pzs}) >= 1000);
   CHECK(std::min(limits.max_rdma_read_per_ep_in, limits.max_rdma_read_per_ep_out) >= 4);
-  CHECK(limits.extension_supported == DAT_EXTENSION_IB);
-  CHECK(limits.extension_version == DAT_IB_EXTENSION_VERSION);
   CHECK((limits.max_srqs > 0) == (provider.srq_supported == DAT_TRUE));
 
   CHECK(std::string(provider.provider_name) == ia_name());
-  CHECK((provider.dapl_version_major == 2 && provider.dapl_version_minor == 0));
+  CHECK(provider.dapl_version_major == (kThroughDat1 ? 1 : 2));
+  CHECK(provider.dapl_version_minor == (kThroughDat1 ? 2 : 0));
   CHECK(provider.max_private_data_size >= 56);
   CHECK(provider.ep_creator == DAT_PSP_CREATES_EP_IFASKED);
   CHECK(provider.iov_ownership_on_return == DAT_IOV_CONSUMER);
@@ -65,7 +64,11 @@ TEST_CASE_METHOD(Adapter, "the attributes that programs read are usable", "[ia][
   CHECK(named("DAT_IB_DEVICE_NAME") == limits.adapter_name);
   CHECK(named("DAT_IB_PORT_STATUS") == "ACTIVE");
   CHECK(std::stoi(named("DAT_IB_TRANSPORT_MTU")) >= 256);
-  CHECK((has("DAT_IB_RDMA_READ") && has("DAT_EXTENSION_INTERFACE") && has(DAT_IB_ATTR_COUNTERS)));
+  CHECK(has("DAT_IB_RDMA_READ"));
+  if (dat1_lacks("extensions")) return;
+  CHECK(limits.extension_supported == DAT_EXTENSION_IB);
+  CHECK(limits.extension_version == DAT_IB_EXTENSION_VERSION);
+  CHECK((has("DAT_EXTENSION_INTERFACE") && has(DAT_IB_ATTR_COUNTERS)));
 }
 
 TEST_CASE_METHOD(Adapter, "a graceful close is refused while any object remains",

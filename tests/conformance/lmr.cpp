@@ -159,7 +159,7 @@ TEST_CASE_METHOD(ConnectedPair, "an LMR of type SHARED_VIRTUAL stays shared", "[
   CHECK(alias.holds(0, alias.size, region.rmr_context));
 }
 
-TEST_CASE_METHOD(ConnectedPair, "a zero-based LMR is addressed from 0", "[lmr]") {
+TEST_CASE_METHOD(ConnectedPair, "a zero-based LMR is addressed from 0", "[lmr][dat2]") {
   Memory region = server.allocate(2 * kPage);
   const DAT_RETURN code =
       create_lmr(server, DAT_MEM_TYPE_VIRTUAL, {.for_va = region.bytes}, region, DAT_VA_TYPE_ZB);

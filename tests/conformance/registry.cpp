@@ -91,7 +91,7 @@ TEST_CASE("dat_ia_openv checks its arguments", "[registry]") {
   OK(try_open(ia_name()));
 }
 
-TEST_CASE("a provider registers once and is removed once", "[registry]") {
+TEST_CASE("a provider registers once and is removed once", "[registry][dat2]") {
   static DAT_PROVIDER table{};
   const DAT_PROVIDER_INFO info{"conformance-provider", 2, 0, DAT_FALSE};
   table.device_name = "conformance-provider";
@@ -104,7 +104,7 @@ TEST_CASE("a provider registers once and is removed once", "[registry]") {
   FAILS(dat_registry_remove_provider(&table, &info), DAT_PROVIDER_NOT_FOUND);
 }
 
-TEST_CASE("dat_registry_providers_related answers for known names only", "[registry]") {
+TEST_CASE("dat_registry_providers_related answers for known names only", "[registry][dat2]") {
   char unknown[] = "no-such-adapter";
   auto relationship = DAT_HA_EXTENSION_BASE;
   OK(dat_registry_providers_related(ia_name(), ia_name(), &relationship));
@@ -114,7 +114,7 @@ TEST_CASE("dat_registry_providers_related answers for known names only", "[regis
   FAILS(dat_registry_providers_related(ia_name(), ia_name(), nullptr), DAT_INVALID_PARAMETER);
 }
 
-TEST_CASE("dat_strerror names every type and subtype", "[registry]") {
+TEST_CASE("dat_strerror names every type and subtype", "[registry][dat2]") {
   const char* type = nullptr;
   const char* subtype = nullptr;
   OK(dat_strerror(DAT_CLASS_ERROR | DAT_INVALID_HANDLE | DAT_INVALID_HANDLE_EP, &type, &subtype));
@@ -133,7 +133,7 @@ TEST_CASE("dat_strerror names every type and subtype", "[registry]") {
 }
 
 TEST_CASE("the unversioned libdat2.so opens locally, with symbols of version DAT_2.0",
-          "[registry][consumers]") {
+          "[registry][consumers][dat2]") {
   std::string path = built_library();
   path.replace(path.rfind('/') + 1, std::string::npos, "libdat2.so");
   void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);

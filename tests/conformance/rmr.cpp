@@ -199,7 +199,7 @@ TEST_CASE_METHOD(Windows, "dat_rmr_bind checks its arguments and the endpoint's 
   FAILS(bind_to(server.enroll(hidden, server.make_pz(), kLocalRights)), DAT_PROTECTION_VIOLATION);
   Memory mistyped = hidden;
   mistyped.lmr = server.pz;
-  FAILS(bind_to(mistyped), DAT_INVALID_HANDLE);
+  if (!dat1_lacks("LMR handle in a bind")) FAILS(bind_to(mistyped), DAT_INVALID_HANDLE);
 
   disconnect();
   OK(bind_to(hidden));
@@ -245,7 +245,7 @@ TEST_CASE_METHOD(Windows, "a send cannot invalidate an LMR", "[rmr][protection]"
 }
 
 TEST_CASE_METHOD(Windows, "a read can land in an RMR, or in an LMR named by its remote context",
-                 "[rmr]") {
+                 "[rmr][dat2]") {
   client.memory.fill(0, kWindowLength, 3);
   const auto read_to = [this](const Memory& sink, std::size_t offset, std::size_t room) {
     const DAT_RMR_TRIPLET to = sink.remote(offset, room);

@@ -160,7 +160,7 @@ TEST_CASE_METHOD(Pair, "a request handed off arrives at the other service point"
   exchange();
 }
 
-TEST_CASE_METHOD(Pair, "a CSP listens on its address's port, for a common connect", "[csp]") {
+TEST_CASE_METHOD(Pair, "a CSP listens on its address's port, for a common connect", "[csp][dat2]") {
   Destination to = server.with_port(server.unused_qualifier());
   const int domain = to.pointer()->sa_family;
   DAT_CSP_HANDLE csp = nullptr;

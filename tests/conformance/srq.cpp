@@ -39,7 +39,7 @@ struct Shared : Pair {
   std::uint64_t reap(int which, std::uint64_t seed = 0) const {
     const Completion got =
         expect_event(evds[which], DAT_DTO_COMPLETION_EVENT).event_data.dto_completion_event_data;
-    EXPECT(got.status == DAT_DTO_SUCCESS && got.operation == DAT_DTO_RECEIVE);
+    EXPECT(got.status == DAT_DTO_SUCCESS && completes(got, DAT_DTO_RECEIVE));
     EXPECT(got.ep_handle == passive[which] && got.transfered_length == 40);
     EXPECT(server.memory.holds(64 * got.user_cookie.as_64, 40, seed));
     return got.user_cookie.as_64;

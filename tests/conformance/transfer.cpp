@@ -19,7 +19,7 @@ bool holds_only(const Memory& memory, std::size_t offset, std::size_t length, st
 void check_completion(const Completion& completion, DAT_EP_HANDLE ep, DAT_DTOS operation,
                       std::size_t length) {
   CHECK(completion.ep_handle == ep);
-  CHECK(completion.operation == operation);
+  CHECK(completes(completion, operation));
   CHECK(completion.transfered_length == length);
 }
 

@@ -1,0 +1,3 @@
+#include "tests/conformance/version.hpp"
+
+const bool conformance::kThroughDat1 = false;
