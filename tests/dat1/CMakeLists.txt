@@ -39,4 +39,6 @@ set_tests_properties(dat1.loading PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 120)
 
 if(TARGET daplofa)
   opendat_add_guest_test(NAME dat1.verbs COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/on-verbs ${PROJECT_BINARY_DIR})
+  opendat_add_guest_test(NAME dat1.posts_on_verbs COMMAND $<TARGET_FILE:dat1_test> [posts] ANY_DEVICE
+    ENVIRONMENT CONFORMANCE_IA=lab-cma)
 endif()

@@ -45,7 +45,7 @@ COUNTED(realloc, "__libc_realloc", (void* old, std::size_t size), (old, size))
 COUNTED(aligned_alloc, "__libc_memalign", (std::size_t align, std::size_t size), (align, size))
 #endif
 
-TEST_CASE_METHOD(Pair, "a post allocates nothing, with one segment or with the most") {
+TEST_CASE_METHOD(Pair, "a post allocates nothing, with one segment or with the most", "[posts]") {
   if (kSanitized) return skip("a sanitizer has the allocator");
   const long at_start = allocations;
   client.make_pz();
@@ -58,7 +58,7 @@ TEST_CASE_METHOD(Pair, "a post allocates nothing, with one segment or with the m
   client.replace_ep(wide);
   server.replace_ep(wide);
   connect();
-  DAT_SRQ_ATTR shared{1, most, 0};
+  DAT_SRQ_ATTR shared{1, std::min(count, 16), 0};  // no attribute gives this limit
   DAT_SRQ_HANDLE srq = nullptr;
   OK(dat_srq_create(server.ia, server.pz, &shared, &srq));
   const auto segments_of = [&](const Memory& memory, std::size_t start) {
@@ -91,7 +91,8 @@ TEST_CASE_METHOD(Pair, "a post allocates nothing, with one segment or with the m
   CHECK(without_allocating(V1(dat_ep_post_rdma_read), client.ep, count, sink.data(), kCookie,
                            &target, kNoFlags));
   expect_done(client.requests, 0);
-  CHECK(without_allocating(V1(dat_srq_post_recv), srq, count, received.data(), kCookie));
+  CHECK(without_allocating(V1(dat_srq_post_recv), srq, shared.max_recv_iov, received.data(),
+                           kCookie));
   CHECK(without_allocating(V1(dat_ep_post_recv), server.ep, count, received.data(), kCookie,
                            kNoFlags));
   CHECK(
