@@ -34,6 +34,13 @@ class Voucher {
   pthread_mutex_t& life_;
 };
 
+// Holds each thread's id; a forked child has another. Not thread_local, whose first use in a
+// loaded library allocates, and aborts if it cannot.
+pthread_key_t id_key;
+const bool has_id_key =
+    pthread_key_create(&id_key, nullptr) == 0 &&
+    pthread_atfork(nullptr, nullptr, [] { pthread_setspecific(id_key, nullptr); }) == 0;
+
 }  // namespace
 
 void vouch_for_process(Mapping life) { thread_local const Voucher voucher(std::move(life)); }
@@ -45,7 +52,6 @@ void PeerMemory::open(int key_table, SessionMemory& session, Role role, pid_t pr
   own_ = &session.sides[role];
   peer_ = &session.sides[opposite(role)];
   process_ = copy_target_ = process;
-  own_process_ = getpid();
 }
 
 // A key that the table's growth has moved is not found until this. Returns whether it had grown.
@@ -90,13 +96,13 @@ bool PeerMemory::aim_at_service_thread() {
   return true;
 }
 
-pid_t PeerMemory::calling_thread() const {
-  // A forked child inherits this from its parent's thread.
-  thread_local struct { pid_t process, thread; } known{};
-  if (known.process != own_process_) [[unlikely]] {
-    known = {own_process_, static_cast<pid_t>(syscall(SYS_gettid))};
+pid_t PeerMemory::calling_thread() {
+  auto id = has_id_key ? reinterpret_cast<std::intptr_t>(pthread_getspecific(id_key)) : 0;
+  if (id == 0) [[unlikely]] {
+    id = syscall(SYS_gettid);
+    if (has_id_key) pthread_setspecific(id_key, reinterpret_cast<void*>(id));
   }
-  return known.thread;
+  return static_cast<pid_t>(id);
 }
 
 long PeerMemory::transfer(Direction direction, std::span<const iovec> local,

@@ -103,7 +103,7 @@ class PeerMemory {
     Hold(PeerMemory& peer, const Gate& gate, std::uint32_t key, const FilePlace& place = {})
         : copier_(peer.own_->copier) {
       copier_.in_file.store(place.access, std::memory_order_relaxed);
-      copier_.thread.store(peer.calling_thread(), std::memory_order_relaxed);
+      copier_.thread.store(calling_thread(), std::memory_order_relaxed);
       copier_.target.store(std::uint64_t{gate.channel} << 32 | key, std::memory_order_release);
       // Either we see the revocation, or the peer sees the target.
       std::atomic_thread_fence(std::memory_order_seq_cst);
@@ -163,7 +163,7 @@ class PeerMemory {
   bool follow_growth();
   bool alive() const { return keys_->owner_lives(); }
   bool aim_at_service_thread();
-  pid_t calling_thread() const;
+  static pid_t calling_thread();
   long transfer(Direction direction, std::span<const iovec> local, const iovec& remote) const;
   void set_allowed(Direction direction, bool allowed);
   std::byte* map_pages(std::uint32_t key, std::uint64_t offset, std::uint64_t size);
@@ -174,7 +174,6 @@ class PeerMemory {
   SessionSide* peer_ = nullptr;
   pid_t process_ = 0;
   pid_t copy_target_ = 0;  // that process, or a thread of it
-  pid_t own_process_ = 0;
   std::array<bool, 2> allowed_{};
 
   Mapping key_mapping_;
