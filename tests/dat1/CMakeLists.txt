@@ -7,7 +7,10 @@ add_executable(dat1_test limits_test.cpp translation_test.cpp)
 opendat_export_headers(dat1_test)
 target_include_directories(dat1_test PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(dat1_test PRIVATE dat1_caller dat_fixture test_main)
-opendat_add_soft_tests(dat1 $<TARGET_FILE:dat1_test>)
+opendat_add_soft_test(dat1.calls $<TARGET_FILE:dat1_test>)
+# Not with shared pages, where the first access to a peer's region maps it and records that.
+opendat_add_soft_test(dat1.posts_on_rings DAPL_SOFT_CMA=0 $<TARGET_FILE:dat1_test> [posts])
+opendat_add_soft_test(dat1.posts_on_tcp DAPL_SOFT_TRANSPORT=tcp $<TARGET_FILE:dat1_test> [posts])
 
 if(OPENDAT_SANITIZE)
   return()
