@@ -1,4 +1,5 @@
 opendat_add_layer(dapl_support
+  areas.cpp
   cluster_network.cpp
   descriptor.cpp
   event_loop.cpp

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <optional>
 #include <string>
 
 #include "dapl/core/error.hpp"
@@ -17,6 +18,11 @@ namespace {
 // Reading the kernel's figures costs little beside pinning this much.
 constexpr std::uint64_t kShortestChecked = 64 << 20;
 constexpr std::uint64_t kKib = 1024;
+
+struct AddressRange {
+  std::uintptr_t begin;
+  std::uintptr_t end;
+};
 
 struct Headroom {
   std::uint64_t total = UINT64_MAX;
@@ -68,12 +74,22 @@ void narrow_to_cgroup(Headroom& room, const Hierarchy& files, const std::string&
   room.free = std::min(room.free, *limit - std::min(*limit, used - std::min(used, evictable)));
 }
 
+// Before Linux 3.14 the kernel gives only the parts.
+std::optional<std::uint64_t> available_kib(const std::string& meminfo) {
+  if (const auto estimate = figure_in(meminfo, "MemAvailable:")) return estimate;
+  std::optional<std::uint64_t> sum = figure_in(meminfo, "MemFree:");
+  for (const char* evictable : {"Active(file):", "Inactive(file):", "SReclaimable:"}) {
+    if (sum) *sum += figure_in(meminfo, evictable).value_or(0);
+  }
+  return sum;
+}
+
 Headroom find_headroom() {
   const std::string host = "/proc/meminfo";
   const std::uint64_t free_swap = figure_in(host, "SwapFree:").value_or(0) * kKib;
   Headroom room;
   if (const auto total = figure_in(host, "MemTotal:")) room.total = *total * kKib;
-  if (const auto free = figure_in(host, "MemAvailable:")) room.free = *free * kKib + free_swap;
+  if (const auto free = available_kib(host)) room.free = *free * kKib + free_swap;
   for_each_line("/proc/self/cgroup", [&](std::string_view line) {
     for (const Hierarchy& files : kHierarchies) {
       const std::size_t mark = line.find(files.mark);
@@ -109,6 +125,18 @@ std::uint64_t absent_bytes(AddressRange range, std::uint64_t enough) {
 bool draws_on_host_memory(std::string_view flags) {
   const auto has = [&](const char* flag) { return flags.find(flag) != std::string_view::npos; };
   return (has(" rd") || has(" wr")) && !has(" ht") && !has(" io") && !has(" pf") && !has(" mm");
+}
+
+// Of the first line that smaps has for each mapping.
+std::optional<AddressRange> mapping_of(std::string_view line) {
+  AddressRange range{};
+  const char* const end = line.data() + line.size();
+  const auto [dash, error] = std::from_chars(line.data(), end, range.begin, 16);
+  if (error != std::errc() || dash == end || *dash != '-' ||
+      std::from_chars(dash + 1, end, range.end, 16).ec != std::errc()) {
+    return std::nullopt;
+  }
+  return range;
 }
 
 bool fits(AddressRange range, const Headroom& room) {

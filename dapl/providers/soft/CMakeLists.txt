@@ -1,5 +1,4 @@
 opendat_add_layer(dapl_soft
-  areas.cpp
   completion_queue.cpp
   key_table.cpp
   mapping.cpp

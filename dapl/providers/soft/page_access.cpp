@@ -67,7 +67,7 @@ bool touch_page(std::uint64_t page, PageAccess access) {
 }
 
 bool is_accessible(const PageRange& pages, PageAccess access) {
-  const support::Descriptor list = open_area_list();
+  const support::Descriptor list(support::open_area_list());
   if (!list) return is_accessible_by_trial(pages, access);
   try {
     return is_listed_as_accessible(list, pages, access);

@@ -151,7 +151,7 @@ PageFile::PageFile() : size_(largest_file()), file_(create_sealed_memory(kPagesN
 template <typename Visit>
 void PageFile::for_each_area(std::uint64_t slot, Visit visit) {
   std::size_t count = 0;
-  AreaReader areas(area_list_);
+  support::AreaReader areas(area_list_.get());
   while (const std::optional<Area> area = areas.next()) {
     if (!holds_moved_pages(*area)) continue;
     ++count;

@@ -63,7 +63,7 @@ class PageFile {
 
   std::uint64_t size_;
   support::Descriptor file_;
-  support::Descriptor area_list_ = open_area_list();
+  support::Descriptor area_list_{support::open_area_list()};
   std::uint64_t inode_ = 0;
   std::uint64_t next_slot_ = kSlotSize;
   std::set<std::uint64_t> used_slots_;

@@ -2,10 +2,12 @@
 
 #include <pthread.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 
 #include <atomic>
+#include <system_error>
 
-#include "dapl/providers/ibverbs/kernel_files.hpp"
+#include "support/areas.hpp"
 #include "support/inheritance.hpp"
 
 namespace dapl::ibverbs::cm {
@@ -16,14 +18,21 @@ constinit std::atomic<unsigned> uninherited_contexts{0};
 // Blank pages take their place, since the child's other libraries may yet touch or unmap them.
 void drop_device_mappings() {
   if (uninherited_contexts.exchange(0) == 0) return;
-  for_each_line("/proc/self/maps", [](std::string_view line) {
-    if (line.find(" /dev/infiniband/uverbs") == std::string_view::npos) return;
-    if (const std::optional<AddressRange> mapping = mapping_of(line)) {
-      static_cast<void>(mmap(reinterpret_cast<void*>(mapping->begin), mapping->end - mapping->begin,
+  // No Descriptor, whose lock the fork may still hold.
+  const int list = support::open_area_list();
+  if (list < 0) return;
+  try {
+    support::AreaReader areas(list);
+    while (const std::optional<support::Area> area = areas.next()) {
+      if (!area->name.starts_with("/dev/infiniband/uverbs")) continue;
+      static_cast<void>(mmap(reinterpret_cast<void*>(area->range.begin), area->range.size(),
                              PROT_READ | PROT_WRITE,
                              MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0));
     }
-  });
+  } catch (const std::system_error&) {
+    // The mappings that are left go with the child's exec or exit.
+  }
+  syscall(SYS_close, list);
 }
 
 [[gnu::constructor]] void watch_for_forks() {

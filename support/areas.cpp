@@ -1,15 +1,18 @@
-#include "dapl/providers/soft/areas.hpp"
+#include "support/areas.hpp"
 
 #include <fcntl.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
 #include <stdexcept>
 
-namespace dapl::soft {
+#include "support/descriptor.hpp"
+
+namespace support {
 namespace {
 
 // PROCMAP_QUERY of Linux 6.11, which older headers lack.
@@ -38,8 +41,8 @@ constexpr unsigned long kQueryArea = _IOWR('f', 17, AreaQuery);
 
 }  // namespace
 
-support::Descriptor open_area_list() {
-  return support::Descriptor(open("/proc/self/maps", O_RDONLY | O_CLOEXEC));
+int open_area_list() {
+  return static_cast<int>(syscall(SYS_openat, AT_FDCWD, "/proc/self/maps", O_RDONLY | O_CLOEXEC));
 }
 
 std::optional<Area> AreaReader::next() {
@@ -80,7 +83,7 @@ bool AreaReader::read_line() {
   line_ = {};
   for (std::size_t used = 0;;) {
     if (unread_.empty()) {
-      const ssize_t size = support::checked(pread(list_, block_.data(), block_.size(), position_),
+      const ssize_t size = checked(syscall(SYS_pread64, list_, block_.data(), block_.size(), position_),
                                             "reading /proc/self/maps");
       if (size == 0) return false;
       position_ += size;
@@ -112,4 +115,4 @@ std::optional<Area> AreaReader::parse_line() {
   return area;
 }
 
-}  // namespace dapl::soft
+}  // namespace support
