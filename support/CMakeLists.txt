@@ -5,10 +5,12 @@ opendat_add_layer(dapl_support
   event_loop.cpp
   inheritance.cpp
   interfaces.cpp
+  kernel.cpp
   lock.cpp
   lock_loans.cpp
   log.cpp
   log_outlets.cpp
+  random.cpp
   settings.cpp
   socket_address.cpp
   spelling.cpp)

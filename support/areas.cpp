@@ -83,8 +83,9 @@ bool AreaReader::read_line() {
   line_ = {};
   for (std::size_t used = 0;;) {
     if (unread_.empty()) {
-      const ssize_t size = checked(syscall(SYS_pread64, list_, block_.data(), block_.size(), position_),
-                                            "reading /proc/self/maps");
+      const ssize_t size =
+          checked(syscall(SYS_pread64, list_, block_.data(), block_.size(), position_),
+                  "reading /proc/self/maps");
       if (size == 0) return false;
       position_ += size;
       unread_ = {block_.data(), static_cast<std::size_t>(size)};

@@ -35,8 +35,7 @@ int open_area_list();
 // has to read past the lower ones, and throws if there are more than `most_skipped`.
 class AreaReader {
  public:
-  explicit AreaReader(int list, std::uint64_t from = 0,
-                      std::uint64_t most_skipped = UINT64_MAX)
+  explicit AreaReader(int list, std::uint64_t from = 0, std::uint64_t most_skipped = UINT64_MAX)
       : list_(list), from_(from), skips_left_(most_skipped) {}
 
   std::optional<Area> next();

@@ -29,13 +29,22 @@ inline constexpr int kTcpNotSentLowWater = 25;   // Linux 3.12
 inline constexpr int kIpBindAddressNoPort = 24;  // Linux 4.2
 inline constexpr int kAdvisePopulateWrite = 23;  // Linux 5.14
 
+// SOMAXCONN of Linux 5.4. The kernel cuts it down to net.core.somaxconn.
+inline constexpr int kLongestBacklog = 4096;
+
 // Commands of fcntl, and the seals: Linux 3.17.
 inline constexpr int kAddSeals = 1033;
 inline constexpr int kGetSeals = 1034;
 inline constexpr int kSealSeal = 0x01;
 inline constexpr int kSealShrink = 0x02;
 inline constexpr int kSealGrow = 0x04;
+inline constexpr int kSealWrite = 0x08;
 inline constexpr int kSealFutureWrite = 0x10;  // Linux 5.1
+
+// Linux 5.10. Before, a page that the kernel is writing for another process goes to a forked child
+// if the parent stores to it first, and the rest of that write with it. No call tells, so this goes
+// by the kernel's release.
+bool fork_keeps_pinned_pages();
 
 // These return what the system calls do, and none is a cancellation point.
 

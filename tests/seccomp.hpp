@@ -34,16 +34,19 @@ enum class Threads : unsigned { This = 0, All = SECCOMP_FILTER_FLAG_TSYNC };
   return filter_system_calls(threads, rules);
 }
 
+// Of its low half, in what a filter reads.
+inline unsigned place_of_argument(unsigned argument) {
+  return static_cast<unsigned>(offsetof(seccomp_data, args) + std::size_t{8} * argument +
+                               (std::endian::native == std::endian::big ? 4 : 0));
+}
+
 // Makes `call` fail with `error` on all threads, where the low half of an argument is `value`.
 [[nodiscard]] inline bool forbid_system_call_with(unsigned call, unsigned argument, unsigned value,
                                                   int error) {
-  const auto place =
-      static_cast<unsigned>(offsetof(seccomp_data, args) + std::size_t{8} * argument +
-                            (std::endian::native == std::endian::big ? 4 : 0));
   sock_filter rules[] = {
       BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
       BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 3),
-      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, place),
+      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, place_of_argument(argument)),
       BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, value, 0, 1),
       BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | static_cast<unsigned>(error)),
       BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),

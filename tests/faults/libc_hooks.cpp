@@ -20,10 +20,12 @@ struct SystemCall {
 constexpr SystemCall kSystemCalls[] = {
     {SYS_epoll_pwait, "SYS_epoll_pwait", EINTR},
     {SYS_getrandom, "SYS_getrandom", EINTR},
+    {SYS_memfd_create, "SYS_memfd_create"},
     {SYS_mmap, "SYS_mmap"},
     {SYS_openat, "SYS_openat", EMFILE},
     {SYS_pidfd_open, "SYS_pidfd_open", EMFILE},
     {SYS_ppoll, "SYS_ppoll", EINTR},
+    {SYS_pread64, "SYS_pread64"},
     {SYS_process_vm_readv, "SYS_process_vm_readv"},
     {SYS_process_vm_writev, "SYS_process_vm_writev"},
     {SYS_recvfrom, "SYS_recvfrom"},
@@ -50,7 +52,6 @@ HOOK(kLibc, mmap, -1)
 HOOK(kLibc, mremap, -1)
 HOOK(kLibc, mprotect, -1)
 HOOK_IF(true, kLibc, madvise, -1, EAGAIN)
-HOOK(kLibc, memfd_create, -1)
 HOOK(kLibc, ftruncate, -1)
 HOOK(kLibc, fallocate, -1)
 

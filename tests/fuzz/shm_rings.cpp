@@ -129,7 +129,7 @@ void reset(Lasting& lasting, bool shares_pages) {
   std::memset(static_cast<void*>(&lasting.channel), 0,
               offsetof(ChannelMemory, slots) + sizeof lasting.channel.slots);
   lasting.session.sides[kServer].pulls = 1;
-  lasting.published.life.__data.__lock = 1;
+  lasting.published.life = 1;
   lasting.published.mask = 0;
   const std::uint32_t key = lasting.open.region->remote_key();
   PublishedKeys::Entry& entry = lasting.published.entries[0];

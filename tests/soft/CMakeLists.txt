@@ -4,6 +4,7 @@ add_executable(soft_tests
   faults.cpp
   late_receives.cpp
   limits.cpp
+  old_kernels.cpp
   party.cpp
   registration.cpp
   revocation.cpp

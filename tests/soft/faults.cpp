@@ -83,7 +83,7 @@ TEST_CASE("a send to a client that gives up before it sees the accept is not los
   CHECK((arrived || party.next_request().status != DAT_DTO_SUCCESS));
 }
 
-TEST_CASE("a send that succeeded arrives although its receiver disconnects at once") {
+TEST_CASE("a send that succeeded arrives although its receiver disconnects at once", "[any-link]") {
   const std::size_t size = GENERATE(std::size_t{8}, 20000, kMiB);
   CAPTURE(size);
   Child child([size](const Line& line) {
@@ -100,7 +100,8 @@ TEST_CASE("a send that succeeded arrives although its receiver disconnects at on
   CHECK(child.succeeds());
 }
 
-TEST_CASE("a send that succeeded arrives although a request of its receiver fails", "[once]") {
+TEST_CASE("a send that succeeded arrives although a request of its receiver fails",
+          "[once][new-kernel]") {
   // The receiver is the sender's parent, since Yama lets it reach its child.
   Child receiver([](const Line&) {
     Child sender([](const Line& line) {
@@ -135,7 +136,7 @@ TEST_CASE("a send that succeeded arrives although a request of its receiver fail
   CHECK(receiver.succeeds());
 }
 
-TEST_CASE("a killed peer breaks the connection, and all work is flushed in order") {
+TEST_CASE("a killed peer breaks the connection, and all work is flushed in order", "[any-link]") {
   const bool leaves_a_child = GENERATE(false, true);
   CAPTURE(leaves_a_child);
   Child child([leaves_a_child](const Line& line) {
@@ -168,7 +169,7 @@ TEST_CASE("a killed peer breaks the connection, and all work is flushed in order
   CHECK(party.next_receive().status == DAT_DTO_ERR_FLUSHED);
 }
 
-TEST_CASE("a stopped peer delays work, and loses none") {
+TEST_CASE("a stopped peer delays work, and loses none", "[any-link]") {
   Child child([](const Line& line) {
     const Party party(line, Role::Server);
     for (int i = 0; i < kDepth; ++i) party.endpoint.receive(party.buffer.segment(0, 9000));
@@ -186,7 +187,7 @@ TEST_CASE("a stopped peer delays work, and loses none") {
   CHECK(child.succeeds());
 }
 
-TEST_CASE("ordinary memory is reached while its owner is stopped", "[one-copy]") {
+TEST_CASE("ordinary memory is reached while its owner is stopped", "[one-copy][new-kernel]") {
   // The parent is the initiator, since Yama lets it reach its child.
   Child child([](const Line& line) {
     const Party party(line, Role::Server);
@@ -218,7 +219,7 @@ void write_forever(const Line& line, std::size_t size) {
   expect(party.next_connection_event() == DAT_CONNECTION_EVENT_BROKEN, "that breaks the writer");
 }
 
-TEST_CASE("nothing lands once dat_lmr_free has returned") {
+TEST_CASE("nothing lands once dat_lmr_free has returned", "[any-link]") {
   const Writer writer = GENERATE(Writer::Running, Writer::Stopped, Writer::Killed);
   const std::size_t size = GENERATE(std::size_t{4096}, 4 * kMiB);
   const unsigned trial = GENERATE(range(0U, 4U));
@@ -247,7 +248,8 @@ TEST_CASE("nothing lands once dat_lmr_free has returned") {
          std::memcmp(pages.start(), pages.start() + 1, size - 1) == 0));
 }
 
-TEST_CASE("a read that is stopped while its source is freed brings the right bytes, or fails") {
+TEST_CASE("a read that is stopped while its source is freed brings the right bytes, or fails",
+          "[any-link]") {
   const unsigned trial = GENERATE(range(0U, 4U));
   constexpr std::size_t kSize = 4 * kMiB;
   Child child([](const Line& line) {

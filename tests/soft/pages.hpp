@@ -7,7 +7,7 @@
 #include <csignal>
 #include <vector>
 
-#include "tests/seccomp.hpp"
+#include "tests/old_kernel.hpp"
 #include "tests/soft/party.hpp"
 
 namespace soft_test {
@@ -49,13 +49,7 @@ inline void stop_at_next_access(std::size_t size) {
   });
 }
 
-// As before Linux 5.14: no advice populates, and /proc/self/maps answers no ioctl.
-inline void act_as_old_kernel() {
-  expect(forbid_system_call_with(SYS_madvise, 2, MADV_POPULATE_READ, EINVAL) &&
-             forbid_system_call_with(SYS_madvise, 2, MADV_POPULATE_WRITE, EINVAL) &&
-             forbid_system_calls(Threads::All, {SYS_ioctl}, ENOTTY),
-         "the filters are installed");
-  expect(madvise(nullptr, 0, MADV_POPULATE_WRITE) != 0, "the filter works");
-}
+// No advice populates, and /proc/self/maps answers no ioctl.
+inline void act_as_old_kernel() { expect(pose_as(kRhel8), "the filter is in force"); }
 
 }  // namespace soft_test

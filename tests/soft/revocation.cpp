@@ -71,6 +71,7 @@ void write_slowly(const Line& line, milliseconds delay, bool dies) {
   });
   party.endpoint.write(party.buffer.segment(0, kTargetSize), target.segment(0, kTargetSize));
   pager.join();
+  party.next_request();
   _exit(0);
 }
 
@@ -106,6 +107,24 @@ TEST_CASE("a free that cannot see /proc ends when the copier dies", "[held-copy]
 
 TEST_CASE("a free never gives up on a copy that is under way", "[held-copy][slow]") {
   CHECK(nothing_lands(Blindness::NoDescriptors, milliseconds(11'000), false));
+}
+
+TEST_CASE("a fork of the target loses nothing of a write that is under way", "[held-copy]") {
+  CHECK(Child([](const Line&) {
+          Child writer([](const Line& line) { write_slowly(line, milliseconds(200), false); });
+          const Party party(writer.line(), Role::Server);
+          // The write ends inside the last page.
+          const std::span memory = map_pages(kTargetSize + kPage);
+          const std::span target = memory.subspan(8, kTargetSize);
+          const client::Region region(party.adapter, target);
+          writer.line().tell(region.remote());
+          writer.line().hear<char>();
+          const Child bystander([](const Line&) { pause(); });
+          memory.back() = std::byte{1};
+          writer.line().tell('.');
+          await_byte(&target.back(), std::byte{0xaa});
+          expect(std::ranges::count(target, std::byte{0xaa}) == kTargetSize, "all of it lands");
+        }).succeeds());
 }
 
 // Runs a traced child to the next start or end of a system call.

@@ -127,7 +127,7 @@ void converse(const Line& line, Role role, Shortage shortage) {
   line.meet();
 }
 
-TEST_CASE("a connection is made whatever shared memory lacks") {
+TEST_CASE("a connection is made whatever shared memory lacks", "[shortage]") {
   using enum Shortage;
   const Shortage shortage = GENERATE(NoMemfd, NoUnixSockets, FileSize, DescriptorsInFlight,
                                      Descriptors, AddressSpace, NoMappings);
@@ -181,7 +181,7 @@ TEST_CASE("a full backlog of the Unix socket fails no connection", "[once]") {
 }
 
 // Shared memory alone would need more than either limit, and TCP alone needs less.
-TEST_CASE("shared memory leaves TCP enough of a limit to take over", "[once]") {
+TEST_CASE("shared memory leaves TCP enough of a limit to take over", "[once][shortage]") {
   constexpr int kServicePoints = 60;
   const auto resource = GENERATE(RLIMIT_NOFILE, RLIMIT_AS);
   CAPTURE(resource);

@@ -77,7 +77,7 @@ void be_initiator(const Party& party, const Line& line) {
   line.meet();
 }
 
-TEST_CASE("a target that makes no DAT call gets every operation") {
+TEST_CASE("a target that makes no DAT call gets every operation", "[any-link]") {
   Child child([](const Line& line) { be_target(Party(line, Role::Server), line); });
   be_initiator(Party(child.line(), Role::Client), child.line());
   CHECK(child.succeeds());
@@ -99,7 +99,7 @@ TEST_CASE("a seccomp filter against cross-memory calls changes no result") {
   CHECK(child.succeeds());
 }
 
-TEST_CASE("whoever sees a message's last byte sees all of it") {
+TEST_CASE("whoever sees a message's last byte sees all of it", "[any-link]") {
   const bool sends = GENERATE(true, false);
   const std::size_t size = GENERATE(std::size_t{29}, 1000, 40003, kMiB + 5);
   CAPTURE(sends, size);

@@ -9,7 +9,6 @@
 
 #include "dapl/providers/soft/shm/layout.hpp"
 #include "tests/catch.hpp"
-#include "tests/seccomp.hpp"
 #include "tests/setting.hpp"
 #include "tests/soft/party.hpp"
 
@@ -45,7 +44,7 @@ void wait_as_server(const Line& line) {
   line.meet();
 }
 
-TEST_CASE("no holder of a key table can change it", "[once]") {
+TEST_CASE("no holder of a key table can change it", "[once][new-kernel]") {
   Child child(wait_as_server);
   const Party party(child.line(), Role::Client);
   const auto views = mappings_of("dapl-keys", "r--s");
@@ -61,24 +60,6 @@ TEST_CASE("no holder of a key table can change it", "[once]") {
   CHECK(pwrite(reopened.get(), "", 1, kUnused) < 0);
   CHECK(fallocate(reopened.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, kUnused, 1) != 0);
   CHECK(ftruncate(reopened.get(), kUnused) != 0);
-  child.line().meet();
-  CHECK(child.succeeds());
-}
-
-TEST_CASE("a kernel that cannot seal the key table keeps it private") {
-  Child child([](const Line& line) {
-    expect(forbid_system_call_with(SYS_fcntl, 2, F_SEAL_FUTURE_WRITE | F_SEAL_SEAL, EINVAL),
-           "a filter");
-    wait_as_server(line);
-  });
-  const Party party(child.line(), Role::Client);
-  client::Pattern{1}.fill(party.buffer.bytes(0, kMiB));
-  party.endpoint.write(party.buffer.segment(0, kMiB), party.remote.segment(0, kMiB));
-  party.endpoint.read(party.buffer.segment(kMiB, kMiB), party.remote.segment(0, kMiB));
-  for (int i = 0; i < 2; ++i) party.requests.complete("a transfer", kLimit);
-  client::Pattern{1}.verify(party.buffer.bytes(kMiB, kMiB), "what was read back");
-  CHECK(uses_shared_memory());
-  CHECK(mappings_of("dapl-keys", "r--s").empty());
   child.line().meet();
   CHECK(child.succeeds());
 }
@@ -101,8 +82,8 @@ TEST_CASE("a peer maps only the used part of the key table, and follows its grow
   for (auto& target : targets) target = child.line().hear<client::RemoteBuffer>();
   child.stop();
   for (const auto& target : targets) {
-    party.endpoint.write(party.buffer.segment(0, 1), target.segment(0, 1));
-    party.requests.complete("a write to a stopped peer", kLimit);
+    party.endpoint.read(party.buffer.segment(0, 1), target.segment(0, 1));
+    party.requests.complete("a read from a stopped peer", kLimit);
   }
   CHECK(mappings_of("dapl-keys", "r--s").at(0).size() < kMiB);
 }

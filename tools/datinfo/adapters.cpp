@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <cstdio>
 #include <span>
 #include <sstream>
 
@@ -19,6 +20,17 @@
 
 namespace datinfo {
 namespace {
+
+// In memory where the kernel can, since /tmp may be read-only.
+support::Descriptor create_nameless_file() {
+  support::Descriptor memory(support::kernel::memfd_create("output"));
+  if (memory) return memory;
+  std::FILE* const stream = std::tmpfile();
+  if (stream == nullptr) support::throw_errno("creating a file in /tmp");
+  support::Descriptor file(fcntl(fileno(stream), F_DUPFD_CLOEXEC, 3));
+  std::fclose(stream);
+  return file;
+}
 
 // Collects what the libraries print, to show it with the IA that it is about.
 class CapturedOutput {
@@ -42,8 +54,7 @@ class CapturedOutput {
   }
 
  private:
-  support::Descriptor file_{
-      support::checked(support::kernel::memfd_create("output"), "memfd_create")};
+  support::Descriptor file_ = create_nameless_file();
   support::Descriptor out_{fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3)};
   support::Descriptor error_{fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 3)};
 };

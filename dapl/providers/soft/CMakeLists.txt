@@ -9,6 +9,7 @@ opendat_add_layer(dapl_soft
   queue_pair.cpp
   shared_pages.cpp
   shared_queue.cpp
+  signpost.cpp
   sleepers.cpp
   socket_set.cpp)
 target_link_libraries(dapl_soft PUBLIC dapl_transport)

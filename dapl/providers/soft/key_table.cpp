@@ -4,13 +4,19 @@
 
 #include <system_error>
 
-#include "support/kernel.hpp"
+#include "dapl/providers/soft/signpost.hpp"
 #include "support/log.hpp"
+#include "support/random.hpp"
 
 namespace dapl::soft {
 namespace {
 
 constexpr std::uint32_t kFirstTableSize = 64;
+
+void fill(PublishedKeys::Entry& entry, std::uint32_t key, const Grant& grant) {
+  entry.grant = grant;
+  entry.key.store(key, std::memory_order_release);
+}
 
 }  // namespace
 
@@ -26,6 +32,12 @@ std::string_view describe(Refusal refusal) {
   return {};
 }
 
+template <typename Change>
+void KeyTable::change_both(Change change) {
+  change(*table_);
+  if (mirror_) change(*mirror_.as<PublishedKeys>());
+}
+
 KeyTable::KeyTable() : mask_(kFirstTableSize - 1) {
   try {
     publish();
@@ -34,22 +46,28 @@ KeyTable::KeyTable() : mask_(kFirstTableSize - 1) {
     mapping_ = Mapping(sizeof(PublishedKeys));
   }
   table_ = mapping_.as<PublishedKeys>();
-  table_->mask.store(mask_, std::memory_order_relaxed);
+  change_both([this](PublishedKeys& keys) { keys.mask.store(mask_, std::memory_order_relaxed); });
 }
 
 void KeyTable::publish() {
   support::Descriptor memory = create_fixed_memory("dapl-keys", sizeof(PublishedKeys));
-  Mapping whole(memory.get(), sizeof(PublishedKeys), PROT_READ | PROT_WRITE);
-  Mapping life(memory.get(), sizeof(pthread_mutex_t), PROT_READ | PROT_WRITE);
-  seal_against_writers(memory.get());
+  Mapping shared(memory.get(), sizeof(PublishedKeys), PROT_READ | PROT_WRITE);
+  Mapping life(memory.get(), 2 * kLargestPage, PROT_READ | PROT_WRITE);
+  life.unshare_from(kLargestPage);
+  if (seal_against_writers(memory.get())) {
+    mapping_ = std::move(shared);
+  } else {
+    mapping_ = Mapping(sizeof(PublishedKeys));
+    signpost_ = create_signpost(memory.get());
+    mirror_ = std::move(shared);
+  }
   memory_ = std::move(memory);
-  mapping_ = std::move(whole);
   life_ = std::move(life);
 }
 
 bool KeyTable::draw(std::uint32_t& key) {
   if (random_left_ == 0) {
-    if (support::kernel::getrandom(random_.data(), sizeof random_) != sizeof random_) return false;
+    if (!support::fill_randomly(random_.data(), sizeof random_)) return false;
     random_left_ = random_.size();
   }
   key = random_[--random_left_];
@@ -60,10 +78,9 @@ std::uint32_t KeyTable::insert(const Grant& grant) {
   if (count_ == kMaxKeys) return 0;
   if (count_ > mask_ / 2) grow();
   for (std::uint32_t key = 0; draw(key);) {
-    PublishedKeys::Entry& entry = table_->entries[key & mask_];
-    if (key == 0 || entry.key.load(std::memory_order_relaxed) != 0) continue;
-    entry.grant = grant;
-    entry.key.store(key, std::memory_order_release);
+    const std::uint32_t index = key & mask_;
+    if (key == 0 || table_->entries[index].key.load(std::memory_order_relaxed) != 0) continue;
+    change_both([&](PublishedKeys& keys) { fill(keys.entries[index], key, grant); });
     ++count_;
     return key;
   }
@@ -72,31 +89,38 @@ std::uint32_t KeyTable::insert(const Grant& grant) {
 
 void KeyTable::erase(std::uint32_t key) {
   if (find(key) == nullptr) return;
-  table_->entries[key & mask_].key.store(0, std::memory_order_relaxed);
+  change_both([&](PublishedKeys& keys) {
+    keys.entries[key & mask_].key.store(0, std::memory_order_relaxed);
+  });
   // Before the entry is reused, and before the look at what peers are copying.
   std::atomic_thread_fence(std::memory_order_seq_cst);
   --count_;
 }
 
 void KeyTable::set_paused(bool paused) {
-  table_->paused.store(paused ? 1 : 0, std::memory_order_release);
+  change_both(
+      [&](PublishedKeys& keys) { keys.paused.store(paused ? 1 : 0, std::memory_order_release); });
   std::atomic_thread_fence(std::memory_order_seq_cst);  // before the look at what peers are copying
+}
+
+void KeyTable::set_shared_offset(std::uint32_t key, std::uint64_t offset) {
+  change_both([&](PublishedKeys& keys) { keys.entries[key & mask_].grant.shared_offset = offset; });
 }
 
 // A peer that reads meanwhile may miss a key. It then leaves the check to this side.
 void KeyTable::grow() {
   const std::uint32_t size = mask_ + 1;
   for (std::uint32_t index = 0; index < size; ++index) {
-    PublishedKeys::Entry& entry = table_->entries[index];
+    const PublishedKeys::Entry& entry = table_->entries[index];
     const std::uint32_t key = entry.key.load(std::memory_order_relaxed);
     if ((key & size) == 0) continue;
-    PublishedKeys::Entry& moved = table_->entries[index + size];
-    moved.grant = entry.grant;
-    moved.key.store(key, std::memory_order_release);
-    entry.key.store(0, std::memory_order_relaxed);
+    change_both([&](PublishedKeys& keys) {
+      fill(keys.entries[index + size], key, entry.grant);
+      keys.entries[index].key.store(0, std::memory_order_relaxed);
+    });
   }
   mask_ |= size;
-  table_->mask.store(mask_, std::memory_order_relaxed);
+  change_both([this](PublishedKeys& keys) { keys.mask.store(mask_, std::memory_order_relaxed); });
   std::atomic_thread_fence(std::memory_order_seq_cst);
 }
 

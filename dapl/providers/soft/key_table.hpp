@@ -1,9 +1,9 @@
 // What each key of a device grants. Peers on the same host map the table and read it. They cannot
-// write it: where the kernel has no seal for that, it stays private.
+// write it: where the kernel has no seal for that, they get a mirror, which the device never reads.
 #pragma once
 
 #include <linux/futex.h>
-#include <pthread.h>
+#include <sys/types.h>
 
 #include <array>
 #include <atomic>
@@ -88,18 +88,20 @@ struct PublishedKeys {
   }
 
   // 0 once it has ended.
-  pid_t service_thread() const {
-    return __atomic_load_n(&life.__data.__lock, __ATOMIC_RELAXED) & FUTEX_TID_MASK;
-  }
+  pid_t service_thread() const { return life.load(std::memory_order_relaxed) & FUTEX_TID_MASK; }
   bool owner_lives() const { return service_thread() != 0; }
 
-  // The owner's service thread holds this robust mutex. The kernel marks it when the process exits
-  // or execs, which is before its id can name another process.
-  pthread_mutex_t life;
+  std::array<std::byte, kLargestPage - 16> padding;
   std::atomic<std::uint32_t> mask;
   std::atomic<std::uint32_t> paused;  // peers start no copy, and use the rings
+  // The first word of a robust mutex that the owner's service thread holds. The kernel marks it
+  // when the process exits or execs, which is before its id can name another process. It lies at
+  // the end of a page, so that the mutex's pointers can lie in a private one.
+  alignas(8) std::atomic<pid_t> life;
   alignas(64) std::array<Entry, kCapacity> entries;
 };
+
+static_assert(offsetof(PublishedKeys, entries) == kLargestPage);
 
 class KeyTable {
  public:
@@ -108,8 +110,10 @@ class KeyTable {
   KeyTable();
 
   bool published() const { return static_cast<bool>(memory_); }
-  int descriptor() const { return memory_.get(); }
-  // Once, if published: a writable mapping of PublishedKeys::life that may outlive the table.
+  // For peers: the table, or a signpost to its mirror.
+  int descriptor() const { return signpost_ ? signpost_.get() : memory_.get(); }
+  // Once, if published: a writable mapping of the start of what peers read, which may outlive the
+  // table. What follows the page of PublishedKeys::life is private.
   Mapping take_life() { return std::move(life_); }
 
   // Returns the new key, or 0 if the table is full. Does not allocate.
@@ -117,8 +121,10 @@ class KeyTable {
   // Ignores a key that is not there.
   void erase(std::uint32_t key);
   void set_paused(bool paused);
+  // For a key that is there.
+  void set_shared_offset(std::uint32_t key, std::uint64_t offset);
 
-  // Valid until the next insert or erase.
+  // Valid until the next insert or erase. Peers may miss what is changed through it.
   Grant* find(std::uint32_t key) const {
     PublishedKeys::Entry& entry = table_->entries[key & mask_];
     return entry.key.load(std::memory_order_relaxed) == key && key != 0 ? &entry.grant : nullptr;
@@ -138,9 +144,13 @@ class KeyTable {
   void publish();
   bool draw(std::uint32_t& key);
   void grow();
+  template <typename Change>
+  void change_both(Change change);
 
   support::Descriptor memory_;
+  support::Descriptor signpost_;
   Mapping life_;
+  Mapping mirror_;
   Mapping mapping_;
   PublishedKeys* table_ = nullptr;
   std::uint32_t mask_;

@@ -43,9 +43,12 @@ support::Descriptor create_sealed_memory(const char* name, std::size_t size) {
   return memory;
 }
 
-void seal_against_writers(int memory) {
-  support::checked(fcntl(memory, kernel::kAddSeals, kernel::kSealFutureWrite | kernel::kSealSeal),
-                   "sealing shared memory against writes");
+bool seal_against_writers(int memory) {
+  if (fcntl(memory, kernel::kAddSeals, kernel::kSealFutureWrite | kernel::kSealSeal) == 0) {
+    return true;
+  }
+  support::checked(fcntl(memory, kernel::kAddSeals, kernel::kSealSeal), "sealing shared memory");
+  return false;
 }
 
 // A file of huge pages takes seals too, but a hole in it can fault.
@@ -92,6 +95,13 @@ bool Mapping::extend(std::size_t size) {
   base_ = base;
   size_ = size;
   return true;
+}
+
+void Mapping::unshare_from(std::size_t offset) {
+  void* const rest = mmap(as<std::byte>() + offset, size_ - offset, PROT_READ | PROT_WRITE,
+                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+  if (rest == MAP_FAILED) support::throw_errno("mapping memory (see vm.max_map_count)");
+  madvise(rest, size_ - offset, MADV_DONTFORK);
 }
 
 Mapping::~Mapping() {

@@ -9,6 +9,8 @@
 
 namespace dapl::soft {
 
+inline constexpr std::size_t kLargestPage = 65536;
+
 // The size for a sparse file that should never run out.
 std::uint64_t largest_file();
 
@@ -17,8 +19,8 @@ support::Descriptor create_sealed_memory(const char* name, std::size_t size);
 // The same, but it awaits one more seal.
 support::Descriptor create_fixed_memory(const char* name, std::size_t size);
 // From now on only the mappings that exist can change it, however another process reopens or maps
-// it. Throws before Linux 5.1.
-void seal_against_writers(int memory);
+// it. Before Linux 5.1 it only admits no further seal, and returns false.
+bool seal_against_writers(int memory);
 
 // Throws unless `memory` holds the whole range, and no holder can make an access to it fault.
 void require_sealed(int memory, std::uint64_t offset, std::uint64_t size);
@@ -46,6 +48,9 @@ class Mapping {
   // It may move. The file must hold `size`. Returns false, with nothing changed, if there is no
   // room.
   bool extend(std::size_t size);
+
+  // From `offset` on, it becomes zeroed memory of this process alone.
+  void unshare_from(std::size_t offset);
 
   explicit operator bool() const { return base_ != nullptr; }
   template <typename Layout>

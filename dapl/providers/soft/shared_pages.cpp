@@ -98,8 +98,8 @@ void SharedPages::remove(std::uint64_t slot) {
 
 // The key may be gone, since a free erases it first.
 void SharedPages::publish(std::uint32_t key, std::uint64_t slot, std::uint64_t offset) {
-  Grant* const grant = memory_.keys.find(key);
-  if (grant != nullptr && grant->shared_offset == slot) grant->shared_offset = offset;
+  const Grant* const grant = memory_.keys.find(key);
+  if (grant != nullptr && grant->shared_offset == slot) memory_.keys.set_shared_offset(key, offset);
 }
 
 bool SharedPages::is_exposed(const PageRange& in_file) const {

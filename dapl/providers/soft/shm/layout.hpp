@@ -10,17 +10,17 @@
 #include <cstdint>
 
 #include "dapl/providers/soft/link.hpp"
+#include "dapl/providers/soft/mapping.hpp"
 
 namespace dapl::soft::shm {
 
 // Part of the socket's name, so devices that differ in it meet over TCP.
-inline constexpr unsigned kLayoutVersion = 2;
+inline constexpr unsigned kLayoutVersion = 3;
 
 using Counter = std::atomic<std::uint32_t>;
 
 // Words with different writers lie this far apart, because CPUs fetch cache lines in pairs.
 inline constexpr std::size_t kApart = 128;
-inline constexpr std::size_t kLargestPage = 65536;
 
 enum Role : std::uint8_t { kClient, kServer };
 inline Role opposite(Role role) { return role == kClient ? kServer : kClient; }
@@ -159,6 +159,7 @@ struct SessionSide {
   std::uint32_t observes;     // it can watch the other's threads, and so revoke their copies
   std::uint64_t secret_at;  // the address of Host::secret, or 0 if it admits no cross-memory calls
 
+  Counter holds_lock;  // on the session's file, until it exits or execs
   Counter sent_keys;
   std::atomic<std::uint64_t> proof;     // the other's secret, which shows the right to reach it
   Counter pulls;                        // it can read the other's memory

@@ -11,6 +11,7 @@
 
 #include "dapl/providers/soft/shm/layout.hpp"
 #include "support/abstract_address.hpp"
+#include "support/kernel.hpp"
 
 namespace dapl::soft::shm {
 namespace {
@@ -50,7 +51,7 @@ std::string socket_name(const support::SocketAddress& address) {
 
 support::Descriptor listen_locally(const std::string& name) {
   support::Descriptor socket = open_named(name, bind);
-  if (socket) support::checked(listen(socket.get(), SOMAXCONN), "listen");
+  if (socket) support::checked(listen(socket.get(), support::kernel::kLongestBacklog), "listen");
   return socket;
 }
 

@@ -1,5 +1,6 @@
 #include "dapl/providers/soft/shm/peer_memory.hpp"
 
+#include <pthread.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -7,6 +8,7 @@
 #include <cerrno>
 
 #include "dapl/providers/soft/page_file.hpp"
+#include "support/kernel.hpp"
 
 namespace dapl::soft::shm {
 namespace {
@@ -14,10 +16,17 @@ namespace {
 // Each costs one of the process's mappings. Further regions are reached by the other paths.
 constexpr std::size_t kMostMappedRegions = 4096;
 
+// Only its first word and a count that it does not use lie in the page that peers see.
+static_assert(offsetof(pthread_mutex_t, __data.__lock) == 0 &&
+              offsetof(pthread_mutex_t, __data.__owner) >=
+                  kLargestPage - offsetof(PublishedKeys, life));
+
 class Voucher {
  public:
   explicit Voucher(Mapping life)
-      : mapping_(std::move(life)), life_(mapping_.as<PublishedKeys>()->life) {
+      : mapping_(std::move(life)),
+        life_(*reinterpret_cast<pthread_mutex_t*>(mapping_.as<std::byte>() +
+                                                  offsetof(PublishedKeys, life))) {
     pthread_mutexattr_t attributes;
     pthread_mutexattr_init(&attributes);
     pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
@@ -79,7 +88,8 @@ void PeerMemory::probe() {
   }
   own_->proof.store(secret);
   set_allowed(Direction::FromPeer, true);
-  set_allowed(Direction::ToPeer, true);
+  // A read is safe from a fork of the peer on any kernel: both pages have the same bytes.
+  set_allowed(Direction::ToPeer, support::kernel::fork_keeps_pinned_pages());
 }
 
 void PeerMemory::set_allowed(Direction direction, bool allowed) {

@@ -61,13 +61,6 @@ flock lock_of(Role role) {
   return lock;
 }
 
-// A process does not see its own locks.
-bool is_seen_gone(const PeerProcess& process) {
-  flock lock = lock_of(process.role);
-  return process.id != getpid() && fcntl(process.session_file, F_GETLK, &lock) == 0 &&
-         lock.l_type == F_UNLCK;
-}
-
 void pause_for(support::Clock::duration time) {
   timespec left = support::to_timespec(time);
   syscall(SYS_ppoll, nullptr, 0, &left, nullptr, 0);
@@ -80,9 +73,16 @@ bool can_observe(pid_t process) {
          access(support::text("/proc/{}/task", process).c_str(), R_OK) == 0;
 }
 
-void announce_copier(int session_file, Role role) {
+bool lock_for_life(int session_file, Role role) {
   const flock lock = lock_of(role);
-  support::checked(fcntl(session_file, F_SETLK, &lock), "locking shared memory");
+  return fcntl(session_file, F_SETLK, &lock) == 0;
+}
+
+// A process does not see its own locks.
+bool is_seen_gone(const PeerProcess& process) {
+  flock lock = lock_of(process.role);
+  return process.id != getpid() && fcntl(process.session_file, F_GETLK, &lock) == 0 &&
+         lock.l_type == F_UNLCK;
 }
 
 bool cancel_copy(Copier& copier, const PeerProcess& process, std::uint64_t bits,

@@ -23,9 +23,11 @@ struct PeerProcess {
 // Whether /proc tells what the threads of `process` are doing.
 bool can_observe(pid_t process);
 
-// Before a side's first copy: takes a lock that the kernel drops at exit and exec, once no thread
-// can be copying. The other side needs neither /proc nor a descriptor to see that. Throws.
-void announce_copier(int session_file, Role role);
+// Takes a lock that no child inherits, and that the kernel drops at exit and exec, once no thread
+// can be copying. A side that could not take it must not copy.
+bool lock_for_life(int session_file, Role role);
+// For a peer that has taken that lock. It needs neither /proc nor a descriptor.
+bool is_seen_gone(const PeerProcess& process);
 
 // Whether the target of the copy has `value` in `bits`.
 inline bool is_copying(const Copier& copier, std::uint64_t bits, std::uint64_t value) {

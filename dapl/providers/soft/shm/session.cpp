@@ -12,7 +12,9 @@
 #include "dapl/providers/soft/shm/channel.hpp"
 #include "dapl/providers/soft/shm/revocation.hpp"
 #include "dapl/providers/soft/shm/share_of_limits.hpp"
+#include "dapl/providers/soft/signpost.hpp"
 #include "support/kernel.hpp"
+#include "support/random.hpp"
 
 namespace dapl::soft::shm {
 namespace {
@@ -20,12 +22,13 @@ namespace {
 // Some milliseconds: waking a session costs a system call, where waking a channel does not.
 constexpr std::uint32_t kSessionPatience = 1U << 20;
 constexpr std::chrono::milliseconds kTrimInterval{250};
+constexpr std::chrono::seconds kRollCallInterval{1};
 constexpr unsigned kRequestsPerTurn = 32;
 constexpr std::string_view kPeerGone = "the peer's process ended without disconnecting";
 
 std::uint64_t draw_secret() {
   std::uint64_t secret = 0;
-  return support::kernel::getrandom(&secret, sizeof secret) == sizeof secret ? secret : 0;
+  return support::fill_randomly(&secret, sizeof secret) ? secret : 0;
 }
 
 }  // namespace
@@ -34,11 +37,15 @@ Host::Host(const FabricContext& context, Memory& memory)
     : context(context),
       memory(memory),
       secret(context.settings.number("DAPL_SOFT_CMA") != 0 ? draw_secret() : 0),
-      trim_timer(context.loop, [this] {
-        for (auto next = untrimmed.begin(); next != untrimmed.end();) {
-          next = next->trim() ? untrimmed.erase(next) : std::next(next);
-        }
-        if (!untrimmed.empty()) trim_timer.start(kTrimInterval);
+      trim_timer(context.loop,
+                 [this] {
+                   for (auto next = untrimmed.begin(); next != untrimmed.end();) {
+                     next = next->trim() ? untrimmed.erase(next) : std::next(next);
+                   }
+                   if (!untrimmed.empty()) trim_timer.start(kTrimInterval);
+                 }),
+      roll_call(context.loop, [this] {
+        for (auto next = sessions.begin(); next != sessions.end();) (next++)->look_for_peer();
       }) {}
 
 void Host::trim_later(Channel& channel) {
@@ -59,7 +66,7 @@ Session::Session(Host& host, support::Descriptor socket, pid_t peer,
       resend_keys_(host.context.loop, [this] { send_keys(); }) {
   // The peers of a job share pages if this process does.
   require_share_of_descriptors((host.sessions.size() + 1) * (host.memory.shared_pages ? 4 : 3));
-  // A child of the peer can keep the socket open. Without a pidfd, that hides the peer's death.
+  // A child of the peer can keep the socket open. So its death shows by a pidfd, or at a roll call.
   peer_exit_ = support::Descriptor(support::kernel::pidfd_open(peer));
   if (peer_exit_) {
     exit_watch_.emplace(host.context.loop, peer_exit_.get(), EPOLLIN,
@@ -84,6 +91,23 @@ Session::~Session() { shutdown(socket_.get(), SHUT_RDWR); }
 void Session::map_file() {
   memory_ = Mapping(file_.get(), sizeof(SessionMemory), PROT_READ | PROT_WRITE);
   own().armed.store(1);
+  holds_lock_ = lock_for_life(file_.get(), role_);
+  own().holds_lock.store(holds_lock_ ? 1 : 0);
+  await_roll_call();
+}
+
+void Session::await_roll_call() const {
+  if (peer_exit_ || peer_id_ == getpid() || host_.roll_call.running()) return;
+  host_.roll_call.start(kRollCallInterval);
+}
+
+void Session::look_for_peer() {
+  if (peer_exit_ || !memory_ || !socket_watch_) return;
+  if (peer().holds_lock.load() != 0 &&
+      is_seen_gone({peer_id_, file_.get(), opposite(role_), false})) {
+    return end(kPeerGone);
+  }
+  await_roll_call();
 }
 
 void Session::send_with_keys(std::vector<int> descriptors) {
@@ -119,23 +143,24 @@ void Session::take_descriptors(Received& received) {
   if (role_ == kServer) {
     file_ = std::move(first);
     map_file();
-    return take_keys(second, std::move(third));
+    return take_keys(std::move(second), std::move(third));
   }
   for (Channel* channel : channels_) {
     if (channel != nullptr) channel->poll_again();
   }
-  take_keys(first, std::move(second));
+  take_keys(std::move(first), std::move(second));
 }
 
 // Whatever is missing here, the rings still serve.
-void Session::take_keys(const support::Descriptor& keys, support::Descriptor pages) {
+void Session::take_keys(support::Descriptor keys, support::Descriptor pages) {
   // The peer revokes a copy by watching our thread, so both must mean the same by an id.
   const SessionSide& other = peer();
-  if (!keys || other.observes == 0 || other.process != peer_id_ || other.peer_process != getpid()) {
+  if (!keys || !holds_lock_ || other.observes == 0 || other.process != peer_id_ ||
+      other.peer_process != getpid()) {
     return;
   }
   try {
-    announce_copier(file_.get(), role_);
+    keys = follow_if_signpost(std::move(keys), peer_id_);
     peer_memory_.open(keys.get(), *memory_.as<SessionMemory>(), role_, peer_id_);
     peer_memory_.open_shared_pages(std::move(pages));
     if (host_.secret != 0) peer_memory_.probe();

@@ -32,6 +32,7 @@ struct Host {
   TaggedList<Session, SessionTag> sessions;
   TaggedList<Channel, UntrimmedTag> untrimmed;
   support::Timer trim_timer;
+  support::Timer roll_call;  // runs while some session has no pidfd
 };
 
 // Its channels own it. So does a server's session itself, until the client goes.
@@ -47,6 +48,9 @@ class Session final : public Source,
   void keep_until_ended() { self_ = shared_from_this(); }
   // Every channel hears of it. May destroy the session.
   void end(std::string_view cause);
+
+  // Ends it if it has no pidfd and the peer has died. May destroy the session.
+  void look_for_peer();
 
   // Whether this is a client's session through which requests still reach `address`.
   bool leads_to(const support::SocketAddress& address) const;
@@ -89,9 +93,10 @@ class Session final : public Source,
   SessionSide& peer() const { return memory_.as<SessionMemory>()->sides[opposite(role_)]; }
 
   void map_file();
+  void await_roll_call() const;
   void send_with_keys(std::vector<int> descriptors);
   void take_descriptors(Received& received);
-  void take_keys(const support::Descriptor& keys, support::Descriptor pages);
+  void take_keys(support::Descriptor keys, support::Descriptor pages);
   void on_socket();
   void take_requests();
   void take_request();
@@ -109,6 +114,7 @@ class Session final : public Source,
   support::SocketAddress address_;
   transport::ListenerObserver* listener_;
   std::uint64_t requests_ = 0;  // announced, or taken
+  bool holds_lock_ = false;
   bool sent_keys_ = false;
   bool took_descriptors_ = false;
   bool gave_back_untaken_ = false;
