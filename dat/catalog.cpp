@@ -29,12 +29,14 @@ bool has_version_for(const Key& offered, const Key& asked) {
                                       : offered.major == 2 && asked.major == 1;
 }
 
-// The lines that speak to a program. For DAT 1, a name's own lines hide those of DAT 2.
-std::vector<Entry> lines_for(const Conf& conf, std::uint32_t major) {
+// The lines that speak to a program, or those of one name. For DAT 1, a name's own lines hide those
+// of DAT 2.
+std::vector<Entry> lines_for(const Conf& conf, std::uint32_t major,
+                             const std::string* name = nullptr) {
   std::vector<Entry> lines;
   std::set<std::string> dat1_names;
   for (const Entry& entry : conf.entries) {
-    if (!is_for(entry, major)) continue;
+    if ((name != nullptr && entry.key.name != *name) || !is_for(entry, major)) continue;
     if (entry.key.major == 1) dat1_names.insert(entry.key.name);
     lines.push_back(entry);
   }
@@ -53,7 +55,7 @@ void put_present_first(const Conf& conf, Host& host, std::uint32_t major,
   std::ranges::sort(order);
 
   std::vector<Entry> sorted;
-  if (order.empty() || order.front().first != Presence::Ready) {
+  if (order.empty() || order.front().first > Presence::Unknown) {
     sorted = offered_entries(host);
     for (const Entry& line : lines_for(conf, major)) {
       std::erase_if(sorted, [&](const Entry& found) { return found.key.name == line.key.name; });
@@ -87,9 +89,7 @@ Problem explain_unknown(const Conf& conf, Host& host, const Key& key) {
   support::NearestName nearest(key.name, std::min<std::size_t>(3, (key.name.size() + 1) / 3));
   for (const Entry& entry : lines) {
     if (entry.key.name == key.name) return explain_mismatch(entry, key);
-    if (usable(entry) && host.presence_of(entry) != Presence::Absent) {
-      nearest.consider(entry.key.name);
-    }
+    if (usable(entry)) nearest.consider(entry.key.name);
   }
   if (const std::optional<Entry> found = discover(host, key.name)) {
     return explain_mismatch(*found, key);
@@ -120,8 +120,7 @@ std::vector<Entry> listed_entries(const Conf& conf, Host& host, std::uint32_t ma
 }
 
 std::vector<Entry> candidates(const Conf& conf, Host& host, const Key& key) {
-  std::vector<Entry> entries = lines_for(conf, key.major);
-  std::erase_if(entries, [&](const Entry& entry) { return entry.key.name != key.name; });
+  std::vector<Entry> entries = lines_for(conf, key.major, &key.name);
   if (entries.empty()) {
     if (std::optional<Entry> found = discover(host, key.name)) {
       found->key.thread_safe = key.thread_safe;
@@ -142,7 +141,7 @@ std::vector<Entry> candidates(const Conf& conf, Host& host, const Key& key) {
 bool is_absent(const Conf& conf, Host& host, const std::string& name) {
   bool has_line = false;
   for (const Entry& entry : conf.entries) {
-    if (entry.key.name != name || !is_for(entry, 1) || !entry.is_default) continue;
+    if (entry.key.name != name || !is_for(entry, 1)) continue;
     if (host.presence_of(entry) != Presence::Absent) return false;
     has_line = true;
   }
@@ -154,17 +153,16 @@ bool is_absent(const Conf& conf, Host& host, const std::string& name) {
 Problem explain_failure(const Conf& conf, Host& host, const Key& key) {
   const std::vector<Entry> entries = candidates(conf, host, key);
   if (entries.empty()) return explain_unknown(conf, host, key);
-  return {entries.front().origin,
-          text("cannot open \"{}\": {}", key.name, host.explain_absence(entries.front()))};
+  return {entries.front().origin, host.explain_absence(entries.front())};
 }
 
 std::string likely_fallback(const Conf& conf, Host& host, std::uint32_t major) {
   for (const Entry& entry : listed_entries(conf, host, major)) {
-    if (kind_of(entry) != ProviderKind::Other && host.presence_of(entry) == Presence::Ready) {
+    if (host.presence_of(entry) == Presence::Ready) {
       return entry.key.name;
     }
   }
-  return software_name();
+  return software_name(host);
 }
 
 }  // namespace dat

@@ -118,9 +118,9 @@ class RdmaNames {
 
 }  // namespace
 
-std::string software_name() {
+std::string software_name(Host& host) {
   const support::Settings settings(support::Scope::Registry, "", "");
-  const bool alone = !settings.is_set("DAPL_SOFT_NETWORK") && support::outward_addresses().empty();
+  const bool alone = !settings.is_set("DAPL_SOFT_NETWORK") && !host.addresses().reach_other_hosts();
   return alone ? kLoopbackName : kNetworkName;
 }
 
@@ -132,7 +132,7 @@ std::vector<Entry> offered_entries(Host& host) {
   std::vector<Entry> entries;
   // MPI libraries spread their traffic over every IA listed, so TCP beside RDMA would slow them.
   if (found.empty() || found.front().rank == Rank::Doubtful) {
-    if (auto entry = software_entry(software_name())) entries.push_back(std::move(*entry));
+    if (auto entry = software_entry(software_name(host))) entries.push_back(std::move(*entry));
   }
   for (Found& item : found) entries.push_back(std::move(item.entry));
   return entries;

@@ -20,6 +20,6 @@ std::optional<Entry> discover(Host& host, const std::string& name);
 std::vector<std::string> discoverable_names(Host& host);
 
 // The software IA that suits this host: soft-net, or soft where it has only loopback.
-std::string software_name();
+std::string software_name(Host& host);
 
 }  // namespace dat

@@ -77,24 +77,19 @@ std::vector<std::string> roce_interfaces(const Port& port) {
 
 std::string address_of(const std::string& interface) {
   std::string ipv6;
-  for (const auto& [label, address, flags] : support::find_addresses()) {
-    if (label.substr(0, label.find(':')) != interface || address.is_link_local()) continue;
-    if (address.family() == AF_INET) return address.host();
-    ipv6 = address.host();
+  for (const support::InterfaceAddress& entry : support::find_addresses()) {
+    if (entry.link() != interface || entry.address.is_link_local()) continue;
+    if (entry.address.family() == AF_INET) return entry.address.host();
+    ipv6 = entry.address.host();
   }
   return ipv6;
 }
 
 // A container shows its host's devices in sysfs, whether or not it was given them.
-std::string inaccessible_node(const std::string& device) {
-  for (const std::string& name : list_folder("/sys/class/infiniband_verbs")) {
-    std::string node = "/dev/infiniband/" + name;
-    if (read_attribute("/sys/class/infiniband_verbs/" + name + "/ibdev") == device &&
-        faccessat(AT_FDCWD, node.c_str(), R_OK | W_OK, AT_EACCESS) != 0) {
-      return node;
-    }
-  }
-  return "";
+std::string check_node(const std::string& name) {
+  const std::string node = "/dev/infiniband/" + name;
+  if (faccessat(AT_FDCWD, node.c_str(), R_OK | W_OK, AT_EACCESS) == 0) return "";
+  return node + " is missing or closed to this user";
 }
 
 std::string find_obstacle(const std::string& device, const std::string& node_type) {
@@ -102,8 +97,11 @@ std::string find_obstacle(const std::string& device, const std::string& node_typ
   if (!node_type.empty() && !node_type.ends_with(" CA") && !node_type.ends_with(" RNIC")) {
     return device + " has no reliable connections";
   }
-  if (const std::string node = inaccessible_node(device); !node.empty()) {
-    return node + " is missing or closed to this user";
+  // Where sysfs shows no node, libibverbs may yet have its module loaded.
+  for (const std::string& name : list_folder("/sys/class/infiniband_verbs")) {
+    if (read_attribute("/sys/class/infiniband_verbs/" + name + "/ibdev") == device) {
+      return check_node(name);
+    }
   }
   return "";
 }
@@ -136,6 +134,10 @@ std::vector<std::string> Port::table(const std::string& name) const {
   std::vector<std::string> files = list_folder(folder + '/' + name);
   for (std::string& file : files) file.insert(0, name + '/');
   return files;
+}
+
+std::string find_rdma_cm_obstacle() {
+  return access("/sys/class/misc/rdma_cm", F_OK) == 0 ? check_node("rdma_cm") : "";
 }
 
 std::vector<Port> find_ports() {

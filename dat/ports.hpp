@@ -29,4 +29,7 @@ struct Port {
 
 std::vector<Port> find_ports();
 
+// Why this process cannot use rdma_cm on any port; empty if it can.
+std::string find_rdma_cm_obstacle();
+
 }  // namespace dat

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "dat/provider_kind.hpp"
-#include "support/cluster_network.hpp"
 #include "support/log.hpp"
 
 namespace dat {
@@ -21,32 +20,10 @@ std::string word(std::string_view field, int position) {
   }
 }
 
-// The interface that has the label or the numeric address `target`.
-std::optional<std::string> interface_with(const std::string& target) {
-  const std::optional<support::SocketAddress> address = support::SocketAddress::parse(target);
-  for (const support::InterfaceAddress& entry : support::find_addresses()) {
-    if (address ? address->same_host(entry.address) : target == entry.interface) {
-      return entry.interface.substr(0, entry.interface.find(':'));
-    }
-  }
-  return std::nullopt;
-}
-
 // Only a name server could tell what such a target is, and a list does not wait for one.
 bool may_be_host_name(const std::string& target) {
   return !support::looks_like_interface(target) && if_nametoindex(target.c_str()) == 0 &&
          !support::SocketAddress::parse(target);
-}
-
-Presence presence_of_soft(const std::string& target) {
-  if (target == support::kClusterNetwork) return Presence::Ready;
-  if (const auto subnet = support::Subnet::parse(target)) {
-    return support::address_in(*subnet) ? Presence::Ready : Presence::Absent;
-  }
-  if (interface_with(target) || may_be_host_name(target)) return Presence::Ready;
-  // Loopback takes any address of its subnet.
-  if (target.starts_with("127.")) return Presence::Ready;
-  return if_nametoindex(target.c_str()) != 0 ? Presence::Down : Presence::Absent;
 }
 
 }  // namespace
@@ -65,23 +42,32 @@ const std::vector<Port>& Host::ports() {
   return *ports_;
 }
 
-Presence Host::presence_of(const Entry& entry) {
-  const Presence presence = presence_of_device(entry);
-  return presence == Presence::Absent || has_library_of(entry) ? presence : Presence::Absent;
+const support::HostAddresses& Host::addresses() {
+  if (!addresses_) addresses_.emplace();
+  return *addresses_;
 }
 
-bool Host::has_library_of(const Entry& entry) {
-  if (kind_of(entry) == ProviderKind::Soft || kind_of(entry) == ProviderKind::Other) return true;
+Presence Host::presence_of(const Entry& entry) {
+  const Presence presence = presence_of_device(entry);
+  return presence == Presence::Absent || load_error_of(entry).empty() ? presence : Presence::Absent;
+}
+
+const std::string& Host::load_error_of(const Entry& entry) {
   const std::string library = library_to_load(entry);
-  if (!loading_.contains(library)) loading_.emplace(library, loads_(library.c_str()));
-  return loading_.at(library);
+  if (!load_errors_.contains(library)) load_errors_.emplace(library, load_error_(library));
+  return load_errors_.at(library);
 }
 
 std::string Host::explain_absence(const Entry& entry) {
-  const std::string target = word(entry.ia_params, 0);
   if (presence_of_device(entry) != Presence::Absent) {
-    return support::text("{} does not load; it needs rdma-core", library_to_load(entry));
+    return support::text("\"{}\" needs a library that does not load: {}", entry.key.name,
+                         load_error_of(entry));
   }
+  return support::text("cannot open \"{}\": {}", entry.key.name, missing_device(entry));
+}
+
+std::string Host::missing_device(const Entry& entry) {
+  const std::string target = word(entry.ia_params, 0);
   if (kind_of(entry) == ProviderKind::Soft) {
     return support::text("this host has no interface or address \"{}\"", target);
   }
@@ -92,9 +78,33 @@ std::string Host::explain_absence(const Entry& entry) {
       return port.obstacle;
     }
   }
-  return kind_of(entry) == ProviderKind::Cma
-             ? support::text("this host has no RDMA interface \"{}\"", target)
-             : support::text("this host has no RDMA device and port \"{}\"", entry.ia_params);
+  if (kind_of(entry) != ProviderKind::Cma) {
+    return support::text("this host has no RDMA device and port \"{}\"", entry.ia_params);
+  }
+  if (std::string obstacle = find_rdma_cm_obstacle(); !obstacle.empty()) return obstacle;
+  return support::text("this host has no RDMA interface \"{}\"", target);
+}
+
+std::optional<std::string> Host::interface_with(const std::string& target) {
+  const std::optional<support::SocketAddress> address = support::SocketAddress::parse(target);
+  for (const support::InterfaceAddress& entry : addresses().all()) {
+    if (address ? address->same_host(entry.address) : target == entry.interface)
+      return entry.link();
+  }
+  return std::nullopt;
+}
+
+Presence Host::presence_of_soft(const std::string& target) {
+  if (const auto subnet = support::Subnet::parse(target)) {
+    return addresses().address_in(*subnet) ? Presence::Ready : Presence::Absent;
+  }
+  // Loopback takes any address of its subnet.
+  if (target == support::kClusterNetwork || target == "lo" || target.starts_with("127.") ||
+      interface_with(target)) {
+    return Presence::Ready;
+  }
+  if (may_be_host_name(target)) return Presence::Unknown;
+  return if_nametoindex(target.c_str()) != 0 ? Presence::Down : Presence::Absent;
 }
 
 Presence Host::presence_of_device(const Entry& entry) {
@@ -106,7 +116,7 @@ Presence Host::presence_of_device(const Entry& entry) {
     case ProviderKind::Soft: return presence_of_soft(target);
     case ProviderKind::Other: break;
   }
-  return Presence::Ready;
+  return Presence::Unknown;
 }
 
 Presence Host::presence_of_port(const std::string& device, const std::string& number) {
@@ -120,7 +130,7 @@ Presence Host::presence_of_port(const std::string& device, const std::string& nu
 }
 
 Presence Host::presence_of_rdma_interface(const std::string& target) {
-  if (ports().empty()) return Presence::Absent;
+  if (ports().empty() || !find_rdma_cm_obstacle().empty()) return Presence::Absent;
   const std::string name = interface_with(target).value_or(target);
   Presence of_target = Presence::Absent;
   Presence of_any = Presence::Absent;
@@ -131,7 +141,8 @@ Presence Host::presence_of_rdma_interface(const std::string& target) {
       if (interface.name == name) of_target = std::min(of_target, presence);
     }
   }
-  return of_target == Presence::Absent && may_be_host_name(name) ? of_any : of_target;
+  if (of_target != Presence::Absent || !may_be_host_name(name)) return of_target;
+  return std::max(of_any, Presence::Unknown);
 }
 
 }  // namespace dat

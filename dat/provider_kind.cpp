@@ -16,6 +16,7 @@ constexpr KnownLibrary kKnownLibraries[] = {
     {"libdaplofa", ProviderKind::Cma, kCmaLibrary, 2},
     {"libdaploscm", ProviderKind::Scm, kScmLibrary, 2},
     {"libdaploucm", ProviderKind::Ucm, kUcmLibrary, 2},
+    {"libdaplomcm", ProviderKind::Ucm, kUcmLibrary, 2},
     {"libdaplosoft", ProviderKind::Soft, kSoftLibrary, 2},
     {"libdaplcma", ProviderKind::Cma, kCmaLibrary, 1},
     {"libdaplscm", ProviderKind::Scm, kScmLibrary, 1},
@@ -25,7 +26,7 @@ constexpr KnownLibrary kKnownLibraries[] = {
 constexpr std::string_view kMcmLibrary = "libdaplomcm.so.2";
 
 const KnownLibrary* find_known(const Entry& entry) {
-  std::string_view name = entry.library == kMcmLibrary ? kUcmLibrary : entry.library.c_str();
+  std::string_view name = entry.library;
   name.remove_prefix(name.rfind('/') + 1);
   for (const KnownLibrary& known : kKnownLibraries) {
     if (known.stem == name.substr(0, name.find(".so"))) return &known;

@@ -47,10 +47,8 @@ DAT_PROVIDER_INFO to_info(const Key& key) {
   return info;
 }
 
-bool ProviderLibrary::loads(const std::string& library) {
-  if (open_library(path_of(library)) != nullptr) return true;
-  support::log_cause("{}", std::string_view(dlerror()));
-  return false;
+std::string ProviderLibrary::load_error(const std::string& library) {
+  return open_library(path_of(library)) != nullptr ? "" : dlerror();
 }
 
 std::optional<ProviderLibrary> ProviderLibrary::load(const Entry& entry) {

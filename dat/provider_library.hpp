@@ -14,7 +14,8 @@ DAT_PROVIDER_INFO to_info(const Key& key);
 
 class ProviderLibrary {
  public:
-  static bool loads(const std::string& library);
+  // Empty if it loads.
+  static std::string load_error(const std::string& library);
   // Logs the reason when it fails.
   static std::optional<ProviderLibrary> load(const Entry& entry);
 

@@ -23,17 +23,16 @@ using Open = std::function<DAT_RETURN(const DAT_PROVIDER&)>;
 
 // On the heap and never destroyed: other threads may still make calls while the process exits.
 struct State {
-  // Guards the settings and `providers`. Never held while a provider runs.
+  // Guards the members down to `loaded_libraries`. Never held while a provider runs.
   std::mutex data_mutex;
   std::optional<Conf> conf;
   std::optional<Conf> dat1_conf;
   std::string fallback;  // Set with `conf`.
   std::map<Key, const DAT_PROVIDER*> providers;
+  std::set<std::string> loaded_libraries;
   // One open at a time, so that no thread uses a provider that another is about to stop.
   std::recursive_mutex open_mutex;
-  // The libraries known to load, by their name in dat.conf. Under `open_mutex`.
-  std::set<std::string> loaded_libraries;
-  // Likewise, those that have opened an IA.
+  // The libraries that have opened an IA, by their name in dat.conf. Under `open_mutex`.
   std::set<std::string> proven_libraries;
   // Until then, an open loads libraries and fills their statics. A child that is forked meanwhile
   // inherits those half done, and the loader's own state too. Under `data_mutex`.
@@ -146,7 +145,7 @@ void announce_fallback(const std::string& name) {
 
 DAT_RETURN open_by_key(const Conf& conf, const Key& key, const Open& open) {
   if (const DAT_PROVIDER* provider = registered(key)) return open(*provider);
-  Host host(provider_loads);
+  Host host(load_error);
   const std::vector<Entry> entries = candidates(conf, host, key);
   if (const DAT_PROVIDER* running = entries.size() == 1 ? registered(entries[0].key) : nullptr) {
     return open(*running);
@@ -192,15 +191,18 @@ const Conf& process_conf(std::uint32_t major) {
   return *state->dat1_conf;
 }
 
-bool provider_loads(const char* library) {
-  const std::lock_guard lock(state->open_mutex);
-  if (state->loaded_libraries.contains(library)) return true;
-  if (state->forked_during_first_open) return false;
+// It does without `open_mutex`, so that a list waits for no open.
+std::string load_error(const std::string& library) {
+  std::unique_lock lock(state->data_mutex);
+  if (state->loaded_libraries.contains(library)) return "";
+  if (state->forked_during_first_open) return support::kForkedDuringOpen;
+  lock.unlock();
   support::reserve_standard_descriptors();
   const FirstOpen first;
-  if (!ProviderLibrary::loads(library)) return false;
-  state->loaded_libraries.emplace(library);
-  return true;
+  std::string error = ProviderLibrary::load_error(library);
+  const std::lock_guard again(state->data_mutex);
+  if (error.empty()) state->loaded_libraries.insert(library);
+  return error;
 }
 
 DAT_RETURN add_provider(const DAT_PROVIDER* provider, const Key& key) {
@@ -232,7 +234,7 @@ DAT_RETURN open_with_provider(const Key& key, const Open& open) {
 
 bool dats_provider_loads(const char* library) {
   try {
-    return dat::provider_loads(library);
+    return dat::load_error(library).empty();
   } catch (const std::exception&) {
     return false;
   }

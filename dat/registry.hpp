@@ -12,7 +12,8 @@ namespace dat {
 // Read at the first call, which reports its problems, and kept for the life of the process.
 const Conf& process_conf(std::uint32_t major = 2);
 
-bool provider_loads(const char* library);
+// Why a provider's library does not load; empty if it does.
+std::string load_error(const std::string& library);
 
 DAT_RETURN add_provider(const DAT_PROVIDER* provider, const Key& key);
 DAT_RETURN remove_provider(const DAT_PROVIDER* provider, const Key& key);

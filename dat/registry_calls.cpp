@@ -98,7 +98,7 @@ DAT_RETURN list_for(std::uint32_t major, DAT_COUNT capacity, DAT_COUNT* count,
   if (count == nullptr) return bad_argument(DAT_INVALID_ARG2);
   return guarded([&]() -> DAT_RETURN {
     *count = 0;
-    Host host(provider_loads);
+    Host host(load_error);
     const std::vector<Entry> entries = listed_entries(process_conf(major), host, major);
     *count = static_cast<DAT_COUNT>(entries.size());
     if (capacity <= 0) return bad_argument(DAT_INVALID_ARG1);
@@ -117,7 +117,7 @@ DAT_RETURN list_for(std::uint32_t major, DAT_COUNT capacity, DAT_COUNT* count,
 // Opens the IA `name` for long enough to ask whether it is related to `other`.
 DAT_RETURN ask_relationship(DAT_NAME_PTR name, DAT_NAME_PTR other, DAT_HA_RELATIONSHIP& answer) {
   Key key{name};
-  Host host(provider_loads);
+  Host host(load_error);
   key.thread_safe = candidates(process_conf(), host, key).empty() &&
                     !candidates(process_conf(), host, {name, key.major, key.minor, true}).empty();
   return open_with_provider(key, [&](const DAT_PROVIDER& provider) {

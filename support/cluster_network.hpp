@@ -9,7 +9,8 @@
 
 namespace support {
 
-// In place of an interface's name: the choice of private_address(), or DAPL_SOFT_NETWORK's.
+// In place of an interface's name: the choice of HostAddresses::private_address(), or
+// DAPL_SOFT_NETWORK's.
 inline constexpr std::string_view kClusterNetwork = "auto";
 
 class Subnet {
@@ -17,20 +18,29 @@ class Subnet {
   // ADDRESS/BITS, of either family.
   static std::optional<Subnet> parse(std::string_view text);
   bool contains(const SocketAddress& address) const;
+  unsigned bits() const { return bits_; }
 
  private:
   SocketAddress base_;
   unsigned bits_ = 0;
 };
 
-// The addresses that lead out of this host, the best first: none of loopback, of a container
-// bridge or of an interface that is down, and no link-local one of IPv6.
-std::vector<InterfaceAddress> outward_addresses();
+// This host's addresses at one moment.
+class HostAddresses {
+ public:
+  HostAddresses();
 
-// The best of those that is private.
-std::optional<SocketAddress> private_address();
+  const std::vector<InterfaceAddress>& all() const { return all_; }
+  // Whether any leads out of the host: one that is not link-local, on an interface that is up and
+  // is neither loopback nor a gateway for containers or virtual machines.
+  bool reach_other_hosts() const { return !outward_.empty(); }
+  // The best of those that is private.
+  std::optional<SocketAddress> private_address() const;
+  std::optional<SocketAddress> address_in(const Subnet& subnet) const;
 
-// An address of any interface that is up.
-std::optional<SocketAddress> address_in(const Subnet& subnet);
+ private:
+  std::vector<InterfaceAddress> all_;
+  std::vector<SocketAddress> outward_;  // the best first
+};
 
 }  // namespace support

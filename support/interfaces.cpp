@@ -4,8 +4,8 @@
 #include <linux/rtnetlink.h>
 
 #include <algorithm>
+#include <bit>
 #include <cerrno>
-#include <cstring>
 #include <functional>
 #include <memory>
 #include <span>
@@ -84,9 +84,11 @@ std::vector<InterfaceAddress> find_addresses() {
   for (const ifaddrs* entry = list; entry != nullptr; entry = entry->ifa_next) {
     if (entry->ifa_addr == nullptr) continue;
     const SocketAddress address(*entry->ifa_addr);
-    if (address.family() != AF_UNSPEC) {
-      addresses.push_back({entry->ifa_name, address, entry->ifa_flags});
-    }
+    if (address.family() == AF_UNSPEC || entry->ifa_netmask == nullptr) continue;
+    const SocketAddress mask(*entry->ifa_netmask);
+    unsigned bits = 0;
+    for (const std::uint8_t byte : mask.bytes()) bits += static_cast<unsigned>(std::popcount(byte));
+    addresses.push_back({entry->ifa_name, address, bits, entry->ifa_flags});
   }
   return addresses;
 }
@@ -126,8 +128,8 @@ std::optional<std::uint32_t> find_default_route(sa_family_t family) {
 }
 
 bool looks_like_interface(std::string_view name) {
-  constexpr std::string_view kPrefixes[] = {"bond", "em", "eno", "enp", "ens",
-                                            "eth",  "ib", "ibp", "ibs", "mic"};
+  constexpr std::string_view kPrefixes[] = {"bond", "em",  "eno", "enp", "enP", "ens",  "eth", "ib",
+                                            "ibo",  "ibp", "ibP", "ibs", "mic", "team", "vlan"};
   const std::size_t digit = name.find_first_of("0123456789");
   const bool has_domain = name.find_first_not_of(".0123456789", name.find('.')) != name.npos;
   return digit != std::string_view::npos && !has_domain &&

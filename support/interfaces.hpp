@@ -14,7 +14,10 @@ namespace support {
 struct InterfaceAddress {
   std::string interface;  // An IPv4 address may have a label of its own, such as eth0:1.
   SocketAddress address;
+  unsigned prefix_bits;
   unsigned flags;  // IFF_UP and the like
+
+  std::string link() const { return interface.substr(0, interface.find(':')); }
 };
 
 struct Link {

@@ -84,6 +84,11 @@ socklen_t SocketAddress::size() const {
   return family() == AF_INET6 ? sizeof(sockaddr_in6) : sizeof(sockaddr_in);
 }
 
+std::span<const std::uint8_t> SocketAddress::bytes() const {
+  if (family() == AF_INET6) return v6().sin6_addr.s6_addr;
+  return {reinterpret_cast<const std::uint8_t*>(&v4().sin_addr), sizeof(in_addr)};
+}
+
 SocketAddress SocketAddress::with_port(std::uint16_t port) const {
   SocketAddress copy = *this;
   copy.storage_.v4.sin_port = htons(port);

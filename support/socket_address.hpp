@@ -7,6 +7,7 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -30,6 +31,8 @@ class SocketAddress {
   const sockaddr_in& v4() const { return storage_.v4; }
   const sockaddr_in6& v6() const { return storage_.v6; }
   socklen_t size() const;
+  // Of the host's part alone, in network order.
+  std::span<const std::uint8_t> bytes() const;
 
   // Ports are in host order.
   std::uint16_t port() const { return ntohs(storage_.v4.sin_port); }

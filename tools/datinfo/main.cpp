@@ -75,13 +75,17 @@ dat::Conf load_conf() {
   return dat::read_conf(settings.text("DAT_OVERRIDE"));
 }
 
+std::string load_error(const std::string& library) {
+  return dats_provider_loads(library.c_str()) ? "" : "it does not load";
+}
+
 void require_sound(const dat::Conf& conf) {
   if (!conf.problems.empty()) throw std::runtime_error(conf.path + " needs correcting");
 }
 
 void print_names() {
   const dat::Conf conf = load_conf();
-  dat::Host host(dats_provider_loads);
+  dat::Host host(load_error);
   for (const dat::Entry& entry : dat::listed_entries(conf, host))
     client::write_line(client::printable(entry.key.name));
   require_sound(conf);
@@ -89,7 +93,7 @@ void print_names() {
 
 void print_conf() {
   client::write_line("# Written by `datinfo --conf`. dat.conf(5) explains the fields.");
-  dat::Host host(dats_provider_loads);
+  dat::Host host(load_error);
   for (const dat::Entry& entry : dat::offered_entries(host)) {
     client::write_line(dat::format_entry(entry));
   }
@@ -175,7 +179,7 @@ void survey(const Options& options) {
   show_repeats();
   Item copies = describe_cross_memory_copies();
   const dat::Conf conf = load_conf();
-  dat::Host host(dats_provider_loads);
+  dat::Host host(load_error);
   const std::vector<dat::Port>& ports = host.ports();
   const std::size_t listed = dat::listed_entries(conf, host).size();
 

@@ -18,7 +18,8 @@ SocketAddress in_subnet(std::string_view text, std::string_view source) {
     throw Error(failure(DAT_INVALID_PARAMETER),
                 "{} is \"{}\", but must be a subnet, such as 10.9.0.0/16", source, text);
   }
-  if (const std::optional<SocketAddress> address = support::address_in(*subnet)) return *address;
+  if (const std::optional<SocketAddress> address = support::HostAddresses().address_in(*subnet))
+    return *address;
   throw Error(kNoAddress,
               "no interface that is up has an address in {}: see `ip address`, and correct {}",
               text, source);
@@ -28,11 +29,13 @@ SocketAddress on_cluster_network(const support::Settings& settings) {
   if (settings.is_set("DAPL_SOFT_NETWORK")) {
     return in_subnet(settings.text("DAPL_SOFT_NETWORK"), "DAPL_SOFT_NETWORK");
   }
-  if (const std::optional<SocketAddress> address = support::private_address()) return *address;
-  throw Error(kNoAddress,
-              "soft-net finds no private address on this host, and takes no other unasked, since "
-              "anyone could connect: set DAPL_SOFT_NETWORK to a subnet that you trust, or to "
-              "127.0.0.0/8 for a job on one host");
+  if (const std::optional<SocketAddress> address = support::HostAddresses().private_address())
+    return *address;
+  throw Error(
+      kNoAddress,
+      "soft-net finds no private address that it can use, and takes no other unasked, since "
+      "anyone could connect: set DAPL_SOFT_NETWORK to a subnet that you trust, or to "
+      "127.0.0.0/8 for a job on one host");
 }
 
 SocketAddress by_name(const std::string& name) {

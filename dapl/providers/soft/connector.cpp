@@ -28,7 +28,7 @@ bool is_passing(const std::exception& shortage) {
 
 bool may_have_other_hosts() {
   try {
-    return !support::outward_addresses().empty();
+    return support::HostAddresses().reach_other_hosts();
   } catch (const std::exception&) {
     return true;
   }

@@ -95,7 +95,11 @@ Destination choose_destination(const AdapterAddress& adapter, const SocketAddres
   const ListenerOwner named = owner_of_listener(remote);
   if (named == ThisUser) return {remote, false};
   const ListenerOwner on_adapter = owner_of_listener(local);
-  if (named == Nobody || on_adapter == ThisUser) return {local, on_adapter == AnotherUser};
+  if (named == Nobody || on_adapter == ThisUser) {
+    // Between two real interfaces, the address may be that of an IA which has yet to listen.
+    const bool may_be_another_ia = !is_loopback(local) && !is_loopback(remote);
+    return {local, on_adapter == AnotherUser || may_be_another_ia};
+  }
   if (on_adapter == Unknown) {
     if (named == AnotherUser) return {local, false};
     throw Error(failure(DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_UNREACHABLE),

@@ -15,7 +15,7 @@ ListenerOwner owner_of_listener(const support::SocketAddress& address);
 
 struct Destination {
   support::SocketAddress address;
-  // The listener may be another user's, standing in for one of this user's that has yet to start.
+  // The listener may be standing in for the one meant, which has yet to start.
   bool doubtful;
 };
 
