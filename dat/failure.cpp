@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "support/log.hpp"
+#include "support/settings.hpp"
 
 namespace {
 
@@ -19,6 +20,11 @@ support::Severity severity() {
 // For this project's providers, and in no header: with libdat2, they explain one failed open.
 extern "C" [[gnu::visibility("default")]] support::Severity dats_severity_of_failed_open() {
   return severity();
+}
+
+// Likewise, they warn once of a setting's value.
+extern "C" [[gnu::visibility("default")]] bool dats_is_first_warning(const char* setting) {
+  return support::is_first_warning_here(setting);
 }
 
 void dat::log_failed_open(std::string_view origin, std::string_view cause) {

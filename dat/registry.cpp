@@ -183,6 +183,7 @@ const Conf& process_conf(std::uint32_t major) {
   if (!state->conf) {
     const support::Settings settings(support::Scope::Registry, "", "");
     configure_logging(settings);
+    settings.warn_of_held_values();
     state->fallback = settings.text("DAT_FALLBACK");
     report_problems(state->conf.emplace(read_conf(settings.text("DAT_OVERRIDE"))));
   }

@@ -1,5 +1,6 @@
 #include "support/settings.hpp"
 
+#include <dlfcn.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -50,11 +51,24 @@ std::optional<std::string_view> allowed_form(const Allowed& allowed, std::string
   return std::nullopt;
 }
 
-std::string_view checked_value(const Setting& setting, std::string_view value,
-                               std::string_view origin) {
-  if (const auto form = allowed_form(setting.allowed, value)) return *form;
-  throw std::invalid_argument(text("{} is \"{}\" ({}), but must be {}", setting.name, value, origin,
-                                   describe(setting.allowed)));
+// Empty for the default.
+std::string held_form(const Allowed& allowed, const std::string& written) {
+  char* end = nullptr;
+  const std::int64_t number = std::strtoll(written.c_str(), &end, 0);
+  if (end == written.c_str()) return {};
+  if (allowed.misfit == Misfit::Masked) return std::to_string(number & allowed.most);
+  if (allowed.misfit == Misfit::TurnedOn) return number != 0 ? "1" : "0";
+  return number < allowed.least ? "" : std::to_string(std::min(number, allowed.most));
+}
+
+std::string rule_of(const Allowed& allowed) { return "must be " + describe(allowed); }
+
+// Our registry counts for all the libraries of the process. OpenFabrics' does not.
+bool is_first_warning(std::string_view name) {
+  void* const ask_registry = dlsym(RTLD_DEFAULT, "dats_is_first_warning");
+  return ask_registry != nullptr
+             ? reinterpret_cast<bool (*)(const char*)>(ask_registry)(name.data())
+             : is_first_warning_here(name);
 }
 
 const Setting* find_setting(std::string_view name) {
@@ -99,9 +113,8 @@ void Settings::read_environment(Scope scope) {
     const Setting& setting = kSettings[index];
     // DAT_OVERRIDE chooses libraries to load, which the caller of a set-user-ID program must not.
     const char* value = secure_getenv(setting.name.data());
-    if (value != nullptr && overlap(scope, setting.scopes)) {
-      given_[index] = checked_value(setting, value, "in the environment");
-    }
+    if (value != nullptr && overlap(scope, setting.scopes))
+      take(index, value, "in the environment");
   }
   static std::atomic_flag warned;
   if (!warned.test_and_set()) {
@@ -128,18 +141,67 @@ void Settings::read_entry(Scope scope, std::string_view field, std::string_view 
     } else if (!overlap(scope, setting->scopes)) {
       warn_of_key(origin, pair, "it has no effect on this provider");
     } else if (const auto index = static_cast<std::size_t>(setting - kSettings);
-               from_environment[index].empty()) {
-      given_[index] = checked_value(*setting, pair.substr(equals + 1), origin);
+               from_environment[index].written.empty()) {
+      take(index, pair.substr(equals + 1), origin);
     }
   }
 }
 
+void Settings::take(std::size_t index, std::string_view written, std::string_view origin) {
+  const Setting& setting = kSettings[index];
+  const auto form = allowed_form(setting.allowed, written);
+  const bool strict = setting.allowed.misfit == Misfit::Refused;
+  if (strict && !form) {
+    throw std::invalid_argument(support::text("{} is \"{}\" ({}), but {}", setting.name, written,
+                                              origin, rule_of(setting.allowed)));
+  }
+  Given& given = given_[index];
+  given.written = written;
+  given.origin = origin;
+  given.held = !strict && (!form || written.empty());
+  given.value =
+      given.held ? held_form(setting.allowed, given.written) : std::string(form.value_or(""));
+}
+
+void Settings::warn(std::size_t index, std::string_view problem, std::string_view used) const {
+  const std::string_view name = kSettings[index].name;
+  if (!is_first_warning(name)) return;
+  log_warning("{} is \"{}\" ({}), but {}; using {}", name, given_[index].written,
+              given_[index].origin, problem, used);
+}
+
+void Settings::warn_unless_given(SettingName name, std::int64_t used,
+                                 std::string_view limit) const {
+  if (is_set(name) && number(name) != used) {
+    warn(name.index, limit, std::to_string(used));
+  } else if (given_[name.index].held) {
+    warn(name.index, rule_of(kSettings[name.index].allowed), std::to_string(used));
+  }
+}
+
+void Settings::warn_of_held_values() const {
+  for (std::size_t index = 0; index < given_.size(); ++index) {
+    const Given& given = given_[index];
+    if (!given.held) continue;
+    const std::string_view used =
+        given.value.empty() ? kSettings[index].default_value : given.value;
+    warn(index, rule_of(kSettings[index].allowed), used.empty() ? "its default" : used);
+  }
+}
+
 std::string_view Settings::text(SettingName name) const {
-  return is_set(name) ? std::string_view(given_[name.index]) : kSettings[name.index].default_value;
+  return is_set(name) ? std::string_view(given_[name.index].value)
+                      : kSettings[name.index].default_value;
 }
 
 std::int64_t Settings::number(SettingName name) const {
   return parse_number(text(name)).value_or(0);
+}
+
+bool is_first_warning_here(std::string_view name) {
+  static constinit std::array<FirstTime, std::size(kSettings)> first{};
+  const Setting* setting = find_setting(name);
+  return setting == nullptr || first[static_cast<std::size_t>(setting - kSettings)]();
 }
 
 std::string describe(const Allowed& allowed) {

@@ -107,6 +107,7 @@ Ia::Ia(Cell& cell, ProviderEntry& entry, const EntryFields& fields, support::Set
   const std::lock_guard fork_waits(opening_mutex());
   device_ = transport::kProvider.open(
       {.parameters = parameters_, .settings = settings_, .loop = loop_, .observer = *this});
+  settings_.warn_of_held_values();
   address_ = info().address;
   name_attributes();
 }

@@ -23,15 +23,60 @@ TEST_CASE("the environment overrides the entry, which overrides the default") {
 }
 
 TEST_CASE("a bad value is refused with its name, origin and range") {
-  CHECK_THROWS_WITH(Settings(Scope::Scm, "ack_timer=32", "f:1"),
-                    "DAPL_ACK_TIMER is \"32\" (f:1), but must be 0 to 31");
+  CHECK_THROWS_WITH(Settings(Scope::Scm, "ib_sl=16", "f:1"),
+                    "DAPL_IB_SL is \"16\" (f:1), but must be 0 to 15");
   CHECK_THROWS_WITH(Settings(Scope::Soft, "soft_transport=udp", "f:1"),
                     "DAPL_SOFT_TRANSPORT is \"udp\" (f:1), but must be one of auto|tcp");
   for (const char* value : {"-1", "7x", "seven", "99999999999999999999", "1.5"}) {
-    const Setting timer("DAPL_ACK_TIMER", value);
-    CHECK_THROWS_AS(Settings(Scope::Ucm, "", "f:1"), std::invalid_argument);
-    CHECK_NOTHROW(Settings(Scope::Soft, "", "f:1"));
+    for (const char* name : {"DAPL_IB_SL", "DAPL_IB_PKEY", "DAPL_GID_INDEX"}) {
+      const Setting place(name, value);
+      CHECK_THROWS_AS(Settings(Scope::Ucm, "", "f:1"), std::invalid_argument);
+      CHECK_NOTHROW(Settings(Scope::Soft, "", "f:1"));
+    }
+    const Setting ours("DAPL_SOFT_CMA", value);
+    CHECK_THROWS_AS(Settings(Scope::Soft, "", "f:1"), std::invalid_argument);
   }
+}
+
+TEST_CASE("a tuning variable is held to a value that works") {
+  struct Case {
+    support::SettingName name;
+    const char* written;
+    std::int64_t used;
+  };
+  for (const auto& [name, written, used] : {
+           Case{"DAPL_ACK_RETRY", "10", 7},
+           Case{"DAPL_ACK_RETRY", "256", 7},
+           Case{"DAPL_ACK_RETRY", "99999999999999999999", 7},
+           Case{"DAPL_ACK_RETRY", "0x3", 3},
+           Case{"DAPL_ACK_RETRY", "2.5", 2},
+           Case{"DAPL_ACK_RETRY", "3\r", 3},
+           Case{"DAPL_ACK_TIMER", "022", 18},
+           Case{"DAPL_ACK_TIMER", "long", 20},
+           Case{"DAPL_RNR_RETRY", "-1", 7},
+           Case{"DAPL_RNR_RETRY", "", 7},
+           Case{"DAPL_CM_ROUTE_TIMEOUT_MS", "0", 4000},
+           Case{"DAPL_GLOBAL_ROUTING", "-2", 1},
+           Case{"DAPL_GLOBAL_ROUTING", "yes", 0},
+           Case{"DAPL_DBG_TYPE", "-1", 0xffffffff},
+           Case{"DAPL_DBG_DEST", "9", 1},
+       }) {
+    const Setting variable(support::kSettings[name.index].name.data(), written);
+    INFO(support::kSettings[name.index].name << "=" << written);
+    CHECK(Settings(Scope::Providers, "", "f:1").number(name) == used);
+  }
+}
+
+TEST_CASE("a held value draws one warning, with the value used") {
+  const auto warning = [](const char* field) {
+    return logged_by([&] { Settings(Scope::Scm, field, "f:1").warn_of_held_values(); });
+  };
+  CHECK(warning("ack_retry=0x7 hop_limit=010").empty());
+  CHECK(has(warning("ack_retry=10"),
+            "DAPL_ACK_RETRY is \"10\" (f:1), but must be 0 to 7; using 7\n"));
+  CHECK(warning("ack_retry=many").empty());
+  CHECK(
+      has(warning("hop_limit="), "DAPL_HOP_LIMIT is \"\" (f:1), but must be 0 to 255; using 255"));
 }
 
 TEST_CASE("a key that does nothing draws a warning") {

@@ -100,7 +100,6 @@ TEST_CASE("A failed open gives one line with the reason") {
            Case{"foreign", DAT_INVALID_ADDRESS, "no RDMA device has the address of 203.0.113.9"},
            Case{"stray-scm", DAT_INVALID_ADDRESS, "203.0.113.9, which this host lacks"},
            Case{"dev9", DAT_INVALID_ADDRESS, "there is no rdma_dev9"},
-           Case{"too-inline", DAT_INVALID_PARAMETER, "DAPL_MAX_INLINE is 512"},
        }) {
     const rig::Messages messages;
     DAT_EVD_HANDLE events = nullptr;

@@ -2,6 +2,7 @@
 #include <arpa/inet.h>
 
 #include "dapl/providers/ibverbs/queue_pair.hpp"
+#include "tests/setting.hpp"
 #include "tests/verbs/bare_device.hpp"
 #include "tests/verbs/rig.hpp"
 
@@ -59,11 +60,24 @@ TEST_CASE("A device, port or setting that cannot be had is refused with the reas
                 "DAPL_GID_INDEX is 200, but rxe0 port 1 has GIDs only at 0, 1"},
            Case{"rxe0 1", "ib_pkey=0x8123", "rxe0 port 1 is not in partition 0x8123"},
            Case{"rxe0 1", "ib_sl=8", "DAPL_IB_SL is 8"},
-           Case{"rxe_spare 1", "ib_mtu=2048", "the active MTU of rxe_spare port 1 is 1024"},
        }) {
     const std::string text = refusal(parameters, settings);
     INFO(parameters << " " << settings << ": " << text);
     CHECK(text.find(reason) != std::string::npos);
+  }
+}
+
+TEST_CASE("An MTU above the port's is held to it, and data moves") {
+  for (const char* mtu : {"2048", "4096"}) {
+    const Setting large("DAPL_IB_MTU", mtu);
+    const rig::Messages messages;
+    const client::Adapter adapter("spare-scm");
+    CHECK(adapter.named("DAT_IB_TRANSPORT_MTU") == "1024");
+    const bool warned = messages.text().find(
+                            "but the active MTU of rxe_spare port 1 is 1024; "
+                            "using 1024\n") != std::string::npos;
+    CHECK(warned == (std::string_view(mtu) == "2048"));
+    rig::check_works(adapter);
   }
 }
 

@@ -2,6 +2,9 @@
 
 #include <sys/epoll.h>
 
+#include <algorithm>
+#include <numeric>
+
 #include "dapl/providers/ibverbs/cause.hpp"
 #include "dapl/providers/ibverbs/completion_queue.hpp"
 #include "dapl/providers/ibverbs/device_info.hpp"
@@ -39,23 +42,30 @@ Device::Device(const transport::DeviceContext& context, Port port,
   info_ = describe_device(port_, fabric_, context.settings);
   if (context.settings.is_set("DAPL_MAX_INLINE")) {
     inline_limit_ = static_cast<std::uint32_t>(context.settings.number("DAPL_MAX_INLINE"));
-    require_inline_limit();
   }
+  if (context.settings.is_set("DAPL_MAX_INLINE") || context.settings.is_held("DAPL_MAX_INLINE"))
+    fit_inline_limit();
+  context.settings.warn_unless_given(
+      "DAPL_MAX_INLINE", inline_limit_,
+      support::text("that is more than {} takes", port_.device_name()));
   const int fd = port_.context()->async_fd;
   make_nonblocking(fd);
   async_events_.emplace(loop_, fd, EPOLLIN, [this](std::uint32_t) { take_async_events(); });
 }
 
-void Device::require_inline_limit() {
+// Verbs cannot say how much a device takes, so this searches with queue pairs.
+void Device::fit_inline_limit() {
   Domain domain(port_, info_);
   CompletionQueue queue(port_);
   transport::QueuePairSpec spec{};
   spec.domain = &domain;
   spec.request_queue = spec.receive_queue = &queue;
-  if (const QueuePair probe(*this, spec); probe.inline_limit() < inline_limit_) {
-    throw Error(failure(DAT_INVALID_PARAMETER),
-                "DAPL_MAX_INLINE is {}, which is more than {} takes; {} works", inline_limit_,
-                port_.device_name(), probe.inline_limit());
+  std::uint32_t works = 0;
+  for (std::uint32_t too_much = inline_limit_ + 1; inline_limit_ != works;
+       inline_limit_ = std::midpoint(works, too_much)) {
+    const std::uint32_t taken = QueuePair(*this, spec).inline_limit();
+    works = std::max(works, taken);
+    if (taken < inline_limit_) too_much = inline_limit_;
   }
 }
 

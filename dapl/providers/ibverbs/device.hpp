@@ -51,7 +51,7 @@ class Device : public transport::Device {
   void handle(const ibv_async_event& event);
   void handle_port_change(ibv_event_type type);
   void follow_port();
-  void require_inline_limit();
+  void fit_inline_limit();
   void report_change(std::string_view cause);
   void report_loss(std::string_view cause);
 

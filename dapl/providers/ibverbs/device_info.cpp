@@ -128,6 +128,8 @@ transport::DeviceInfo describe_device(const Port& port, const Fabric& fabric,
     const auto most = static_cast<std::uint32_t>(settings.number("DAPL_WR_MAX"));
     info.max_queue_depth = std::min(info.max_queue_depth, most + transport::kSpareRequests);
   }
+  settings.warn_unless_given("DAPL_WR_MAX", info.max_queue_depth - transport::kSpareRequests,
+                             support::text("that is more than {} takes", port.device_name()));
   info.max_message_length = port.habits().understates_message_length
                                 ? kLongestSoftRoceMessage
                                 : std::min(port.attributes().max_msg_sz, kLongestMessage);

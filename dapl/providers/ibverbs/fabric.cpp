@@ -43,15 +43,28 @@ int merit(const GidEntry& entry) {
 
 ibv_mtu choose_mtu(const Port& port, const support::Settings& settings) {
   const ibv_mtu active = port.attributes().active_mtu;
-  if (!settings.is_set("DAPL_IB_MTU")) return active;
-  const std::int64_t wanted = settings.number("DAPL_IB_MTU");
-  if (wanted > bytes_of(active)) {
-    throw Error(kBadSetting, "DAPL_IB_MTU is {}, but the active MTU of {} is {}", wanted,
-                port.name(), bytes_of(active));
+  ibv_mtu mtu = active;
+  while (settings.is_set("DAPL_IB_MTU") && bytes_of(mtu) > settings.number("DAPL_IB_MTU")) {
+    mtu = static_cast<ibv_mtu>(mtu - 1);
   }
-  ibv_mtu mtu = IBV_MTU_256;
-  while (bytes_of(mtu) < wanted) mtu = static_cast<ibv_mtu>(mtu + 1);
+  settings.warn_unless_given(
+      "DAPL_IB_MTU", bytes_of(mtu),
+      mtu == active ? support::text("the active MTU of {} is {}", port.name(), bytes_of(active))
+                    : "must be a power of two");
   return mtu;
+}
+
+// OpenFabrics DAPL waited at least as long as the device says that an acknowledgement may take. A
+// little less works, thanks to the resends. Much less breaks connections, and 0 never resends.
+std::uint8_t choose_ack_timer(const Port& port, const support::Settings& settings) {
+  constexpr int kCoveredByResends = 2;
+  const std::uint8_t wanted = byte_setting(settings, "DAPL_ACK_TIMER");
+  const std::uint8_t delay = port.limits().local_ca_ack_delay;
+  if (wanted + kCoveredByResends >= delay) return wanted;
+  settings.warn_unless_given(
+      "DAPL_ACK_TIMER", delay,
+      support::text("{} may take longer to acknowledge", port.device_name()));
+  return delay;
 }
 
 std::uint16_t partition_at(const Port& port, std::uint16_t index) {
@@ -73,7 +86,7 @@ Fabric::Fabric(const Port& port, const support::Settings& settings,
       global_(port.is_ethernet() || (port.attributes().flags & IBV_QPF_GRH_REQUIRED) != 0 ||
               settings.number("DAPL_GLOBAL_ROUTING") != 0),
       mtu_(choose_mtu(port, settings)),
-      retries_{.ack_timer = byte_setting(settings, "DAPL_ACK_TIMER"),
+      retries_{.ack_timer = choose_ack_timer(port, settings),
                .ack_retries = byte_setting(settings, "DAPL_ACK_RETRY"),
                .not_ready_timer = byte_setting(settings, "DAPL_RNR_TIMER"),
                .not_ready_retries = byte_setting(settings, "DAPL_RNR_RETRY")} {
@@ -85,8 +98,8 @@ Fabric::Fabric(const Port& port, const support::Settings& settings,
                 service_level_, port.name());
   }
   if (traffic_class_ != 0 && !global_) {
-    throw Error(kBadSetting, "DAPL_TCLASS needs DAPL_GLOBAL_ROUTING=1 on InfiniBand ({})",
-                port.name());
+    traffic_class_ = 0;
+    settings.warn_unless_given("DAPL_TCLASS", 0, "on InfiniBand it needs DAPL_GLOBAL_ROUTING=1");
   }
   choose_gid(settings, interface);
   if (port.is_iwarp()) return;

@@ -27,7 +27,9 @@ Site site_of(ibverbs::Device& device, Channel& channel, const support::Settings&
       .route_lookup = {number("DAPL_CM_ROUTE_TIMEOUT_MS"), number("DAPL_CM_ROUTE_RETRY_COUNT")},
       .type_of_service = static_cast<std::uint8_t>(number("DAPL_CM_TOS")),
       .ack_timer = std::nullopt};
-  if (settings.is_set("DAPL_ACK_TIMER")) site.ack_timer = device.fabric().retries().ack_timer;
+  if (settings.is_set("DAPL_ACK_TIMER") || settings.is_held("DAPL_ACK_TIMER")) {
+    site.ack_timer = device.fabric().retries().ack_timer;
+  }
   return site;
 }
 

@@ -1,5 +1,5 @@
 # What every connection manager on verbs promises. A case's tags name the IAs that it runs on.
-add_executable(manager_cases iwarp.cpp peers.cpp pinning.cpp users.cpp)
+add_executable(manager_cases iwarp.cpp peers.cpp pinning.cpp tuning.cpp users.cpp)
 opendat_export_headers(manager_cases)
 target_link_libraries(manager_cases PRIVATE dat_fixture test_main dapl_support)
 

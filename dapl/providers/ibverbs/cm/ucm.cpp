@@ -16,13 +16,17 @@ bool is_large_job(const support::Settings& settings) {
       settings.is_set("DAPL_NETWORK_PROCESS_NUM")
           ? settings.number("DAPL_NETWORK_PROCESS_NUM")
           : settings.number("DAPL_NETWORK_NODES") * settings.number("DAPL_NETWORK_PPN");
+  settings.warn_unless_given("DAPL_NETWORK_PROCESS_NUM", processes, {});
   return processes > settings.number("DAPL_NETWORK_TRESHOLD");
 }
 
-// A value that the user gave is taken as it is.
+// A value that the user gave is not scaled.
 std::int64_t scaled(const support::Settings& settings, support::SettingName name,
-                    std::int64_t factor) {
-  return settings.number(name) * (is_large_job(settings) && !settings.is_set(name) ? factor : 1);
+                    std::int64_t factor, std::int64_t most = INT64_MAX) {
+  const bool scales = is_large_job(settings) && !settings.is_set(name);
+  const std::int64_t used = std::min(settings.number(name) * (scales ? factor : 1), most);
+  settings.warn_unless_given(name, used, "that is more than the device takes");
+  return used;
 }
 
 ResendPolicy resend_policy(const support::Settings& settings) {
@@ -39,12 +43,8 @@ ResendPolicy resend_policy(const support::Settings& settings) {
 
 std::uint32_t mailbox_depth(const support::Settings& settings, const Port& port) {
   const std::int64_t most = std::min(port.limits().max_qp_wr, port.limits().max_cqe);
-  const std::int64_t wanted = scaled(settings, "DAPL_UCM_QP_SIZE", kLargeJobDepthFactor);
-  if (wanted > most && settings.is_set("DAPL_UCM_QP_SIZE")) {
-    throw Error(failure(DAT_INVALID_PARAMETER), "DAPL_UCM_QP_SIZE is {}, but {} allows at most {}",
-                wanted, port.name(), most);
-  }
-  return static_cast<std::uint32_t>(std::min(wanted, most));
+  return static_cast<std::uint32_t>(
+      scaled(settings, "DAPL_UCM_QP_SIZE", kLargeJobDepthFactor, most));
 }
 
 class UcmDevice final : public HandshakingDevice {
