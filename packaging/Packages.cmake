@@ -26,7 +26,7 @@ macro(describe_package component description deb replaced_deb rpm replaced_rpm)
   endif()
 endmacro()
 
-describe_package(RUNTIME "libdat2 and its providers." libopendat libdapl2 opendat dapl)
+describe_package(RUNTIME "libdat2, libdat and the providers." libopendat libdapl2 opendat dapl)
 describe_package(DEVEL "Headers for DAT 2.0 and 1.2." libopendat-dev libdapl-dev opendat-devel dapl-devel)
 describe_package(UTILS "Programs that check and measure a fabric." opendat-utils dapl2-utils opendat-utils dapl-utils)
 
@@ -38,9 +38,10 @@ set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS_PRIVATE_DIRS ${CMAKE_LIBRARY_OUTPUT_DIRECTORY
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
 set(CPACK_DEBIAN_RUNTIME_PACKAGE_RECOMMENDS ibverbs-providers)
-# libdat2.so moves to the run-time package, because MPI libraries dlopen it.
+# libdat2.so and libdat.so move to the run-time package, because MPI libraries dlopen them.
 string(APPEND CPACK_DEBIAN_RUNTIME_PACKAGE_CONFLICTS ", ${CPACK_DEBIAN_DEVEL_PACKAGE_CONFLICTS}")
-string(APPEND CPACK_DEBIAN_RUNTIME_PACKAGE_REPLACES ", ${CPACK_DEBIAN_DEVEL_PACKAGE_REPLACES}")
+string(APPEND CPACK_DEBIAN_RUNTIME_PACKAGE_REPLACES
+  ", ${CPACK_DEBIAN_DEVEL_PACKAGE_REPLACES}, libopendat-dev (<< ${PROJECT_VERSION})")
 
 set(CPACK_RPM_COMPONENT_INSTALL ON)
 set(CPACK_RPM_FILE_NAME RPM-DEFAULT)
@@ -48,6 +49,10 @@ set(CPACK_RPM_COMPRESSION_TYPE gzip) # RHEL 7 cannot read zstd
 set(CPACK_RPM_PACKAGE_LICENSE BSD-2-Clause)
 set(CPACK_RPM_PACKAGE_GROUP "System Environment/Libraries")
 set(CPACK_RPM_RUNTIME_POST_TRANS_SCRIPT_FILE ${CMAKE_CURRENT_LIST_DIR}/rpm-posttrans)
+# Red Hat's packages of DAT 1.2 have libdat.so.1 and <dat/udat.h> too.
+string(APPEND CPACK_RPM_RUNTIME_PACKAGE_OBSOLETES ", compat-dapl")
+string(APPEND CPACK_RPM_DEVEL_PACKAGE_OBSOLETES ", compat-dapl-devel")
+string(APPEND CPACK_RPM_UTILS_PACKAGE_OBSOLETES ", compat-dapl-utils")
 # Folders that belong to other packages.
 set(CPACK_RPM_EXCLUDE_FROM_AUTO_FILELIST_ADDITION
   ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/cmake ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig

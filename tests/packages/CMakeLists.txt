@@ -7,3 +7,36 @@ endif()
 # tests of a fixture that was skipped, so each must skip where that folder is missing.
 add_test(NAME archive.build COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/unpack-archive ${PROJECT_BINARY_DIR})
 set_tests_properties(archive.build PROPERTIES FIXTURES_SETUP archive SKIP_RETURN_CODE 77 TIMEOUT 1800)
+
+# add_package_test(name script [argument...])
+function(add_package_test name script)
+  add_test(NAME ${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/${script} ${PROJECT_BINARY_DIR} ${PROJECT_VERSION} ${ARGN})
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600 ENVIRONMENT CC=${CMAKE_C_COMPILER})
+endfunction()
+
+foreach(script binaries environment old-glibc)
+  add_package_test(archive.${script} ${script})
+endforeach()
+foreach(script conda rpm without-micromamba)
+  add_package_test(packages.${script} ${script})
+endforeach()
+add_package_test(packages.deb deb ${CMAKE_INSTALL_LIBDIR})
+set_tests_properties(archive.binaries archive.environment archive.old-glibc packages.rpm
+  PROPERTIES FIXTURES_REQUIRED archive)
+set_tests_properties(packages.conda PROPERTIES TIMEOUT 1800)
+opendat_mark_long(packages.conda)
+
+set(on_archive ${CMAKE_CURRENT_SOURCE_DIR}/on-archive ${PROJECT_BINARY_DIR}/archive)
+set(suite $<TARGET_FILE:conformance>)
+add_test(NAME archive.conformance COMMAND ${PROJECT_SOURCE_DIR}/tests/conformance/isolated ${on_archive} ${suite})
+set_tests_properties(archive.conformance PROPERTIES FIXTURES_REQUIRED archive SKIP_RETURN_CODE 77 TIMEOUT 300)
+
+add_library(hide_newer_calls MODULE hide_newer_calls.c)
+set(rdma_core_22 LD_PRELOAD=$<TARGET_FILE:hide_newer_calls>)
+foreach(provider cma scm ucm siw)
+  set(transfers ${on_archive} ${PROJECT_BINARY_DIR}/archive/bin/datperf
+    --local --ia lab-${provider} --size 8,64K --iterations 4)
+  opendat_add_guest_test(NAME archive.${provider} COMMAND ${transfers} FIXTURES archive)
+  opendat_add_guest_test(NAME archive.${provider}-rdma-core-22 COMMAND ${transfers} FIXTURES archive
+    ENVIRONMENT ${rdma_core_22})
+endforeach()
