@@ -26,7 +26,7 @@ set_tests_properties(archive.binaries archive.environment archive.old-glibc pack
 set_tests_properties(packages.conda PROPERTIES TIMEOUT 1800)
 opendat_mark_long(packages.conda)
 
-set(on_archive ${CMAKE_CURRENT_SOURCE_DIR}/on-archive ${PROJECT_BINARY_DIR}/archive)
+set(on_archive ${CMAKE_CURRENT_SOURCE_DIR}/on-archive ${PROJECT_BINARY_DIR})
 set(suite $<TARGET_FILE:conformance>)
 add_test(NAME archive.conformance COMMAND ${PROJECT_SOURCE_DIR}/tests/conformance/isolated ${on_archive} ${suite})
 set_tests_properties(archive.conformance PROPERTIES FIXTURES_REQUIRED archive SKIP_RETURN_CODE 77 TIMEOUT 300)
@@ -40,3 +40,5 @@ foreach(provider cma scm ucm siw)
   opendat_add_guest_test(NAME archive.${provider}-rdma-core-22 COMMAND ${transfers} FIXTURES archive
     ENVIRONMENT ${rdma_core_22})
 endforeach()
+opendat_add_guest_test(NAME archive.without-rdma-core FIXTURES archive
+  COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/without-rdma-core ${PROJECT_BINARY_DIR} ${PROJECT_VERSION})
