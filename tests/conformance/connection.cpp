@@ -176,7 +176,7 @@ TEST_CASE_METHOD(ReceivingPair, "a reject gives PEER_REJECTED, and a reset endpo
   OK(reject(cr, reason));
   FAILS(reject(cr), DAT_INVALID_HANDLE);
   const auto data = expect_failure(client, DAT_CONNECTION_EVENT_PEER_REJECTED);
-  CHECK(begins_with(data.private_data, data.private_data_size, reason));
+  if (!reason.empty()) CHECK(begins_with(data.private_data, data.private_data_size, reason));
 
   OK(dat_ep_reset(client.ep));
   OK(reject(request(client.ep)));

@@ -103,7 +103,7 @@ TEST_CASE_METHOD(Pair, "a post allocates nothing, with one segment or with the m
 
 TEST_CASE_METHOD(ConnectedPair, "a length of 4 GiB or more is refused, and never cut to 32 bits") {
   const DAT_RETURN too_long = failure(v1::DAT_LENGTH_ERROR);
-  const DAT_VLEN length = GENERATE(k4GiB, k4GiB + 8, ~DAT_VLEN{0});
+  const DAT_VLEN length = GENERATE(as<DAT_VLEN>{}, k4GiB, k4GiB + 8, ~DAT_VLEN{0});
   v1::DAT_LMR_TRIPLET segments[] = {local(client.memory, 0, 8), local(client.memory, 0, length)};
   const v1::DAT_RMR_TRIPLET near = remote(server.memory, 0, 16);
   const v1::DAT_RMR_TRIPLET far = remote(server.memory, 0, length);
