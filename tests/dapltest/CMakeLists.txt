@@ -7,6 +7,7 @@ opendat_add_program(dapltest
   function.cpp
   limit.cpp
   main.cpp
+  markers.cpp
   operations.cpp
   own_server.cpp
   performance.cpp

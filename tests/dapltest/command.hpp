@@ -49,6 +49,8 @@ struct Command {
   std::string server;
   std::optional<std::uint16_t> port;
   int debug = 0;
+  // Whether the test prints the lines of markers.hpp. In a suite, and on the server, it does not.
+  bool marked = false;
   DAT_QOS qos = DAT_QOS_BEST_EFFORT;
 
   // For a suite, the most that any of its tests may do.

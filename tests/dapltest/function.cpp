@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <deque>
 
+#include "tests/dapltest/markers.hpp"
 #include "tests/dapltest/session.hpp"
 #include "tests/dapltest/threads.hpp"
 #include "tools/common/program.hpp"
@@ -88,6 +89,7 @@ void free_null_region(Fixture&) {
 
 void connect_and_disconnect(Fixture& fixture) {
   Command shortest = fixture.command;
+  shortest.marked = false;
   shortest.test = Test::Transaction;
   shortest.iterations = shortest.threads = 1;
   shortest.operations = {{.initiator = Side::Client}, {.initiator = Side::Server}};
@@ -174,6 +176,7 @@ std::string run_functions(const Adapter& adapter, const Command& command) {
   for (const FunctionCase& one : kFunctionCases) {
     if (one.feature != command.feature) continue;
     if (!chosen.empty() && std::count(chosen.begin(), chosen.end(), one.name) == 0) continue;
+    if (command.marked) mark_function_case(one.feature, one.name, one.claim);
     try {
       Threads().run(command.threads, [&](std::size_t) {
         for (std::uint64_t iteration = 0; iteration < command.iterations; ++iteration) {
@@ -182,8 +185,10 @@ std::string run_functions(const Adapter& adapter, const Command& command) {
         }
       });
     } catch (const std::runtime_error& error) {
+      if (command.marked) mark_function_result(false);
       client::fail("{} {} ({}): {}", one.feature, one.name, one.claim, error.what());
     }
+    if (command.marked) mark_function_result(true);
     results +=
         client::text("{}{} {}: {}", results.empty() ? "" : "\n", one.feature, one.name, one.claim);
   }

@@ -11,6 +11,7 @@
 #include <memory>
 
 #include "support/descriptor.hpp"
+#include "tests/dapltest/markers.hpp"
 #include "tools/common/buffer.hpp"
 #include "tools/common/endpoint.hpp"
 #include "tools/common/program.hpp"
@@ -58,38 +59,43 @@ class Limits {
   }
 
   std::string adapters() {
-    return exhaust([](ObjectSet& set) { return keep(client::open_ia(set.adapter.name())); });
+    return exhaust("IAs opened",
+                   [](ObjectSet& set) { return keep(client::open_ia(set.adapter.name())); });
   }
   std::string zones() {
-    return exhaust([](ObjectSet& set) { return keep(client::create_zone(set.adapter.get())); });
+    return exhaust("PZs created",
+                   [](ObjectSet& set) { return keep(client::create_zone(set.adapter.get())); });
   }
   std::string cnos() {
-    return exhaust([](ObjectSet& set) { return keep(client::create_cno(set.adapter.get())); });
+    return exhaust("CNOs created",
+                   [](ObjectSet& set) { return keep(client::create_cno(set.adapter.get())); });
   }
   std::string event_queues() {
-    return exhaust(
-        [](ObjectSet& set) { return keep(client::EventQueue(set.adapter, kSmallQueue)); });
+    return exhaust("EVDs created", [](ObjectSet& set) {
+      return keep(client::EventQueue(set.adapter, kSmallQueue));
+    });
   }
   std::string endpoints() {
-    return exhaust(
-        [](ObjectSet& set) { return keep(client::Endpoint(set.adapter, set.events, set.events)); });
+    return exhaust("EPs created", [](ObjectSet& set) {
+      return keep(client::Endpoint(set.adapter, set.events, set.events));
+    });
   }
   std::string reserved_points() {
-    return exhaust([&](ObjectSet& set) {
+    return exhaust("RSPs created", [&](ObjectSet& set) {
       auto reserved = std::make_shared<Reserved>(set, next_port_);
       next_port_ = reserved->listener.qualifier() + 1;
       return reserved;
     });
   }
   std::string public_points() {
-    return exhaust([&](ObjectSet& set) {
+    return exhaust("PSPs created", [&](ObjectSet& set) {
       auto listener = client::Listener::from(set.adapter, next_port_);
       next_port_ = listener.qualifier() + 1;
       return keep(std::move(listener));
     });
   }
   std::string regions() {
-    return exhaust([](ObjectSet& set) {
+    return exhaust("LMRs created", [](ObjectSet& set) {
       return keep(client::Region(set.adapter, set.buffer.bytes(0, kSmallRegion)));
     });
   }
@@ -107,6 +113,7 @@ class Limits {
     if (outcome.count < static_cast<std::size_t>(depth)) {
       client::fail("a queue for {} receives took only {}", depth, outcome.describe());
     }
+    mark(client::text("recv buffers posted per EP: {0}\n\t\t (total posted: {0})", outcome.count));
     return outcome.describe();
   }
 
@@ -126,7 +133,10 @@ class Limits {
                                       {static_cast<std::byte*>(start), kSmallRegion << step});
         },
         sizes);
-    return client::text("{} bytes{}", kSmallRegion << (outcome.count - 1), outcome.ending());
+    const std::size_t largest = kSmallRegion << (outcome.count - 1);
+    mark(outcome.refusal.empty() ? client::text("LMR of {:#x} bytes OK - stopping now.", largest)
+                                 : client::text("Largest LMR was {:#x} bytes", largest));
+    return client::text("{} bytes{}", largest, outcome.ending());
   }
 
  private:
@@ -137,6 +147,10 @@ class Limits {
     std::string ending() const { return refusal.empty() ? ", none refused" : ", then " + refusal; }
     std::string describe() const { return std::to_string(count) + ending(); }
   };
+
+  void mark(std::string_view figure) const {
+    if (command_.marked) mark_limit(figure);
+  }
 
   // A refusal is the limit, unless nothing came before it.
   Outcome repeat(const std::function<void(std::size_t)>& attempt, std::size_t most = SIZE_MAX) {
@@ -152,13 +166,14 @@ class Limits {
     return outcome;
   }
 
-  std::string exhaust(const std::function<AnyObject(ObjectSet&)>& create) {
+  std::string exhaust(const char* label, const std::function<AnyObject(ObjectSet&)>& create) {
     std::vector<AnyObject> objects;
     const Outcome outcome =
         repeat([&](std::size_t count) { objects.push_back(create(sets_[count % sets_.size()])); });
     objects.clear();
     next_port_ = command_.port_or_default() + 1;
     create(sets_.front());  // What was freed must be available again.
+    mark(client::text("{}: {}", label, outcome.count));
     return outcome.describe();
   }
 
@@ -197,13 +212,19 @@ std::string run_limits(const std::string& adapter_name, const Command& command) 
   std::string results;
   for (const LimitTest& test : kLimitTests) {
     if (!chosen.empty() && std::count(chosen.begin(), chosen.end(), test.name) == 0) continue;
-    if (command.debug > 0) client::say("starting {}", test.name);
+    if (command.marked) {
+      mark_limit_test(test.name);
+    } else if (command.debug > 0) {
+      client::say("starting {}", test.name);
+    }
     try {
       results +=
           client::text("{}{}: {}", results.empty() ? "" : "\n", test.name, (limits.*test.run)());
     } catch (const std::runtime_error& error) {
+      if (command.marked) client::say("error occurs, can not continue with limit test");
       client::fail("{}: {}", test.name, error.what());
     }
+    if (command.marked && command.debug > 0) mark_limit("Limit Testing Completed - Successfully");
   }
   return results;
 }

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "tests/dapltest/dispatch.hpp"
+#include "tests/dapltest/markers.hpp"
 #include "tests/dapltest/regression.hpp"
 #include "tests/dapltest/script.hpp"
 #include "tests/dapltest/server.hpp"
@@ -50,11 +51,26 @@ For every test:
   -j FILE    also write the results as JUnit XML)";
 
 void serve(const Command& command) {
-  const client::Adapter adapter(command.adapter_name);
-  Server server(adapter, {adapter, command.port_or_default()}, command.debug);
-  client::say("dapltest: Service Point Ready on {} port {}, waiting for clients", adapter.name(),
-              command.port_or_default());
-  server.serve();
+  std::string name = command.adapter_name;
+  mark_server(name, [&] {
+    const client::Adapter adapter(name);
+    name = adapter.name();
+    Server server(adapter, {adapter, command.port_or_default()}, command.debug);
+    client::say("dapltest: server on {} port {}, waiting for clients", name,
+                command.port_or_default());
+    server.serve();
+  });
+}
+
+void run_alone(Command command) {
+  command.marked = true;
+  const auto test = [&] {
+    const client::Adapter adapter = open_client_adapter(command);
+    if (command.test == Test::Quit) return ask_server_to_quit(adapter, command);
+    client::write_line(run_client_test(adapter, command));
+  };
+  if (command.test == Test::Limit || command.test == Test::Function) return test();
+  mark_client(test);
 }
 
 void run(const Arguments& arguments) {
@@ -67,9 +83,8 @@ void run(const Arguments& arguments) {
   if (command.test != Test::Function && command.test != Test::Limit) client::show_causes();
   switch (command.test) {
     case Test::Server: serve(command); break;
-    case Test::Quit: ask_server_to_quit(open_client_adapter(command), command); break;
     case Test::Regression: run_regression(command); break;
-    default: client::write_line(run_client_test(open_client_adapter(command), command));
+    default: run_alone(command);
   }
   client::say_passed("dapltest");
 }

@@ -1,7 +1,10 @@
 // The performance test: the client keeps a pipeline of one RDMA operation full.
 #include <algorithm>
+#include <fstream>
+#include <utility>
 
 #include "tests/dapltest/area.hpp"
+#include "tests/dapltest/markers.hpp"
 #include "tests/dapltest/session.hpp"
 
 namespace dapltest {
@@ -17,19 +20,57 @@ int pipeline_length(const Session& session) {
   return static_cast<int>(std::min({wanted, most, command.iterations}));
 }
 
-std::string time_operation(const Area& area, const client::Endpoint& endpoint,
-                           const client::EventQueue& events, const client::RemoteBuffer& peer,
-                           std::uint64_t count, std::uint64_t pipeline) {
-  const char* what = "an RDMA operation";
-  const std::size_t bytes = area.operation().bytes();
-  const auto start = client::Clock::now();
-  for (std::uint64_t posted = 0, completed = 0; completed < count; ++completed) {
-    while (posted < count && posted - completed < pipeline) area.post(endpoint, peer, posted++);
-    client::expect_transfer(events.complete(what), what, completed, bytes);
+// Of all the host's processors, since it started.
+struct Ticks {
+  static Ticks now() {
+    constexpr int kIdle = 3, kWaitingForDisks = 4, kColumns = 8;
+    std::ifstream table("/proc/stat");
+    std::string label;
+    table >> label;
+    Ticks ticks;
+    double column = 0;
+    for (int index = 0; index < kColumns && table >> column; ++index) {
+      ticks.all += column;
+      if (index != kIdle && index != kWaitingForDisks) ticks.busy += column;
+    }
+    return ticks;
   }
-  const double each = client::seconds_since(start) / static_cast<double>(count);
-  return client::text("{} x {} bytes, pipeline {}, {:.2f} us each, {:.2f} MB/s", count, bytes,
-                      pipeline, each * 1e6, static_cast<double>(bytes) / each / 1e6);
+
+  double busy = 0;
+  double all = 0;
+};
+
+Timing time_operation(const Area& area, const client::Endpoint& endpoint,
+                      const client::EventQueue& events, const client::RemoteBuffer& peer,
+                      std::uint64_t count, std::uint64_t pipeline) {
+  const char* what = "an RDMA operation";
+  Timing timing;
+  timing.pipeline = pipeline;
+  const Ticks before = Ticks::now();
+  auto last_step = client::Clock::now();
+  auto last_completion = last_step;
+  const auto lap = [](client::Clock::time_point& start, client::Clock::time_point end) {
+    return std::chrono::duration<double>(end - std::exchange(start, end)).count();
+  };
+  for (std::uint64_t posted = 0, completed = 0; completed < count; ++completed) {
+    while (posted < count && posted - completed < pipeline) {
+      area.post(endpoint, peer, posted++);
+      timing.posts.add(lap(last_step, client::Clock::now()));
+    }
+    client::expect_transfer(events.complete(what), what, completed, area.operation().bytes());
+    timing.reaps.add(lap(last_step, client::Clock::now()));
+    timing.intervals.add(lap(last_completion, last_step));
+  }
+  const Ticks after = Ticks::now();
+  timing.busy_percent = 100 * (after.busy - before.busy) / std::max(after.all - before.all, 1.0);
+  return timing;
+}
+
+std::string summarise(const Command& command, const Timing& timing) {
+  const std::size_t bytes = command.operations.front().bytes();
+  const double each = timing.intervals.total / static_cast<double>(command.iterations);
+  return client::text("{} x {} bytes, pipeline {}, {:.2f} us each, {:.2f} MB/s", command.iterations,
+                      bytes, timing.pipeline, each * 1e6, static_cast<double>(bytes) / each / 1e6);
 }
 
 }  // namespace
@@ -51,9 +92,9 @@ std::string run_performance(Session& session) {
   const client::RemoteBuffer peer = session.channel.exchange(buffer.remote());
   session.join(endpoint);
 
-  std::string results = "served";
+  Timing timing;
   if (area.initiates()) {
-    results = time_operation(area, endpoint, events, peer, command.iterations, pipeline);
+    timing = time_operation(area, endpoint, events, peer, command.iterations, pipeline);
     endpoint.send({});
     events.complete("the message that ends the test");
   } else {
@@ -62,7 +103,8 @@ std::string run_performance(Session& session) {
   if (!area.is_source()) area.verify(0, 0);
   session.channel.barrier();
   session.part(endpoint);
-  return results;
+  if (command.marked) mark_performance(command, timing);
+  return area.initiates() ? summarise(command, timing) : "served";
 }
 
 }  // namespace dapltest

@@ -1,5 +1,6 @@
 #include "tests/dapltest/server.hpp"
 
+#include "tests/dapltest/markers.hpp"
 #include "tests/dapltest/script.hpp"
 #include "tools/common/program.hpp"
 
@@ -24,6 +25,7 @@ Server::Server(const client::Adapter& adapter, client::Listener listener, int de
 void Server::serve() {
   client::Channel quit(adapter_, kQuitProtocol);
   for (std::uint64_t number = 1;; ++number) {
+    mark_ready(adapter_.name());
     const client::Request request = listener_->next(client::kForever);
     clients_.remove_if(has_finished);
     if (request.private_data.starts_with(kQuitProtocol)) {
@@ -62,7 +64,9 @@ std::string Server::run_test(client::Channel& channel) {
     if (command.operations.empty()) client::fail("the request is not for -T T or -T P");
     command.debug = debug_;
     Session session{.adapter = adapter_, .channel = channel, .command = command, .ports = &ports_};
-    return run_session(session);
+    std::string results = run_session(session);
+    mark_served(command.test);
+    return results;
   } catch (const std::exception& error) {
     client::fail("{}", channel.share_failure(error));
   }

@@ -1,5 +1,6 @@
 #include "tests/dapltest/session.hpp"
 
+#include "tests/dapltest/markers.hpp"
 #include "tools/common/program.hpp"
 #include "tools/common/rendezvous.hpp"
 
@@ -46,6 +47,7 @@ std::string run_session(Session& session) {
 
 std::string run_against_server(const client::Adapter& adapter, const Command& command) {
   const auto address = client::locate(adapter, command.server, command.port_or_default());
+  if (command.marked) mark_start(command.server, address);
   client::Channel channel(adapter, kTestProtocol, command.qos);
   channel.connect(address, command.port_or_default());
   try {
@@ -59,6 +61,7 @@ std::string run_against_server(const client::Adapter& adapter, const Command& co
 
 void ask_server_to_quit(const client::Adapter& adapter, const Command& command) {
   const auto address = client::locate(adapter, command.server, command.port_or_default());
+  if (command.marked) mark_start(command.server, address);
   client::Channel channel(adapter, kQuitProtocol, command.qos);
   channel.connect(address, command.port_or_default());
   channel.close(client::kForever);

@@ -1,6 +1,7 @@
 // The transaction test: threads that each repeat a list of operations on their endpoints.
 #include <memory>
 
+#include "tests/dapltest/markers.hpp"
 #include "tests/dapltest/threads.hpp"
 #include "tests/dapltest/worker.hpp"
 
@@ -30,6 +31,7 @@ std::string run_transaction(Session& session) {
 
   session.channel.barrier();
   for (const auto& worker : workers) worker->disconnect();
+  if (command.marked) mark_transactions(command, workers.front()->operations(), seconds);
 
   const std::uint64_t rounds = command.iterations * command.threads * command.width;
   const std::uint64_t transfers = rounds * command.operations.size();

@@ -16,6 +16,8 @@ class Worker {
  public:
   Worker(Session& session, std::size_t thread);
 
+  // The command's, and the signals that -V adds.
+  const std::vector<Operation>& operations() const { return operations_; }
   void connect();
   void iterate(std::uint64_t iteration);
   // Waits for the sends that -f left behind.

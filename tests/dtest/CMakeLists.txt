@@ -1,1 +1,1 @@
-opendat_add_program(dtest call_times.cpp main.cpp plan.cpp transfers.cpp)
+opendat_add_program(dtest call_times.cpp main.cpp plan.cpp results.cpp transfers.cpp)

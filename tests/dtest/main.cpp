@@ -6,11 +6,15 @@
 
 #include "tests/dtest/call_times.hpp"
 #include "tests/dtest/transfers.hpp"
-#include "tools/common/program.hpp"
+#include "tools/common/markers.hpp"
 
 namespace dtest {
 namespace {
 
+using client::pid;
+using client::say;
+
+constexpr int kProtocolVersion = 2;
 constexpr DAT_CONN_QUAL kQualifier = 45248;
 constexpr std::uint64_t kLongestDelay = 100;
 
@@ -28,7 +32,7 @@ For this side:
   -U, --help  print this text
   --version   print the version
 For both sides (give them to either; the client's values win):
-  -b BYTES    size of a transfer (default 65536; 64 with -W; up to 1048576 with -a)
+  -b BYTES    size of a transfer (default 65536; 64 for a message and with -W; up to 1048576 with -a)
   -B COUNT    transfers of each kind (default 1000)
   -S COUNT    ask for one completion in this many transfers (default 10)
   -u          only the client streams (default: both sides at once)
@@ -36,7 +40,7 @@ For both sides (give them to either; the client's values win):
   -W          only play ping-pong with RDMA writes, watching memory
   -a          -W at every size from 1 byte to -b, doubling
   -i BYTES    -a, growing by this step
-  -D          check every ping-pong write, not only the last)";
+  -D          -W, and validate data in every write, not only the last)";
 
 struct Options {
   std::string adapter_name;
@@ -76,7 +80,10 @@ std::optional<Options> parse_options(int argc, char** argv) {
       case 'W': choose(kWritePingPong); break;
       case 'i': plan.increment = parse_number(optarg, "-i", 1, kLargestSize); [[fallthrough]];
       case 'a': choose(kAllSizes); break;
-      case 'D': plan.verify_each = 1; break;
+      case 'D':
+        plan.verify_each = 1;
+        choose(kWritePingPong);
+        break;
       case -1: break;
       default: client::refuse_option(flag, argv[optind - 1]);
     }
@@ -88,25 +95,53 @@ std::optional<Options> parse_options(int argc, char** argv) {
 void run_transfers(client::Meeting& meeting, const Options& options) {
   const Plan plan = agree(meeting, options.plan);
   Transfers transfers(meeting, plan, options.wait, options.verbose);
-  const auto start = client::Clock::now();
-  transfers.connect(options.delay);
-  if (options.times) {
-    client::say("connect {:.2f} us", client::seconds_since(start) * 1e6);
-    print_call_times(meeting.adapter().name(), plan.size);
+  if (!meeting.is_client()) {
+    say("{} Server waiting for connect request on port {:x}", pid(), kQualifier);
   }
-  transfers.run();
+  const double connecting = transfers.connect(options.delay);
+  say("{} CONNECTED!", pid());
+  transfers.run(options.times);
+  if (options.times) {
+    print_call_times(meeting.adapter().name(), plan.size,
+                     meeting.is_client() ? std::optional(connecting) : std::nullopt);
+  }
   std::this_thread::sleep_for(options.delay);
   transfers.disconnect();
+}
+
+void say_waiting(const client::Adapter& adapter) {
+  say("{} Running as server - {} v2", pid(), adapter.name());
+  client::say_local_address(adapter, kQualifier);
+  say("{} Server is waiting for client connection to send server info", pid());
+}
+
+void meet_and_test(const Options& options) {
+  if (options.plan.verify_each) say("{} Running DATA CHECK mode", pid());
+  if (!options.host.empty()) say("{} Running as client - waiting for server input", pid());
+  client::Meeting meeting(
+      {"dtest", kProtocolVersion, kQualifier, options.adapter_name, options.host}, say_waiting);
+  if (meeting.is_client()) {
+    say("{} Running as {} client v2", pid(), meeting.adapter().name());
+    client::say_local_address(meeting.adapter(), kQualifier);
+    say("{} Server Name: {}", pid(), options.host);
+    say("{} Server Net Address: {} port {:x}", pid(), meeting.server().host(), kQualifier);
+  }
+  meeting.hold([&] { run_transfers(meeting, options); });
 }
 
 void run(int argc, char** argv) {
   const std::optional<Options> options = parse_options(argc, argv);
   if (!options) return client::write_line(kUsage);
-  {
-    client::Meeting meeting({"dtest", 1, kQualifier, options->adapter_name, options->host});
-    meeting.hold([&] { run_transfers(meeting, *options); });
+  try {
+    meet_and_test(*options);
+    client::say_passed("dtest", pid() + ": DAPL Test Complete. PASSED");
+  } catch (const client::OpenError& error) {
+    std::fprintf(stderr, "%s: Error Adaptor open: %s\n", pid().c_str(), error.codes().c_str());
+    throw;
+  } catch (const std::exception&) {
+    say("{}: DAPL Test Complete. FAILED", pid());
+    throw;
   }
-  client::say_passed("dtest");
 }
 
 }  // namespace

@@ -16,6 +16,7 @@ Plan agree(client::Meeting& meeting, const Plan& mine) {
        mine.signal_rate},
       {kAllSizes, 1, 1, kLargestSize, kLargestCount, kLargestSize, kLargestSignalRate});
   Plan plan{words[0], words[1], words[2], words[3], words[4], words[5], words[6]};
+  plan.message_size = plan.size ? plan.size : kShortMessage;
   if (!plan.size) plan.size = default_size(plan.mode);
   if (!plan.count) plan.count = 1000;
   if (!plan.signal_rate) plan.signal_rate = 10;

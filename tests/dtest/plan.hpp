@@ -9,6 +9,7 @@ namespace dtest {
 
 enum Mode : std::uint64_t { kEverything, kWriteStream, kWritePingPong, kAllSizes };
 
+inline constexpr std::uint64_t kShortMessage = 64;
 inline constexpr std::uint64_t kLargestSize = 1 << 30;
 inline constexpr std::uint64_t kLargestCount = 1'000'000'000;
 inline constexpr std::uint64_t kLargestSignalRate = 4096;
@@ -22,6 +23,8 @@ struct Plan {
   std::uint64_t count = 0;
   std::uint64_t increment = 0;
   std::uint64_t signal_rate = 0;
+  // Of the ping-pong: the size that was given, if any.
+  std::uint64_t message_size = 0;
 };
 
 // The plan that both sides run: the client's values, else the server's, else the defaults.

@@ -1,9 +1,11 @@
 // dtest's data connection and the transfers on it. Both sides make the same calls.
 #pragma once
 
+#include <array>
 #include <cstdint>
 
 #include "tests/dtest/plan.hpp"
+#include "tests/dtest/results.hpp"
 #include "tools/common/meeting.hpp"
 
 namespace dtest {
@@ -12,27 +14,35 @@ class Transfers {
  public:
   Transfers(client::Meeting& meeting, const Plan& plan, client::Wait wait, bool verbose);
 
-  void connect(client::Timeout accept_delay);
-  void run();
+  // Returns the seconds that the connection took.
+  double connect(client::Timeout accept_delay);
+  void run(bool times);
   void disconnect();
 
  private:
   enum class Stream { Write, Read };
 
-  void stream(Stream kind);
-  void post_round(Stream kind, std::uint64_t first, std::size_t slots);
+  StreamResult stream(Stream kind);
+  // Returns how many polls found nothing.
+  std::uint64_t post_round(Stream kind, std::uint64_t first, std::size_t slots);
+  // Whether this side starts the streams' transfers.
+  bool posts() const { return meeting_.is_client() || !plan_.one_way; }
   void message_ping_pong();
   void write_ping_pong(std::size_t size);
   void await_write(std::size_t size, std::uint64_t round);
 
   // A message each way. When it returns, the peer's earlier writes have been placed.
-  void synchronise();
-  void send_message();
-  void receive_message();
+  void synchronise(std::size_t size = kShortMessage);
+  // A message's first bytes are new each time. Any others move from source_ to the peer's sink_.
+  std::array<DAT_LMR_TRIPLET, 2> message(std::size_t offset, const client::Buffer& tail,
+                                         std::size_t size) const;
+  void send_message(std::size_t size);
+  void receive_message(std::size_t size);
   void post_receive(std::uint64_t number);
 
   client::Meeting& meeting_;
   Plan plan_;
+  bool polls_;
   bool verbose_;
   // These tell one direction's data from the other's.
   std::uint64_t me_;

@@ -45,10 +45,11 @@ class ConnectedTest {
     peer_words_ = meeting_.channel().exchange(words_.remote());
     for (std::uint64_t round = 0; round < kWrites; ++round) endpoint_.receive({}, round);
     meeting_.join(endpoint_);
+    say("Connected! 1 endpoints");
 
     if (both_support(DAT_IB_ATTR_IMMED_DATA, "immediate data")) immediate_data();
-    if (both_support(DAT_IB_ATTR_CMP_AND_SWAP, "compare and swap")) compare_and_swap();
-    if (both_support(DAT_IB_ATTR_FETCH_AND_ADD, "fetch and add")) fetch_and_add();
+    if (both_support(DAT_IB_ATTR_CMP_AND_SWAP, "CMP and SWAP")) compare_and_swap();
+    if (both_support(DAT_IB_ATTR_FETCH_AND_ADD, "FETCH and ADD")) fetch_and_add();
     if (expected_.empty()) client::fail("{} has none of the extensions", adapter_.name());
     check_counters(adapter_, endpoint_, requests_, expected_, settings_.print_counters);
     meeting_.part(endpoint_);
@@ -58,7 +59,10 @@ class ConnectedTest {
   bool both_support(const char* attribute, const char* name) {
     const bool here = adapter_.supports(attribute);
     const bool there = meeting_.channel().exchange(client::Words{here}).front();
-    if (!here || !there) say("{}: skipped, {} lacks it", name, here ? "the peer" : adapter_.name());
+    if (!here || !there) {
+      say("Skipping {} as it is not supported by HW of {}", name,
+          here ? "the peer" : adapter_.name());
+    }
     return here && there;
   }
 
@@ -71,6 +75,7 @@ class ConnectedTest {
     expected_.push_back({DCNT_EP_POST_WRITE_IMM, "writes with immediate data", kWrites});
     expected_.push_back({DCNT_EP_POST_WRITE_IMM_DATA, "their bytes", kWrites * settings_.size});
     say("immediate data: ok, {} writes of {} bytes each way", kWrites, settings_.size);
+    say(" RDMA_WRITE_WITH_IMMEDIATE_DATA test - PASSED");
   }
 
   void write_immediate(std::uint32_t round) {
@@ -106,6 +111,7 @@ class ConnectedTest {
     expect_value("the word that the peer swapped", word(kSwapWord), ~kSwapped);
     expected_.push_back({DCNT_EP_POST_CMP_SWAP, "compare and swap", 3});
     say("compare and swap: ok");
+    say(" CMP_SWAP test - PASSED");
   }
 
   void fetch_and_add() {
@@ -117,6 +123,7 @@ class ConnectedTest {
     expect_value("the word that the peer added to", word(kSumWord), kAdditions * kAddend);
     expected_.push_back({DCNT_EP_POST_FETCH_ADD, "fetch and add", kAdditions});
     say("fetch and add: ok, {} each way", kAdditions);
+    say(" FETCH_ADD test - PASSED");
   }
 
   void await_result(DAT_IB_EXT_TYPE type, const char* what, std::uint64_t wanted) {

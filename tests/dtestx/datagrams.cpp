@@ -40,6 +40,7 @@ class DatagramTest {
     for (std::size_t pair = 0; pair < pairs; ++pair) {
       peers_.push_back(meeting_.join(endpoint(pair)).extension);
     }
+    client::say("Connected! {} endpoints", pairs);
     for (std::size_t pair = 0; pair < pairs; ++pair) ping_pong(pair);
     client::say("datagrams: ok, {} of {} bytes each way, on {} local endpoint(s)", pairs,
                 settings_.size, endpoints_.size());

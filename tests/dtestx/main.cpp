@@ -1,10 +1,11 @@
 // dtestx: checks the InfiniBand extensions of DAT between two processes.
 #include <getopt.h>
 
+#include <algorithm>
 #include <optional>
 
 #include "tests/dtestx/extensions.hpp"
-#include "tools/common/program.hpp"
+#include "tools/common/markers.hpp"
 
 namespace dtestx {
 namespace {
@@ -96,10 +97,37 @@ void query(const std::string& name) {
   });
   client::say("{}: adapter {}, extension version {}", name, adapter.adapter_name,
               adapter.extension_version);
-  for (const DAT_NAMED_ATTR& attribute :
-       std::span(provider.provider_specific_attr, provider.num_provider_specific_attr)) {
-    client::say("  {} = {}", attribute.name, attribute.value);
+  client::say(" Open_Query: {} num_attrs = {}", name, provider.num_provider_specific_attr);
+  for (DAT_COUNT index = 0; index < provider.num_provider_specific_attr; ++index) {
+    const DAT_NAMED_ATTR& attribute = provider.provider_specific_attr[index];
+    client::say(" Open_Query: Provider Specific Attribute[{}] {}={}", index, attribute.name,
+                attribute.value);
   }
+}
+
+void say_running(const char* side, const client::Adapter& adapter, const Settings& settings) {
+  client::say_local_address(adapter, kQualifier);
+  client::say("Running as {} - {} {} {} endpoint(s) v{}", side, adapter.name(),
+              settings.datagram_endpoints ? "UD test" : "",
+              std::max<std::uint64_t>(settings.datagram_endpoints, 1),
+              adapter.attributes().extension_version);
+}
+
+// Returns the test's name.
+const char* meet_and_test(const Options& options) {
+  Settings settings = options.settings;
+  if (!options.host.empty()) client::say("{} Client: waiting for server input", client::pid());
+  client::Meeting meeting({"dtestx", 1, kQualifier, options.adapter_name, options.host},
+                          [&](const client::Adapter& adapter) {
+                            say_running("Server", adapter, settings);
+                            client::say("{} Server - Client: waiting to snd addr", client::pid());
+                          });
+  meeting.hold([&] {
+    settings = agree(meeting, settings);
+    if (meeting.is_client()) say_running("Client", meeting.adapter(), settings);
+    (settings.datagram_endpoints ? test_datagrams : test_connected)(meeting, settings);
+  });
+  return settings.datagram_endpoints ? "UD" : "immed/atomic";
 }
 
 void run(int argc, char** argv) {
@@ -109,14 +137,10 @@ void run(int argc, char** argv) {
     std::string name = options->adapter_name;
     if (name.empty()) name = client::Adapter().name();
     query(name);
-  } else {
-    client::Meeting meeting({"dtestx", 1, kQualifier, options->adapter_name, options->host});
-    meeting.hold([&] {
-      const Settings settings = agree(meeting, options->settings);
-      (settings.datagram_endpoints ? test_datagrams : test_connected)(meeting, settings);
-    });
+    return client::say_passed("dtestx");
   }
-  client::say_passed("dtestx");
+  const char* const test = meet_and_test(*options);
+  client::say_passed("dtestx", client::text(" IB extension test - {} test PASSED", test));
 }
 
 }  // namespace

@@ -42,6 +42,9 @@ if(NOT TARGET daplofa)
   return()
 endif()
 
+opendat_add_guest_test(NAME interop.markers FIXTURES stock TIMEOUT 240 ANY_DEVICE
+  COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/markers ${PROJECT_BINARY_DIR})
+
 foreach(manager cma scm)
   set(ia lab-${manager})
   add_cases(${manager} ${ia} ${ia} ${every_case})

@@ -5,6 +5,7 @@ opendat_add_layer(dat_client
   endpoint.cpp
   error.cpp
   events.cpp
+  markers.cpp
   meeting.cpp
   pattern.cpp
   program.cpp

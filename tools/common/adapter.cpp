@@ -50,10 +50,14 @@ Handle open_first(std::string& name, Reach reach, const std::string& preferred) 
 Handle open_ia(const std::string& name) {
   Handle ia([](DAT_HANDLE open) { return dat_ia_close(open, DAT_CLOSE_ABRUPT_FLAG); },
             "dat_ia_close");
-  ia.create(text("dat_ia_open of \"{}\"", name).c_str(), [&](DAT_HANDLE* out) {
-    DAT_EVD_HANDLE async_events = nullptr;
-    return dat_ia_open(const_cast<char*>(name.c_str()), kAsyncEvents, &async_events, out);
-  });
+  try {
+    ia.create(text("dat_ia_open of \"{}\"", name).c_str(), [&](DAT_HANDLE* out) {
+      DAT_EVD_HANDLE async_events = nullptr;
+      return dat_ia_open(const_cast<char*>(name.c_str()), kAsyncEvents, &async_events, out);
+    });
+  } catch (const CallError& error) {
+    throw OpenError(error, name);
+  }
   return ia;
 }
 

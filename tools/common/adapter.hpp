@@ -9,6 +9,17 @@
 
 namespace client {
 
+class OpenError : public CallError {
+ public:
+  OpenError(const CallError& error, const std::string& adapter_name)
+      : CallError(error), adapter_name_(adapter_name) {}
+  const char* adapter_name() const { return adapter_name_.what(); }
+
+ private:
+  // Unlike a string, it is copied without throwing.
+  std::runtime_error adapter_name_;
+};
+
 // The IA `name`, and nothing in it.
 Handle open_ia(const std::string& name);
 Handle create_zone(DAT_IA_HANDLE ia);

@@ -19,7 +19,13 @@ std::string describe_result(DAT_RETURN result) {
 }  // namespace
 
 CallError::CallError(const std::string& call, DAT_RETURN result)
-    : std::runtime_error(call + ": " + describe_result(result)), type_(DAT_GET_TYPE(result)) {}
+    : std::runtime_error(call + ": " + describe_result(result)), result_(result) {}
+
+std::string CallError::codes() const {
+  std::string words = describe_result(result_);
+  std::erase_if(words, [](char c) { return c == '(' || c == ')'; });
+  return words;
+}
 
 void throw_call_error(const char* call, DAT_RETURN result) { throw CallError(call, result); }
 

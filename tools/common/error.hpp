@@ -23,10 +23,12 @@ template <typename... Args>
 class CallError : public std::runtime_error {
  public:
   CallError(const std::string& call, DAT_RETURN result);
-  DAT_RETURN type() const { return type_; }
+  DAT_RETURN type() const { return DAT_GET_TYPE(result_); }
+  // "DAT_INVALID_HANDLE DAT_INVALID_HANDLE_IA"
+  std::string codes() const;
 
  private:
-  DAT_RETURN type_;
+  DAT_RETURN result_;
 };
 
 [[noreturn]] void throw_call_error(const char* call, DAT_RETURN result);

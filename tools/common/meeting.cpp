@@ -4,7 +4,8 @@
 
 namespace client {
 
-Meeting::Meeting(const Terms& terms) : qualifier_(terms.qualifier) {
+Meeting::Meeting(const Terms& terms, const std::function<void(const Adapter&)>& say_waiting)
+    : qualifier_(terms.qualifier) {
   const bool serving = terms.server_host.empty();
   const std::string protocol = text("{} {}", terms.program, terms.version);
   if (serving || !terms.adapter_name.empty()) adapter_.emplace(terms.adapter_name, terms.reach);
@@ -12,7 +13,7 @@ Meeting::Meeting(const Terms& terms) : qualifier_(terms.qualifier) {
     listener_.emplace(*adapter_, qualifier_);
     channel_.emplace(*adapter_, protocol);
     const AddressService service(*adapter_, kAddressPort);
-    say("{}: server on {} is waiting for a client", terms.program, adapter_->name());
+    say_waiting(*adapter_);
     while (!channel_->accept(listener_->next(kForever))) {
       say("{}: rejected a request from another program", terms.program);
     }

@@ -21,14 +21,17 @@ class Meeting {
     DAT_CONN_QUAL qualifier;
     // Empty: the client tries the server's IA name first.
     std::string adapter_name;
-    // Empty: this is the server, which says that it is waiting and waits without limit.
+    // Empty: this is the server, which waits without limit.
     std::string server_host;
     Reach reach = Reach::Network;
   };
 
-  explicit Meeting(const Terms& terms);
+  // The server calls `say_waiting` once a client can reach it.
+  Meeting(const Terms& terms, const std::function<void(const Adapter&)>& say_waiting);
 
   const Adapter& adapter() const { return *adapter_; }
+  // For the client.
+  const support::SocketAddress& server() const { return server_; }
   Channel& channel() { return *channel_; }
   bool is_client() const { return !listener_; }
 

@@ -106,7 +106,11 @@ void run_side(const Options& options, const std::string& host) {
     client::pin_to_cpu(host.empty() ? options.cpus.back() : options.cpus.front());
   Report report(host.empty() ? "" : options.csv_path);
   client::Meeting meeting({"datperf", kProtocolVersion, options.qualifier, options.adapter, host,
-                           options.local ? client::Reach::ThisHost : client::Reach::Network});
+                           options.local ? client::Reach::ThisHost : client::Reach::Network},
+                          [](const client::Adapter& adapter) {
+                            client::say("datperf: server on {} is waiting for a client",
+                                        adapter.name());
+                          });
   meeting.hold([&] { meeting.is_client() ? drive(meeting, options, report) : serve(meeting); });
 }
 

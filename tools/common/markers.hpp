@@ -1,0 +1,23 @@
+// Lines that sites' scripts look for in the output of dtest and dtestx. Their words and the places
+// of their figures are those of OpenFabrics DAPL's programs, and scripts count them: print each
+// once.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "tools/common/adapter.hpp"
+#include "tools/common/program.hpp"
+
+namespace client {
+
+// The process id, which starts most such lines.
+std::string pid();
+
+void say_local_address(const Adapter& adapter, DAT_CONN_QUAL qualifier);
+
+// The last line of a test: `verdict`, then what say_passed() prints. One line holds both, so that
+// a script that counts PASSED finds as many as it expects.
+void say_passed(const char* program, std::string_view verdict);
+
+}  // namespace client
