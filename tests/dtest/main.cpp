@@ -111,7 +111,7 @@ void run_transfers(client::Meeting& meeting, const Options& options) {
 
 void say_waiting(const client::Adapter& adapter) {
   say("{} Running as server - {} v2", pid(), adapter.name());
-  client::say_local_address(adapter, kQualifier);
+  client::say_local_address(adapter.address(), kQualifier);
   say("{} Server is waiting for client connection to send server info", pid());
 }
 
@@ -122,7 +122,7 @@ void meet_and_test(const Options& options) {
       {"dtest", kProtocolVersion, kQualifier, options.adapter_name, options.host}, say_waiting);
   if (meeting.is_client()) {
     say("{} Running as {} client v2", pid(), meeting.adapter().name());
-    client::say_local_address(meeting.adapter(), kQualifier);
+    client::say_local_address(meeting.adapter().address(), kQualifier);
     say("{} Server Name: {}", pid(), options.host);
     say("{} Server Net Address: {} port {:x}", pid(), meeting.server().host(), kQualifier);
   }

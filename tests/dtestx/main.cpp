@@ -97,6 +97,8 @@ void query(const std::string& name) {
   });
   client::say("{}: adapter {}, extension version {}", name, adapter.adapter_name,
               adapter.extension_version);
+  if (adapter.ia_address_ptr != nullptr)
+    client::say_local_address(support::SocketAddress(*adapter.ia_address_ptr), kQualifier);
   client::say(" Open_Query: {} num_attrs = {}", name, provider.num_provider_specific_attr);
   for (DAT_COUNT index = 0; index < provider.num_provider_specific_attr; ++index) {
     const DAT_NAMED_ATTR& attribute = provider.provider_specific_attr[index];
@@ -106,7 +108,7 @@ void query(const std::string& name) {
 }
 
 void say_running(const char* side, const client::Adapter& adapter, const Settings& settings) {
-  client::say_local_address(adapter, kQualifier);
+  client::say_local_address(adapter.address(), kQualifier);
   client::say("Running as {} - {} {} {} endpoint(s) v{}", side, adapter.name(),
               settings.datagram_endpoints ? "UD test" : "",
               std::max<std::uint64_t>(settings.datagram_endpoints, 1),

@@ -28,15 +28,17 @@ BEGIN { decimal = "-?[0-9]+\\.[0-9]+" }
 
 { sub(/ -- dtestx?: PASSED$/, "") }
 
-/^== |validate data|PASSED|FAILED|Error|Running |CONNECTED!|Connected!|DATA CHECK|Server (Name|Net Address)/ &&
+/^== / { print; next }
+/validate data|PASSED|FAILED|Error|Running |CONNECTED!|Connected!|DATA CHECK|Server (Name|Net Address)/ &&
   !/^(dapltest|dtestx): PASSED|^Remote / { show(); next }
 / (Server|Client)[ :].*waiting|Service Point Ready|Finished|Exiting|Starting Test|-- Stat/ { show(); next }
 /(Limitation Test|Function feature|^Result:|opened:|created:|posted( per EP)?:|^NOTE: 1 MB)/ { show(); next }
 /^(Latency|Time Per )|^ +(Mode|Operation Type|Number of|Segment Size|Pipeline)/ { show(); next }
-/Local Address/ { show_without("port [0-9]+"); next }
+/Local Address/ { sub(/^[0-9]+/, "PID"); sub(/port [0-9]+/, "port #"); addresses = addresses $0 "\n"; next }
 /Open_Query.*(PROVIDER_NAME|DEVICE_NAME|MTU)=/ { show_without("\\[[0-9]+\\]"); next }
 /Open_Query.*num_attrs/ { show_without("= [0-9]+"); next }
-/buffer contains: (client|server) RDMA/ { sub(/\.\.\..*/, "..."); show(); next }
+# Debian's dtest may read the buffer before its peer has filled it.
+/RDMA (write|read) buffer contains:/ { show_without("contains:.*"); next }
 
 /PingPong/ {
   split(substr($0, index($0, "(") + 1), field, " ")
@@ -88,4 +90,5 @@ BEGIN { decimal = "-?[0-9]+\\.[0-9]+" }
   show_without(decimal)
 }
 
-END { exit failed }
+# Our clients may take their IA from the server, and so print its address later than Debian's.
+END { printf "%s", addresses; exit failed }

@@ -6,8 +6,7 @@ namespace client {
 
 std::string pid() { return std::to_string(getpid()); }
 
-void say_local_address(const Adapter& adapter, DAT_CONN_QUAL qualifier) {
-  const support::SocketAddress address = adapter.address();
+void say_local_address(const support::SocketAddress& address, DAT_CONN_QUAL qualifier) {
   say("{} Local Address {} - {} port {}", pid(),
       address.family() == AF_INET ? "AF_INET" : "AF_INET6", address.host(), qualifier);
 }

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "tools/common/adapter.hpp"
+#include "support/socket_address.hpp"
 #include "tools/common/program.hpp"
 
 namespace client {
@@ -14,7 +14,7 @@ namespace client {
 // The process id, which starts most such lines.
 std::string pid();
 
-void say_local_address(const Adapter& adapter, DAT_CONN_QUAL qualifier);
+void say_local_address(const support::SocketAddress& address, DAT_CONN_QUAL qualifier);
 
 // The last line of a test: `verdict`, then what say_passed() prints. One line holds both, so that
 // a script that counts PASSED finds as many as it expects.
