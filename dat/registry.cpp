@@ -166,7 +166,12 @@ DAT_RETURN open_by_key(const Conf& conf, const Key& key, const Open& open) {
                                    problem.cause.ends_with('?') ? "" : ".",
                                    likely_fallback(conf, host, key.major));
   }
-  log_failed_open(problem.origin, problem.cause);
+  // A program that has an IA and tries the rest of the system's file lacks nothing.
+  if (absent && !entries.empty() && !conf.overridden && !state->proven_libraries.empty()) {
+    support::log_failed_open(support::Severity::Repeat, problem.origin, problem.cause);
+  } else {
+    log_failed_open(problem.origin, problem.cause);
+  }
   return code;
 }
 
