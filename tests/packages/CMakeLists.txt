@@ -40,5 +40,9 @@ foreach(provider cma scm ucm siw)
   opendat_add_guest_test(NAME archive.${provider}-rdma-core-22 COMMAND ${transfers} FIXTURES archive
     ENVIRONMENT ${rdma_core_22})
 endforeach()
+# rdma-core 22 has connections on rdma_cm made in another way.
+opendat_add_guest_test(NAME archive.conformance-rdma-core-22 FIXTURES archive TIMEOUT 300
+  COMMAND ${on_archive} ${suite} "[connection],[disconnect],[consumers]"
+  ENVIRONMENT ${rdma_core_22} CONFORMANCE_IA=lab-cma DAPL_ACK_TIMER=16)
 opendat_add_guest_test(NAME archive.without-rdma-core FIXTURES archive
   COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/without-rdma-core ${PROJECT_BINARY_DIR} ${PROJECT_VERSION})
