@@ -32,17 +32,19 @@ add_test(NAME archive.conformance COMMAND ${PROJECT_SOURCE_DIR}/tests/conformanc
 set_tests_properties(archive.conformance PROPERTIES FIXTURES_REQUIRED archive SKIP_RETURN_CODE 77 TIMEOUT 300)
 
 add_library(hide_newer_calls MODULE hide_newer_calls.c)
+target_link_libraries(hide_newer_calls PRIVATE ${CMAKE_DL_LIBS})
 set(rdma_core_22 LD_PRELOAD=$<TARGET_FILE:hide_newer_calls>)
 foreach(provider cma scm ucm siw)
   set(transfers ${on_archive} ${PROJECT_BINARY_DIR}/archive/bin/datperf
     --local --ia lab-${provider} --size 8,64K --iterations 4)
   opendat_add_guest_test(NAME archive.${provider} COMMAND ${transfers} FIXTURES archive)
   opendat_add_guest_test(NAME archive.${provider}-rdma-core-22 COMMAND ${transfers} FIXTURES archive
-    ENVIRONMENT ${rdma_core_22})
+    ENVIRONMENT ${rdma_core_22} HIDDEN_VERSIONS=*)
 endforeach()
-# rdma-core 22 has connections on rdma_cm made in another way.
+# rdma-core 22 has connections on rdma_cm made in another way. Its GIDs are left out here, since the
+# guest takes a second to read them.
 opendat_add_guest_test(NAME archive.conformance-rdma-core-22 FIXTURES archive TIMEOUT 300
   COMMAND ${on_archive} ${suite} "[connection],[disconnect],[consumers]"
-  ENVIRONMENT ${rdma_core_22} CONFORMANCE_IA=lab-cma DAPL_ACK_TIMER=16)
+  ENVIRONMENT ${rdma_core_22} HIDDEN_VERSIONS=RDMACM_* CONFORMANCE_IA=lab-cma DAPL_ACK_TIMER=16)
 opendat_add_guest_test(NAME archive.without-rdma-core FIXTURES archive
   COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/without-rdma-core ${PROJECT_BINARY_DIR} ${PROJECT_VERSION})
