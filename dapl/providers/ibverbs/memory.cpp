@@ -88,7 +88,7 @@ std::unique_ptr<transport::Region> Domain::register_region(const transport::Regi
   require_headroom(spec.address, spec.length);
   const unsigned access = spec.access & allowed_access_;
   const auto pin = [&](unsigned flags) {
-    return Owned<ibv_mr>(ibv_reg_mr(native(), spec.address, spec.length, flags));
+    return Owned<ibv_mr>(ibv_reg_mr(native(), spec.address, spec.length, static_cast<int>(flags)));
   };
   Owned<ibv_mr> region = pin(access | added_access_);
   // The kernel pins for writing whatever a window may be bound to, which read-only memory refuses.
@@ -147,8 +147,8 @@ int Window::post_narrowed(const BindQueue& queue, const transport::Bind& bind) t
   if (bind.region != nullptr) {
     const unsigned access =
         region_of(bind).access() & (IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_MW_BIND);
-    exact.reset(
-        ibv_reg_mr(window_->pd, reinterpret_cast<void*>(bind.address), bind.length, access));
+    exact.reset(ibv_reg_mr(window_->pd, reinterpret_cast<void*>(bind.address), bind.length,
+                           static_cast<int>(access)));
   }
   const int error =
       bind.region != nullptr && !exact ? ENOMEM : post(queue, bind, exact ? exact.get() : &none);
