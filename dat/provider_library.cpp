@@ -11,27 +11,33 @@
 namespace dat {
 namespace {
 
-// Makes libdat2's symbols global, because OpenFabrics' providers import them without linking to
-// it. Gives the folder that it was loaded from.
-std::string publish_self() {
+// libdat2 is never unloaded, so the handle needs no closing.
+void* open_self(int scope) {
   Dl_info self{};
-  dladdr(reinterpret_cast<void*>(&publish_self), &self);
-  char folder[PATH_MAX] = "";
-  if (void* library = dlopen(self.dli_fname, RTLD_NOW | RTLD_NOLOAD | RTLD_GLOBAL)) {
-    dlinfo(library, RTLD_DI_ORIGIN, folder);
-    dlclose(library);
-  }
-  return folder;
+  dladdr(reinterpret_cast<void*>(&open_self), &self);
+  return dlopen(self.dli_fname, RTLD_NOW | RTLD_NOLOAD | scope);
 }
 
 std::string path_of(const std::string& library) {
-  const std::string beside = publish_self() + '/' + library;
+  char folder[PATH_MAX] = "";
+  if (void* self = open_self(RTLD_LOCAL)) dlinfo(self, RTLD_DI_ORIGIN, folder);
+  const std::string beside = folder + ('/' + library);
   const bool is_beside = library.find('/') == library.npos && access(beside.c_str(), F_OK) == 0;
   return is_beside ? beside : library;
 }
 
-void* open_library(const std::string& path) {
-  return dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+// OpenFabrics' providers import libdat2's calls without linking to it, so it must be global for
+// them. For no others, since it then also takes the unbound calls of DAT 1 that have no version.
+void* open_library(const std::string& path, std::string& error) {
+  const auto open = [&] {
+    void* const handle = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+    error = handle != nullptr ? "" : dlerror();
+    return handle;
+  };
+  void* const handle = open();
+  if (error.find(": dat_") == error.npos && error.find(": dats_") == error.npos) return handle;
+  open_self(RTLD_GLOBAL);
+  return open();
 }
 
 template <typename Function>
@@ -48,15 +54,17 @@ DAT_PROVIDER_INFO to_info(const Key& key) {
 }
 
 std::string ProviderLibrary::load_error(const std::string& library) {
-  return open_library(path_of(library)) != nullptr ? "" : dlerror();
+  std::string error;
+  open_library(path_of(library), error);
+  return error;
 }
 
 std::optional<ProviderLibrary> ProviderLibrary::load(const Entry& entry) {
   const std::string path = path_of(entry.library);
   support::log_trace("loading {} for \"{}\" ({})", path, entry.key.name, entry.origin);
-  void* handle = open_library(path);
+  std::string reason;
+  void* handle = open_library(path, reason);
   if (handle == nullptr) {
-    const std::string_view reason = dlerror();
     log_failed_open(entry.origin, support::text("\"{}\" needs a library that does not load: {}",
                                                 entry.key.name, reason));
     return std::nullopt;

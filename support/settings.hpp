@@ -68,6 +68,9 @@ constexpr Allowed tuning(std::int64_t least, std::int64_t most) {
 
 inline constexpr Allowed kAnyText;
 inline constexpr Allowed kOffOrOn{0, 1};
+// The header has room for the low byte. The top class, kept for network control, is nobody's
+// intent.
+inline constexpr Allowed kTrafficClass{0, 255, Misfit::Masked};
 inline constexpr Allowed kLogLines{0, 0xffffffff, Misfit::Masked};
 inline constexpr Allowed kLogDestinations{0, 3, Misfit::Masked};
 inline constexpr Allowed kMilliseconds = tuning(1, 3'600'000);
@@ -100,7 +103,7 @@ inline constexpr Setting kSettings[] = {
   {"DAPL_CM_ARP_RETRY_COUNT", Scope::Cma, "15", tuning(0, 65535), "retries at resolving an address"},
   {"DAPL_CM_ROUTE_TIMEOUT_MS", Scope::Cma, "4000", kMilliseconds, "time for one try at resolving a route"},
   {"DAPL_CM_ROUTE_RETRY_COUNT", Scope::Cma, "15", tuning(0, 65535), "retries at resolving a route"},
-  {"DAPL_CM_TOS", Scope::Cma, "0", tuning(0, 255), "type of service of connections"},
+  {"DAPL_CM_TOS", Scope::Cma, "0", kTrafficClass, "type of service of connections"},
 
   {"DAPL_GID_INDEX", Scope::ScmUcm, "", {0, 255}, "the port's GID to use; by default RoCE v2 with an IP address"},
   {"DAPL_ACK_TIMER", Scope::Verbs, "20", tuning(0, 31), "wait for an acknowledgement: 4.096 us times 2 to this power"},
@@ -109,7 +112,7 @@ inline constexpr Setting kSettings[] = {
   {"DAPL_RNR_RETRY", Scope::Verbs, "7", tuning(0, 7), "resends when the receiver is not ready; 7 has no limit"},
   {"DAPL_GLOBAL_ROUTING", Scope::ScmUcm, "0", {0, 1, Misfit::TurnedOn}, "1 sends a global route header on InfiniBand too"},
   {"DAPL_HOP_LIMIT", Scope::ScmUcm, "255", tuning(0, 255), "hop limit in the global route header"},
-  {"DAPL_TCLASS", Scope::ScmUcm, "0", tuning(0, 255), "traffic class in the global route header"},
+  {"DAPL_TCLASS", Scope::ScmUcm, "0", kTrafficClass, "traffic class in the global route header"},
   {"DAPL_IB_PKEY", Scope::ScmUcm, "0", {0, 0xffff}, "partition key; 0 takes the port's first"},
   {"DAPL_IB_SL", Scope::ScmUcm, "0", {0, 15}, "service level"},
   {"DAPL_SCM_NETDEV", Scope::Scm, "", kAnyText, "the interface whose address takes connection requests"},

@@ -34,6 +34,7 @@ foreach(version 1 2)
 endforeach()
 
 add_executable(dat1_load load.c)
+target_compile_definitions(dat1_load PRIVATE _GNU_SOURCE)
 target_link_libraries(dat1_load PRIVATE dlsym_dat1 dlsym_dat2 ${CMAKE_DL_LIBS})
 
 add_test(NAME dat1.loading COMMAND ${PROJECT_SOURCE_DIR}/tests/conformance/isolated

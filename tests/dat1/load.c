@@ -18,9 +18,11 @@ static Transfer* transfer_for(void* library) {
 }
 
 int main(int argc, char** argv) {
+  int any_global = 0;
   for (int round = 0; round < 2; ++round) {
     for (int next = 2; next + 1 < argc; next += 2) {
       const int scope = strcmp(argv[next], "global") == 0 ? RTLD_GLOBAL : RTLD_LOCAL;
+      any_global |= scope == RTLD_GLOBAL;
       void* library = dlopen(argv[next + 1], RTLD_LAZY | scope);
       if (library == NULL) fprintf(stderr, "%s\n", dlerror());
       EXPECT(library != NULL && dlerror() == NULL);
@@ -28,5 +30,7 @@ int main(int argc, char** argv) {
       dlclose(library);
     }
   }
+  /* Or it would take the unbound calls of the other version that were linked with no version. */
+  EXPECT(any_global || dlsym(RTLD_DEFAULT, "dat_ia_openv") == NULL);
   return 0;
 }

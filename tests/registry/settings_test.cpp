@@ -60,6 +60,8 @@ TEST_CASE("a tuning variable is held to a value that works") {
            Case{"DAPL_GLOBAL_ROUTING", "yes", 0},
            Case{"DAPL_DBG_TYPE", "-1", 0xffffffff},
            Case{"DAPL_DBG_DEST", "9", 1},
+           Case{"DAPL_TCLASS", "360", 104},
+           Case{"DAPL_CM_TOS", "256", 0},
        }) {
     const Setting variable(support::kSettings[name.index].name.data(), written);
     INFO(support::kSettings[name.index].name << "=" << written);

@@ -11,6 +11,10 @@
 namespace dapl::ibverbs {
 namespace {
 
+auto* const kQueryGidTable =
+    newer_call<ssize_t(ibv_context*, GidEntry*, std::size_t, std::uint32_t, std::size_t)>(
+        "_ibv_query_gid_table", "IBVERBS_1.11");
+
 // Empty on kernels that have only RoCE v1.
 std::string gid_attribute(const Port& port, const char* attribute, int index) {
   const std::string path =
@@ -44,15 +48,12 @@ std::vector<GidEntry> read_gids_one_by_one(const Port& port) {
 }  // namespace
 
 std::vector<GidEntry> gid_table(const Port& port) {
-  auto* const query_table =
-      newer_call<ssize_t(ibv_context*, GidEntry*, std::size_t, std::uint32_t, std::size_t)>(
-          "_ibv_query_gid_table", "IBVERBS_1.11");
-  if (query_table == nullptr) return read_gids_one_by_one(port);
+  if (kQueryGidTable == nullptr) return read_gids_one_by_one(port);
 
   // The kernel's reply covers every port, and holds at most 64 KiB.
   std::vector<GidEntry> table(0xffff / sizeof(GidEntry));
   const ssize_t count =
-      query_table(port.context(), table.data(), table.size(), 0, sizeof(GidEntry));
+      kQueryGidTable(port.context(), table.data(), table.size(), 0, sizeof(GidEntry));
   if (count < 0) throw_verbs_error(static_cast<int>(-count), "read the GIDs of " + port.name());
   table.resize(static_cast<std::size_t>(count));
   std::erase_if(table, [&](const GidEntry& entry) { return entry.port_num != port.number(); });

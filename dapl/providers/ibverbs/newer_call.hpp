@@ -5,7 +5,8 @@
 
 namespace dapl::ibverbs {
 
-// Null if the host's rdma-core is too old for it.
+// Null if the host's rdma-core is too old for it. Call it as the library loads, since it takes the
+// loader's lock, whose holder may be waiting for one of ours.
 template <typename Signature>
 Signature* newer_call(const char* name, const char* symbol_version) {
   void* const call = dlvsym(RTLD_DEFAULT, name, symbol_version);

@@ -17,12 +17,13 @@ constexpr std::uint32_t kSoftIwarpVendor = 0x626d74;
 // Offsets are given out from 0, so a first queue of this length covers siw's SIW_INVAL_UOBJ_KEY.
 constexpr int kEntriesPastRefusedOffset = 0x90000 / 32 + 1;
 
+auto* const kForkStatus = newer_call<int()>("ibv_is_fork_initialized", "IBVERBS_1.13");
+
 // Recent kernels copy pinned pages on fork. On older ones a child must not inherit them, or the
 // parent's next write would part it from the pages that the device uses.
 void prepare_for_fork() {
   constexpr int kUnprepared = 0;  // IBV_FORK_DISABLED
-  auto* const fork_status = newer_call<int()>("ibv_is_fork_initialized", "IBVERBS_1.13");
-  if (fork_status == nullptr || fork_status() == kUnprepared) ibv_fork_init();
+  if (kForkStatus == nullptr || kForkStatus() == kUnprepared) ibv_fork_init();
 }
 
 Owned<ibv_context> open_context(std::string_view name) {

@@ -193,7 +193,8 @@ Step Requester::advance_one_sided(Work& work) {
   if (!by_slots_ && offset_ < length) {
     const PeerMemory& peer = wire_.peer_memory;
     const bool is_short = length <= kLongestFollower;
-    const bool possible = peer.shares_pages() || peer.allows(Direction::FromPeer);
+    const Direction direction = work.fetches() ? Direction::FromPeer : Direction::ToPeer;
+    const bool possible = peer.shares_pages() || peer.allows(direction);
     if (possible && !(immediate && is_short)) {
       // Otherwise it could overtake an earlier request.
       if (wire_.pair->started() == 0 && drained()) return advance_directly(work);
