@@ -24,7 +24,7 @@ support::Scope scope_of(const Adapter& adapter) {
 // What a new process logs as it opens two IAs and moves checked data between them.
 std::string log_of_a_transfer() {
   bool succeeded = false;
-  const std::string log = output_of(STDERR_FILENO, [&] {
+  std::string log = output_of(STDERR_FILENO, [&] {
     succeeded = Child([](const Channel&) {
                   ConnectedPair pair;
                   pair.exchange();
