@@ -82,6 +82,11 @@ std::string Host::missing_device(const Entry& entry) {
     return support::text("this host has no RDMA device and port \"{}\"", entry.ia_params);
   }
   if (std::string obstacle = find_rdma_cm_obstacle(); !obstacle.empty()) return obstacle;
+  if (support::SocketAddress::parse(target)) return "no RDMA device has the address " + target;
+  if (if_nametoindex(target.c_str()) != 0) {
+    return support::text("the interface {} has no RDMA device; `rdma link` shows those that do",
+                         target);
+  }
   return support::text("this host has no RDMA interface \"{}\"", target);
 }
 

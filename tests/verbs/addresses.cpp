@@ -94,10 +94,10 @@ TEST_CASE("A failed open gives one line with the reason") {
     const char* reason;
   };
   for (const auto& [ia, type, reason] : {
-           Case{"absent", DAT_INVALID_ADDRESS, "there is no interface \"ib7\""},
-           Case{"no-address", DAT_INVALID_ADDRESS, "bare0 has no IP address"},
-           Case{"loopback", DAT_INVALID_ADDRESS, "no RDMA device has the address of lo"},
-           Case{"foreign", DAT_INVALID_ADDRESS, "no RDMA device has the address of 203.0.113.9"},
+           Case{"absent", DAT_INVALID_ADDRESS, "no RDMA interface \"ib7\""},
+           Case{"no-address", DAT_INVALID_ADDRESS, "bare0 has no RDMA device"},
+           Case{"loopback", DAT_INVALID_ADDRESS, "lo has no RDMA device"},
+           Case{"foreign", DAT_INVALID_ADDRESS, "no RDMA device has the address 203.0.113.9"},
            Case{"stray-scm", DAT_INVALID_ADDRESS, "203.0.113.9, which this host lacks"},
            Case{"dev9", DAT_INVALID_ADDRESS, "there is no rdma_dev9"},
        }) {
