@@ -29,11 +29,12 @@ class Host {
   const std::vector<Port>& ports();
   const support::HostAddresses& addresses();
   Presence presence_of(const Entry& entry);
+  // The same, whether or not its library loads.
+  Presence presence_of_device(const Entry& entry);
   // For an entry that is absent: a sentence about its IA.
   std::string explain_absence(const Entry& entry);
 
  private:
-  Presence presence_of_device(const Entry& entry);
   Presence presence_of_port(const std::string& device, const std::string& number);
   Presence presence_of_rdma_interface(const std::string& target);
   Presence presence_of_soft(const std::string& target);

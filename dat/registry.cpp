@@ -162,7 +162,7 @@ DAT_RETURN open_by_key(const Conf& conf, const Key& key, const Open& open) {
   }
   Problem problem = explain_failure(conf, host, key);
   if (absent && !has_fallback) {
-    problem.cause += support::text("{} DAT_FALLBACK={} opens that IA in its place",
+    problem.cause += support::text("{0} To use {1} instead, set DAT_FALLBACK={1} on every host",
                                    problem.cause.ends_with('?') ? "" : ".",
                                    likely_fallback(conf, host, key.major));
   }

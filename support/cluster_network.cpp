@@ -60,14 +60,13 @@ std::optional<Subnet> Subnet::parse(std::string_view text) {
   const std::size_t slash = text.find('/');
   if (slash == text.npos) return std::nullopt;
   const std::optional<SocketAddress> base = SocketAddress::parse(text.substr(0, slash));
-  Subnet subnet;
+  unsigned bits = 0;
   const char* const end = text.data() + text.size();
-  const auto [rest, error] = std::from_chars(text.data() + slash + 1, end, subnet.bits_);
-  if (!base || error != std::errc() || rest != end || subnet.bits_ > 8 * base->bytes().size()) {
+  const auto [rest, error] = std::from_chars(text.data() + slash + 1, end, bits);
+  if (!base || error != std::errc() || rest != end || bits > 8 * base->bytes().size()) {
     return std::nullopt;
   }
-  subnet.base_ = *base;
-  return subnet;
+  return Subnet(*base, bits);
 }
 
 bool Subnet::contains(const SocketAddress& address) const {

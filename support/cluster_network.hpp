@@ -15,6 +15,7 @@ inline constexpr std::string_view kClusterNetwork = "auto";
 
 class Subnet {
  public:
+  Subnet(const SocketAddress& base, unsigned bits) : base_(base), bits_(bits) {}
   // ADDRESS/BITS, of either family.
   static std::optional<Subnet> parse(std::string_view text);
   bool contains(const SocketAddress& address) const;
@@ -22,7 +23,7 @@ class Subnet {
 
  private:
   SocketAddress base_;
-  unsigned bits_ = 0;
+  unsigned bits_;
 };
 
 // This host's addresses at one moment.

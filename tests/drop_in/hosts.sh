@@ -48,7 +48,7 @@ add_address() {
   if [[ $2 == *:* ]]; then ip address add "$2" dev "$1" nodad; else ip address add "$2" dev "$1"; fi
 }
 
-# Joins eth0 to a second host, as 10.9.0.1 and 10.9.0.2. `on_second` runs a command there.
+# add_second_host NET: joins eth0 to it, as NET.1 and NET.2. `on_second` runs a command there.
 add_second_host() {
   start second unshare -n bash -c 'echo "process $$" && exec sleep 1000'
   await second process
@@ -56,9 +56,9 @@ add_second_host() {
   read -r _ process <"$logs/second.out"
   on_second=(nsenter --net="/proc/$process/ns/net")
   ip link add eth0 type veth peer name ens3 netns "$process"
-  ip address add 10.9.0.1/24 dev eth0
+  ip address add "$1.1/24" dev eth0
   ip link set eth0 up
-  "${on_second[@]}" bash -ec 'ip address add 10.9.0.2/24 dev ens3; ip link set ens3 up; ip link set lo up'
+  "${on_second[@]}" bash -ec "ip address add $1.2/24 dev ens3; ip link set ens3 up; ip link set lo up"
 }
 
 # lines ROLE COUNT

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <span>
 #include <sstream>
@@ -136,7 +137,9 @@ Trial try_adapter(const dat::Conf& conf, dat::Host& host, const dat::Key& key,
   Item attributes = Item::map("attributes");
   const CapturedOutput output;
   const DAT_RETURN code = query(key, all_attributes, attributes);
-  Trial trial{code == DAT_SUCCESS, Item::map()};
+  const auto address = std::ranges::find(attributes.children, "address", &Item::key);
+  Trial trial{code == DAT_SUCCESS, Item::map(),
+              address == attributes.children.end() ? "no address" : address->value};
 
   const std::vector<dat::Entry> entries = dat::candidates(conf, host, key);
   std::vector<std::string> lines;

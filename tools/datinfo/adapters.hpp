@@ -12,6 +12,7 @@ namespace datinfo {
 struct Trial {
   bool opened = false;
   Item report;
+  std::string address;
 };
 
 Trial try_adapter(const dat::Conf& conf, dat::Host& host, const dat::Key& key, bool all_attributes);

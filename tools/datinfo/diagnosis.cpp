@@ -105,10 +105,10 @@ std::optional<Finding> check_target(const dat::Entry& entry, bool opened, const 
     return check_device(target, number, ports);
   }
   if (kind == dat::ProviderKind::Cma) return check_rdma_interface(target, opened, ports);
-  // The provider's own message says all about a subnet.
+  // The provider's own message gives the remedy for a subnet.
   const bool by_subnet = target == support::kClusterNetwork || target.find('/') != target.npos;
-  if (kind == dat::ProviderKind::Soft && !opened && !by_subnet &&
-      !support::SocketAddress::resolve(target)) {
+  if (kind != dat::ProviderKind::Soft || opened || by_subnet) return std::nullopt;
+  if (!support::SocketAddress::resolve(target)) {
     if (if_nametoindex(target.c_str()) == 0) {
       return Finding{"no such interface: " + target, "name one that `ip address` shows"};
     }

@@ -7,6 +7,7 @@
 
 #include "dat/catalog.hpp"
 #include "dat/discovery.hpp"
+#include "dat/provider_kind.hpp"
 #include "support/settings.hpp"
 #include "tools/common/program.hpp"
 #include "tools/datinfo/adapters.hpp"
@@ -175,21 +176,39 @@ void show_repeats() {
   }
 }
 
+// A distribution's dat.conf has dozens of these.
+bool is_for_other_hardware(const dat::Conf& conf, dat::Host& host, const dat::Key& key) {
+  const std::vector<dat::Entry> entries = dat::candidates(conf, host, key);
+  return !conf.overridden && !entries.empty() &&
+         std::ranges::all_of(entries, [&](const dat::Entry& entry) {
+           return dat::kind_of(entry) != dat::ProviderKind::Soft &&
+                  host.presence_of_device(entry) == dat::Presence::Absent;
+         });
+}
+
 void survey(const Options& options) {
   show_repeats();
   Item copies = describe_cross_memory_copies();
   const dat::Conf conf = load_conf();
   dat::Host host(load_error);
   const std::vector<dat::Port>& ports = host.ports();
-  const std::size_t listed = dat::listed_entries(conf, host).size();
+  const std::vector<dat::Entry> listed = dat::listed_entries(conf, host);
+  const bool in_full = options.verbose || options.yaml;
 
   Item adapters = Item::list("ias");
   bool all_opened = true;
-  bool listed_opened = false;
+  std::string absent;
+  std::string first;
   for (const dat::Key& key : keys_to_try(conf, host, options.names)) {
-    Trial trial = try_adapter(conf, host, key, options.verbose || options.yaml);
+    if (!in_full && options.names.empty() && is_for_other_hardware(conf, host, key)) {
+      absent += (absent.empty() ? "" : " ") + key.name;
+      continue;
+    }
+    Trial trial = try_adapter(conf, host, key, in_full);
     all_opened &= trial.opened;
-    listed_opened |= trial.opened && adapters.children.size() < listed;
+    if (trial.opened && first.empty() && std::ranges::count(listed, key, &dat::Entry::key) > 0) {
+      first = key.name + " at " + trial.address;
+    }
     adapters.add(std::move(trial.report));
   }
   Item port_list = Item::list("ports");
@@ -198,9 +217,11 @@ void survey(const Options& options) {
   Item report = Item::map();
   report.add(describe_conf(conf));
   report.add(std::move(adapters));
+  if (!absent.empty()) report.add("absent", absent);
   report.add(std::move(port_list));
   report.add(describe_locked_memory(!ports.empty()));
   report.add(std::move(copies));
+  if (options.names.empty()) report.add("first_ia", first);
   print(report, options);
 
   if (!options.names.empty()) {
@@ -208,9 +229,8 @@ void survey(const Options& options) {
     return;
   }
   require_sound(conf);
-  if (!listed_opened) {
-    throw std::runtime_error(
-        "no IA that programs see opens; `datinfo --conf` prints a dat.conf for this host");
+  if (first.empty()) {
+    throw std::runtime_error("no IA that programs see opens; the report gives the remedy for each");
   }
 }
 

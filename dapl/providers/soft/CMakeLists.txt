@@ -21,5 +21,5 @@ endif()
 add_subdirectory(iwarp)
 add_subdirectory(shm)
 
-opendat_add_provider(daplosoft DAPL_SOFT_2.0 address.cpp connector.cpp destination.cpp device.cpp)
+opendat_add_provider(daplosoft DAPL_SOFT_2.0 address.cpp connector.cpp destination.cpp device.cpp wrong_network.cpp)
 target_link_libraries(daplosoft PRIVATE dapl_soft_iwarp dapl_soft_shm)

@@ -5,7 +5,7 @@
 #include "dapl/providers/soft/destination.hpp"
 #include "dapl/providers/soft/queue_pair.hpp"
 #include "dapl/providers/soft/shm/fabric.hpp"
-#include "support/cluster_network.hpp"
+#include "dapl/providers/soft/wrong_network.hpp"
 
 namespace dapl::soft {
 namespace {
@@ -24,14 +24,6 @@ bool is_passing(const std::exception& shortage) {
   const auto* error = dynamic_cast<const std::system_error*>(&shortage);
   return error != nullptr &&
          (error->code().value() == ETOOMANYREFS || error->code().value() == EAGAIN);
-}
-
-bool may_have_other_hosts() {
-  try {
-    return support::HostAddresses().reach_other_hosts();
-  } catch (const std::exception&) {
-    return true;
-  }
 }
 
 struct BothListeners final : transport::Listener {
@@ -100,22 +92,19 @@ class Connector::Dialler final : public transport::Connection,
     if (not_taken_) return pause_.start({});
     if (cause.starts_with(kNoListener)) {
       if (for_listener_.pause(pause_)) return;
+      warn_of_wrong_network(connector_.adapter_, remote_);
       if (is_loopback(connector_.adapter_.address)) return end_on_loopback(cause);
     }
+    if (ending == transport::Ending::Unreachable)
+      warn_of_wrong_network(connector_.adapter_, remote_);
     observer_.on_ended(ending, cause, reply);
   }
 
  private:
-  // In a job on several hosts, each has then told the others to call 127.0.0.1.
   void end_on_loopback(std::string_view cause) {
-    constexpr std::string_view kAdvice =
-        "this is a loopback IA, which other hosts cannot reach; between hosts, use soft-net";
-    static constinit support::FirstTime first;
-    if (first() && may_have_other_hosts())
-      support::log_warning("a connect was refused: {}", kAdvice);
     std::array<char, 200> text{};
     const std::size_t length =
-        support::vformat_into(text, "{}; {}", fmt::make_format_args(cause, kAdvice));
+        support::vformat_into(text, "{}; {}", fmt::make_format_args(cause, kLoopbackAdvice));
     observer_.on_ended(transport::Ending::Refused, {text.data(), length}, {});
   }
 
