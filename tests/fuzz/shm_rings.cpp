@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <mutex>
 #include <vector>
 
 #include "dapl/providers/soft/shm/requester.hpp"
@@ -140,6 +141,8 @@ void reset(Lasting& lasting, bool shares_pages) {
 
 void run(FuzzedDataProvider input) {
   static Lasting& lasting = *new Lasting;
+  // A queue pair starts timers, which the service thread runs under this lock.
+  const std::lock_guard held(lasting.lock);
   reset(lasting, input.ConsumeBool());
   std::array<End, 2> ends{End(lasting, kClient), End(lasting, kServer)};
   const transport::Segment whole = lasting.open.segment(kRegionSize);
