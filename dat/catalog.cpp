@@ -80,28 +80,6 @@ Problem explain_mismatch(const Entry& entry, const Key& key) {
                              format_api(entry.key, entry.kernel), format_api(key))};
 }
 
-Problem explain_unknown(const Conf& conf, Host& host, const Key& key) {
-  std::vector<Entry> lines = conf.entries;
-  const auto usable = [&](const Entry& entry) {
-    return is_for(entry, key.major) && entry.is_default;
-  };
-  std::stable_partition(lines.begin(), lines.end(), usable);
-  support::NearestName nearest(key.name, std::min<std::size_t>(3, (key.name.size() + 1) / 3));
-  for (const Entry& entry : lines) {
-    if (entry.key.name == key.name) return explain_mismatch(entry, key);
-    if (usable(entry)) nearest.consider(entry.key.name);
-  }
-  if (const std::optional<Entry> found = discover(host, key.name)) {
-    return explain_mismatch(*found, key);
-  }
-  for (const std::string& name : discoverable_names(host)) nearest.consider(name);
-  const std::string where = conf.path.empty() ? "on this host, which has no dat.conf"
-                                              : "in " + conf.path + " or on this host";
-  const std::string advice = nearest.get().empty() ? "`datinfo` lists those that open"
-                                                   : text("did you mean \"{}\"?", nearest.get());
-  return {"", text("no IA named \"{}\" {}; {}", key.name, where, advice)};
-}
-
 }  // namespace
 
 std::vector<Entry> listed_entries(const Conf& conf, Host& host, std::uint32_t major) {
@@ -150,10 +128,26 @@ bool is_absent(const Conf& conf, Host& host, const std::string& name) {
   return !found || host.presence_of(*found) == Presence::Absent;
 }
 
-Problem explain_failure(const Conf& conf, Host& host, const Key& key) {
-  const std::vector<Entry> entries = candidates(conf, host, key);
-  if (entries.empty()) return explain_unknown(conf, host, key);
-  return {entries.front().origin, host.explain_absence(entries.front())};
+Problem explain_unknown(const Conf& conf, Host& host, const Key& key) {
+  std::vector<Entry> lines = conf.entries;
+  const auto usable = [&](const Entry& entry) {
+    return is_for(entry, key.major) && entry.is_default;
+  };
+  std::stable_partition(lines.begin(), lines.end(), usable);
+  support::NearestName nearest(key.name, std::min<std::size_t>(3, (key.name.size() + 1) / 3));
+  for (const Entry& entry : lines) {
+    if (entry.key.name == key.name) return explain_mismatch(entry, key);
+    if (usable(entry)) nearest.consider(entry.key.name);
+  }
+  if (const std::optional<Entry> found = discover(host, key.name)) {
+    return explain_mismatch(*found, key);
+  }
+  for (const std::string& name : discoverable_names(host)) nearest.consider(name);
+  const std::string where = conf.path.empty() ? "on this host, which has no dat.conf"
+                                              : "in " + conf.path + " or on this host";
+  const std::string advice = nearest.get().empty() ? "`datinfo` lists those that open"
+                                                   : text("did you mean \"{}\"?", nearest.get());
+  return {"", text("no IA named \"{}\" {}; {}", key.name, where, advice)};
 }
 
 std::string likely_fallback(const Conf& conf, Host& host, std::uint32_t major) {

@@ -18,8 +18,8 @@ std::vector<Entry> candidates(const Conf& conf, Host& host, const Key& key);
 // Whether `name` is unknown, or stands only for devices that this host lacks.
 bool is_absent(const Conf& conf, Host& host, const std::string& name);
 
-// Why `key` does not open, if it has no candidates or is absent. The origin may be empty.
-Problem explain_failure(const Conf& conf, Host& host, const Key& key);
+// Why `key` has no candidates, and what may have been meant. The origin may be empty.
+Problem explain_unknown(const Conf& conf, Host& host, const Key& key);
 
 // The name to suggest for DAT_FALLBACK.
 std::string likely_fallback(const Conf& conf, Host& host, std::uint32_t major);

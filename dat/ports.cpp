@@ -75,9 +75,11 @@ std::vector<std::string> roce_interfaces(const Port& port) {
   return names;
 }
 
-std::string address_of(const std::string& interface) {
+using Addresses = std::vector<support::InterfaceAddress>;
+
+std::string address_of(const std::string& interface, const Addresses& addresses) {
   std::string ipv6;
-  for (const support::InterfaceAddress& entry : support::find_addresses()) {
+  for (const support::InterfaceAddress& entry : addresses) {
     if (entry.link() != interface || entry.address.is_link_local()) continue;
     if (entry.address.family() == AF_INET) return entry.address.host();
     ipv6 = entry.address.host();
@@ -106,7 +108,7 @@ std::string find_obstacle(const std::string& device, const std::string& node_typ
   return "";
 }
 
-Port read_port(const std::string& device, const std::string& number) {
+Port read_port(const std::string& device, const std::string& number, const Addresses& addresses) {
   const std::string device_folder = "/sys/class/infiniband/" + device;
   Port port;
   port.device = device;
@@ -119,7 +121,7 @@ Port read_port(const std::string& device, const std::string& number) {
   const bool roce = !port.iwarp && port.attribute("link_layer") == "Ethernet";
   for (const std::string& name :
        roce ? roce_interfaces(port) : interfaces_by_hardware_address(port)) {
-    port.interfaces.push_back({name, address_of(name)});
+    port.interfaces.push_back({name, address_of(name, addresses)});
   }
   return port;
 }
@@ -142,9 +144,12 @@ std::string find_rdma_cm_obstacle() {
 
 std::vector<Port> find_ports() {
   std::vector<Port> ports;
-  for (const std::string& device : list_folder("/sys/class/infiniband")) {
+  const std::vector<std::string> devices = list_folder("/sys/class/infiniband");
+  if (devices.empty()) return ports;
+  const Addresses addresses = support::find_addresses();
+  for (const std::string& device : devices) {
     for (const std::string& number : list_folder("/sys/class/infiniband/" + device + "/ports")) {
-      ports.push_back(read_port(device, number));
+      ports.push_back(read_port(device, number, addresses));
     }
   }
   return ports;

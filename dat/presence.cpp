@@ -6,19 +6,10 @@
 
 #include "dat/provider_kind.hpp"
 #include "support/log.hpp"
+#include "support/spelling.hpp"
 
 namespace dat {
 namespace {
-
-// The word of field 7 at `position`; empty past the last.
-std::string word(std::string_view field, int position) {
-  for (;; --position) {
-    field.remove_prefix(std::min(field.find_first_not_of(" \t"), field.size()));
-    const std::string_view next = field.substr(0, field.find_first_of(" \t"));
-    if (position == 0) return std::string(next);
-    field.remove_prefix(next.size());
-  }
-}
 
 // Only a name server could tell what such a target is, and a list does not wait for one.
 bool may_be_host_name(const std::string& target) {
@@ -27,6 +18,13 @@ bool may_be_host_name(const std::string& target) {
 }
 
 }  // namespace
+
+Target target_of(const Entry& entry) {
+  std::string_view rest = entry.ia_params;
+  const std::string_view name = support::take_word(rest, " \t");
+  const std::string_view port = support::take_word(rest, " \t");
+  return {std::string(name), std::string(port.empty() ? "1" : port)};
+}
 
 Presence presence_of(const Port& port) {
   if (!port.obstacle.empty()) return Presence::Absent;
@@ -67,7 +65,7 @@ std::string Host::explain_absence(const Entry& entry) {
 }
 
 std::string Host::missing_device(const Entry& entry) {
-  const std::string target = word(entry.ia_params, 0);
+  const std::string target = target_of(entry).name;
   if (kind_of(entry) == ProviderKind::Soft) {
     return support::text("this host has no interface or address \"{}\"", target);
   }
@@ -113,11 +111,11 @@ Presence Host::presence_of_soft(const std::string& target) {
 }
 
 Presence Host::presence_of_device(const Entry& entry) {
-  const std::string target = word(entry.ia_params, 0);
+  const auto [target, port] = target_of(entry);
   switch (kind_of(entry)) {
     case ProviderKind::Cma: return presence_of_rdma_interface(target);
     case ProviderKind::Scm:
-    case ProviderKind::Ucm: return presence_of_port(target, word(entry.ia_params, 1));
+    case ProviderKind::Ucm: return presence_of_port(target, port);
     case ProviderKind::Soft: return presence_of_soft(target);
     case ProviderKind::Other: break;
   }
@@ -126,7 +124,7 @@ Presence Host::presence_of_device(const Entry& entry) {
 
 Presence Host::presence_of_port(const std::string& device, const std::string& number) {
   for (const Port& port : ports()) {
-    if (port.device == device && port.number == (number.empty() ? "1" : number)) {
+    if (port.device == device && port.number == number) {
       // scm and ucm do not run on iWARP, and say so.
       return std::max(dat::presence_of(port), port.iwarp ? Presence::Down : Presence::Ready);
     }

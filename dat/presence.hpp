@@ -19,6 +19,14 @@ namespace dat {
 // Unknown is for a host name, and for another project's provider. What we cannot drive is absent.
 enum class Presence : std::uint8_t { Ready, Unknown, Down, Absent };
 
+// What field 7 names.
+struct Target {
+  std::string name;  // of a device, an interface, a host or a subnet; or an address
+  std::string port;  // of a device
+};
+
+Target target_of(const Entry& entry);
+
 // One look at the host, each part taken when it is first needed.
 class Host {
  public:

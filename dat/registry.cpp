@@ -160,7 +160,9 @@ DAT_RETURN open_by_key(const Conf& conf, const Key& key, const Open& open) {
     announce_fallback(key.name);
     return open_by_key(conf, {state->fallback, key.major, key.minor, key.thread_safe}, open);
   }
-  Problem problem = explain_failure(conf, host, key);
+  Problem problem = entries.empty()
+                        ? explain_unknown(conf, host, key)
+                        : Problem{entries.front().origin, host.explain_absence(entries.front())};
   if (absent && !has_fallback) {
     problem.cause += support::text("{0} To use {1} instead, set DAT_FALLBACK={1} on every host",
                                    problem.cause.ends_with('?') ? "" : ".",

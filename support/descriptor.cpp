@@ -41,11 +41,11 @@ void throw_errno(const char* call) {
   throw std::system_error(errno, std::generic_category(), call);
 }
 
-// The placeholders stay. Closing one later might close what the program has put there with dup2.
 void throw_if_shortage(const char* call) {
   if (errno == ENOMEM || errno == ENOBUFS || errno == EMFILE || errno == ENFILE) throw_errno(call);
 }
 
+// The placeholders stay. Closing one later might close what the program has put there with dup2.
 void reserve_standard_descriptors() {
   for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; ++fd) {
     if (fcntl(fd, F_GETFD) >= 0) continue;

@@ -18,14 +18,6 @@ namespace {
 
 constexpr std::string_view kProviderPrefix = "DAPL_";
 
-// Removes and returns the first word of `rest`; empty at the end.
-std::string_view take_word(std::string_view& rest, std::string_view separators) {
-  rest.remove_prefix(std::min(rest.find_first_not_of(separators), rest.size()));
-  const std::string_view word = rest.substr(0, rest.find_first_of(separators));
-  rest.remove_prefix(word.size());
-  return word;
-}
-
 // Decimal, hexadecimal after 0x, or octal after 0.
 std::optional<std::int64_t> parse_number(std::string_view text) {
   const std::string terminated(text);

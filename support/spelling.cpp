@@ -30,6 +30,13 @@ std::size_t edit_distance(std::string_view from, std::string_view to) {
 
 }  // namespace
 
+std::string_view take_word(std::string_view& rest, std::string_view separators) {
+  rest.remove_prefix(std::min(rest.find_first_not_of(separators), rest.size()));
+  const std::string_view word = rest.substr(0, rest.find_first_of(separators));
+  rest.remove_prefix(word.size());
+  return word;
+}
+
 std::string upper_case(std::string_view text) {
   std::string upper(text);
   for (char& letter : upper) {

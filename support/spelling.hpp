@@ -7,6 +7,9 @@
 
 namespace support {
 
+// Removes and returns the first word of `rest`; empty at the end.
+std::string_view take_word(std::string_view& rest, std::string_view separators);
+
 // ASCII only, whatever the program's locale.
 std::string upper_case(std::string_view text);
 

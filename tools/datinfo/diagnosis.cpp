@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 #include <csignal>
-#include <sstream>
 
+#include "dat/presence.hpp"
 #include "dat/provider_kind.hpp"
 #include "support/cluster_network.hpp"
 #include "support/descriptor.hpp"
@@ -97,9 +97,7 @@ int sibling_copy_error() {
 }  // namespace
 
 std::optional<Finding> check_target(const dat::Entry& entry, bool opened, const Ports& ports) {
-  std::string target;
-  std::string number = "1";
-  std::istringstream(entry.ia_params) >> target >> number;
+  const auto [target, number] = dat::target_of(entry);
   const dat::ProviderKind kind = dat::kind_of(entry);
   if (kind == dat::ProviderKind::Scm || kind == dat::ProviderKind::Ucm) {
     return check_device(target, number, ports);

@@ -90,13 +90,12 @@ class Connector::Dialler final : public transport::Connection,
                 transport::PrivateData reply) override {
     not_taken_ = cause == kNotTaken;
     if (not_taken_) return pause_.start({});
-    if (cause.starts_with(kNoListener)) {
-      if (for_listener_.pause(pause_)) return;
+    const bool no_listener = cause.starts_with(kNoListener);
+    if (no_listener && for_listener_.pause(pause_)) return;
+    if (no_listener || ending == transport::Ending::Unreachable) {
       warn_of_wrong_network(connector_.adapter_, remote_);
-      if (is_loopback(connector_.adapter_.address)) return end_on_loopback(cause);
     }
-    if (ending == transport::Ending::Unreachable)
-      warn_of_wrong_network(connector_.adapter_, remote_);
+    if (no_listener && is_loopback(connector_.adapter_.address)) return end_on_loopback(cause);
     observer_.on_ended(ending, cause, reply);
   }
 
