@@ -3,6 +3,7 @@
 add_compile_options(-fno-tree-slp-vectorize
                     $<$<CXX_COMPILER_ID:GNU>:--param=logical-op-non-short-circuit=0>)
 
+add_subdirectory(transport)
 add_subdirectory(core)
 add_subdirectory(extensions)
 add_subdirectory(providers)

@@ -1,8 +1,8 @@
 // The counters of IAs, endpoints and EVDs, which every build keeps.
 #include <span>
 
-#include "dapl/core/calls.hpp"
-#include "dapl/core/endpoint.hpp"
+#include "dapl/core/calls/calls.hpp"
+#include "dapl/core/endpoints/endpoint.hpp"
 #include "dapl/extensions/counter_names.hpp"
 #include "dapl/extensions/operations.hpp"
 

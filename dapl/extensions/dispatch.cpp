@@ -1,4 +1,4 @@
-#include "dapl/core/calls.hpp"
+#include "dapl/core/calls/calls.hpp"
 #include "dapl/extensions/operations.hpp"
 
 namespace dapl::extensions {

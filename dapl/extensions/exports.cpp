@@ -1,5 +1,5 @@
 // All that a provider library exports.
-#include "dapl/core/calls.hpp"
+#include "dapl/core/calls/calls.hpp"
 #include "dapl/extensions/operations.hpp"
 
 #pragma GCC visibility push(default)

@@ -1,6 +1,6 @@
 // Atomics, and RDMA write with immediate data.
-#include "dapl/core/calls.hpp"
-#include "dapl/core/endpoint_post.hpp"
+#include "dapl/core/calls/calls.hpp"
+#include "dapl/core/endpoints/endpoint_post.hpp"
 #include "dapl/extensions/operations.hpp"
 
 namespace dapl::extensions {

@@ -1,5 +1,5 @@
 // When a peer's disconnect gets its turn. The lock is held, so no time runs out unasked.
-#include "dapl/core/event_order.hpp"
+#include "dapl/core/endpoints/event_order.hpp"
 
 #include <mutex>
 #include <thread>

@@ -8,8 +8,8 @@
 #include <utility>
 #include <vector>
 
-#include "dapl/core/transport.hpp"
 #include "dapl/providers/ibverbs/port.hpp"
+#include "dapl/transport/transport.hpp"
 
 namespace dapl::ibverbs {
 

@@ -4,9 +4,9 @@
 #include <optional>
 #include <string_view>
 
-#include "dapl/core/transport.hpp"
 #include "dapl/providers/ibverbs/fabric.hpp"
 #include "dapl/providers/ibverbs/port.hpp"
+#include "dapl/transport/transport.hpp"
 
 namespace dapl::ibverbs {
 

@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "dapl/core/error.hpp"
+#include "dapl/transport/error.hpp"
 #include "support/log.hpp"
 
 namespace dapl::ibverbs {

@@ -4,7 +4,7 @@
 
 #include <cstring>
 
-#include "dapl/core/error.hpp"
+#include "dapl/transport/error.hpp"
 #include "support/descriptor.hpp"
 #include "support/log.hpp"
 

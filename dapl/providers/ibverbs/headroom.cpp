@@ -9,8 +9,8 @@
 #include <optional>
 #include <string>
 
-#include "dapl/core/error.hpp"
 #include "dapl/providers/ibverbs/kernel_files.hpp"
+#include "dapl/transport/error.hpp"
 
 namespace dapl::ibverbs {
 namespace {

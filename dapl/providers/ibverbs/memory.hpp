@@ -6,8 +6,8 @@
 #include <deque>
 #include <memory>
 
-#include "dapl/core/transport.hpp"
 #include "dapl/providers/ibverbs/port.hpp"
+#include "dapl/transport/transport.hpp"
 
 namespace dapl::ibverbs {
 

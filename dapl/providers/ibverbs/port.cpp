@@ -4,8 +4,8 @@
 #include <charconv>
 #include <span>
 
-#include "dapl/core/error.hpp"
 #include "dapl/providers/ibverbs/newer_call.hpp"
+#include "dapl/transport/error.hpp"
 #include "support/descriptor.hpp"
 #include "support/log.hpp"
 

@@ -4,9 +4,9 @@
 #include <cstdint>
 #include <memory>
 
-#include "dapl/core/transport.hpp"
 #include "dapl/providers/ibverbs/handles.hpp"
 #include "dapl/providers/ibverbs/memory.hpp"
+#include "dapl/transport/transport.hpp"
 
 namespace dapl::ibverbs {
 

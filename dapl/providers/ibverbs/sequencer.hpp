@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "dapl/core/work.hpp"
+#include "dapl/transport/work.hpp"
 
 namespace dapl::ibverbs {
 

@@ -5,9 +5,9 @@
 #include <memory>
 #include <vector>
 
-#include "dapl/core/transport.hpp"
 #include "dapl/providers/ibverbs/completion_queue.hpp"
 #include "dapl/providers/ibverbs/port.hpp"
+#include "dapl/transport/transport.hpp"
 
 namespace dapl::ibverbs {
 

@@ -7,9 +7,9 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "dapl/core/error.hpp"
-#include "dapl/core/work.hpp"
 #include "dapl/providers/ibverbs/port.hpp"
+#include "dapl/transport/error.hpp"
+#include "dapl/transport/work.hpp"
 
 namespace dapl::ibverbs {
 

@@ -6,8 +6,8 @@
 #include <cstring>
 #include <thread>
 
-#include "dapl/core/error.hpp"
 #include "dapl/providers/ibverbs/handles.hpp"
+#include "dapl/transport/error.hpp"
 #include "support/inheritance.hpp"
 #include "support/thread.hpp"
 

@@ -9,11 +9,11 @@
 #include <optional>
 #include <vector>
 
-#include "dapl/core/transport.hpp"
 #include "dapl/providers/ibverbs/device.hpp"
 #include "dapl/providers/ibverbs/queue_pair.hpp"
 #include "dapl/providers/rdmacm/channel.hpp"
 #include "dapl/providers/rdmacm/ports.hpp"
+#include "dapl/transport/transport.hpp"
 
 namespace dapl::rdmacm {
 

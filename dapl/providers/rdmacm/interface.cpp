@@ -5,7 +5,7 @@
 #include <charconv>
 #include <string>
 
-#include "dapl/core/error.hpp"
+#include "dapl/transport/error.hpp"
 #include "support/descriptor.hpp"
 #include "support/interfaces.hpp"
 

@@ -1,7 +1,7 @@
 #include "dapl/providers/soft/address.hpp"
 
-#include "dapl/core/error.hpp"
 #include "dapl/providers/soft/link.hpp"
+#include "dapl/transport/error.hpp"
 #include "support/cluster_network.hpp"
 #include "support/descriptor.hpp"
 

@@ -4,8 +4,8 @@
 #include <memory>
 #include <optional>
 
-#include "dapl/core/transport.hpp"
 #include "dapl/providers/soft/progress.hpp"
+#include "dapl/transport/transport.hpp"
 
 namespace dapl::soft {
 

@@ -11,9 +11,9 @@
 #include <cstdint>
 #include <string_view>
 
-#include "dapl/core/work.hpp"
 #include "dapl/providers/soft/mapping.hpp"
 #include "dapl/providers/soft/placement.hpp"
+#include "dapl/transport/work.hpp"
 
 namespace dapl::soft {
 

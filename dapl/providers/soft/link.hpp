@@ -1,13 +1,13 @@
 // The seam between the software device and a way to reach peers: shared memory, or TCP.
-// The rules of dapl/core/transport.hpp on locking, errors and observers hold here too.
+// The rules of dapl/transport/transport.hpp on locking, errors and observers hold here too.
 #pragma once
 
 #include <memory>
 #include <string_view>
 
-#include "dapl/core/transport.hpp"
 #include "dapl/providers/soft/progress.hpp"
 #include "dapl/providers/soft/socket_set.hpp"
+#include "dapl/transport/transport.hpp"
 
 namespace dapl::soft {
 

@@ -3,9 +3,9 @@
 
 #include <optional>
 
-#include "dapl/core/transport.hpp"
 #include "dapl/providers/soft/key_table.hpp"
 #include "dapl/providers/soft/shared_pages.hpp"
+#include "dapl/transport/transport.hpp"
 
 namespace dapl::soft {
 

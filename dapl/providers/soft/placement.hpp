@@ -10,7 +10,7 @@
 #include <cstdint>
 #include <cstring>
 
-#include "dapl/core/work.hpp"
+#include "dapl/transport/work.hpp"
 
 namespace dapl::soft {
 

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <memory>
 
-#include "dapl/core/work.hpp"
+#include "dapl/transport/work.hpp"
 
 namespace dapl::soft {
 

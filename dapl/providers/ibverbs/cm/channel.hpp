@@ -7,8 +7,8 @@
 #include <memory>
 #include <string_view>
 
-#include "dapl/core/transport.hpp"
 #include "dapl/providers/ibverbs/cm/message.hpp"
+#include "dapl/transport/transport.hpp"
 
 namespace dapl::ibverbs::cm {
 

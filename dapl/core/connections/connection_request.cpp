@@ -1,0 +1,78 @@
+#include "dapl/core/connections/connection_request.hpp"
+
+#include "dapl/core/connections/service_point.hpp"
+
+namespace dapl {
+
+ConnectionRequest::ConnectionRequest(Cell& cell, const transport::IncomingRequest& request)
+    : Object(cell),
+      remote_address_(request.connection->remote_address()),
+      datagram_(request.datagram) {
+  data_.assign(request.data);
+}
+
+ConnectionRequest::~ConnectionRequest() {
+  if (held_ == nullptr) return;
+  if (held_->state().is(DAT_EP_STATE_TENTATIVE_CONNECTION_PENDING)) {
+    ia().destroy(*held_);
+    ia().count(DCNT_IA_EP_FREE);
+  } else {
+    held_->release();
+  }
+}
+
+void ConnectionRequest::hold(Endpoint& endpoint) {
+  endpoint.on_request();
+  held_ = &endpoint;
+}
+
+DAT_CR_PARAM ConnectionRequest::query() {
+  return {.remote_ia_address_ptr = remote_address_.get(),
+          .remote_port_qual = connection_->remote_port(),
+          .private_data_size = data_.size(),
+          .private_data = data_.data(),
+          .local_ep_handle = held_ != nullptr ? held_->handle() : nullptr};
+}
+
+Endpoint& ConnectionRequest::accepting_endpoint(DAT_EP_HANDLE ep) const {
+  if (held_ != nullptr) {
+    require(ep == nullptr, failure(DAT_INVALID_HANDLE, DAT_INVALID_HANDLE_EP),
+            "the request comes with its own EP; pass DAT_HANDLE_NULL");
+    return *held_;
+  }
+  auto& endpoint = ia().get<Endpoint>(ep, DAT_INVALID_HANDLE_EP);
+  if (!endpoint.state().is(DAT_EP_STATE_UNCONNECTED)) endpoint.state().refuse_call();
+  return endpoint;
+}
+
+void ConnectionRequest::accept(DAT_EP_HANDLE ep, transport::PrivateData reply) {
+  Endpoint& endpoint = accepting_endpoint(ep);
+  require(endpoint.datagram() == datagram_, bad_argument(2),
+          "the EP's service type is not that of the request");
+  endpoint.accept(connection_, data_.view(), reply);
+  held_ = nullptr;
+  ia().count(DCNT_IA_SP_CR_ACCEPTED);
+}
+
+void ConnectionRequest::reject(transport::PrivateData reply) {
+  connection_->reject(reply);
+  ia().count(DCNT_IA_SP_CR_REJECTED);
+  ia().count(DCNT_IA_CM_USER_REJ_TX);
+}
+
+void ConnectionRequest::hand_off(DAT_CONN_QUAL qualifier) {
+  const auto target = ia().index.qualifiers.find(qualifier);
+  if (target == ia().index.qualifiers.end()) {
+    throw Error(bad_argument(2), "no service point of this IA listens on qualifier {}", qualifier);
+  }
+  transport::IncomingRequest request{std::move(connection_), data_.view(), datagram_};
+  try {
+    require(target->second->offer(request), failure(DAT_INSUFFICIENT_RESOURCES, DAT_RESOURCE_TEVD),
+            "that service point takes no more requests");
+  } catch (const std::exception&) {
+    take_connection(request);
+    throw;
+  }
+}
+
+}  // namespace dapl

@@ -1,0 +1,40 @@
+// A peer's request to connect, until the program accepts it, rejects it or hands it off.
+#pragma once
+
+#include <memory>
+
+#include "dapl/core/endpoints/endpoint.hpp"
+
+namespace dapl {
+
+class ConnectionRequest final : public Object {
+ public:
+  static constexpr Kind kKind = Kind::Cr;
+
+  ConnectionRequest(Cell& cell, const transport::IncomingRequest& request);
+  // An endpoint that it still holds goes back to the program, or is freed if the provider made it.
+  ~ConnectionRequest() override;
+
+  void hold(Endpoint& endpoint);
+  void take_connection(transport::IncomingRequest& request) {
+    connection_ = std::move(request.connection);
+  }
+  bool datagram() const { return datagram_; }
+
+  DAT_CR_PARAM query();
+  // If one of these throws, nothing has changed. Otherwise the request is over.
+  void accept(DAT_EP_HANDLE ep, transport::PrivateData reply);
+  void reject(transport::PrivateData reply);
+  void hand_off(DAT_CONN_QUAL qualifier);
+
+ private:
+  Endpoint& accepting_endpoint(DAT_EP_HANDLE ep) const;
+
+  std::unique_ptr<transport::Connection> connection_;
+  Endpoint* held_ = nullptr;
+  support::SocketAddress remote_address_;
+  bool datagram_;
+  PrivateBytes data_;
+};
+
+}  // namespace dapl

@@ -1,0 +1,84 @@
+#include "dapl/core/endpoints/datagram_peer.hpp"
+
+#include "dapl/core/endpoints/endpoint.hpp"
+
+namespace dapl {
+
+DatagramPeer::DatagramPeer(Endpoint& endpoint, std::uint64_t context)
+    : endpoint_(endpoint), context_(context), timer_(endpoint.ia().loop(), [this] {
+        log_connect_timeout(peer_, *connection_);
+        note(DAT_IB_UD_CONNECT_ERROR);
+      }) {}
+
+void DatagramPeer::connect(transport::QueuePair& pair, const Destination& peer, DAT_TIMEOUT timeout,
+                           transport::PrivateData data) {
+  active_ = true;
+  peer_ = peer;
+  if (timeout != DAT_TIMEOUT_INFINITE) timer_.start(std::chrono::microseconds(timeout));
+  connection_ = endpoint_.ia().device().connector().connect(
+      pair, {peer.address, peer.qualifier, data}, *this);
+}
+
+void DatagramPeer::accept(transport::QueuePair& pair,
+                          std::unique_ptr<transport::Connection>& connection,
+                          transport::PrivateData request, transport::PrivateData reply) {
+  peer_ = {connection->remote_address(), connection->remote_port()};
+  data_.assign(request);
+  connection->accept(pair, reply, *this);
+  connection_ = std::move(connection);
+}
+
+void DatagramPeer::on_established(transport::PrivateData reply) {
+  if (active_ && !result_) data_.assign(reply);
+  note(active_ ? DAT_IB_UD_REMOTE_AH : DAT_IB_UD_PASSIVE_REMOTE_AH);
+}
+
+void DatagramPeer::on_ended(transport::Ending ending, std::string_view cause,
+                            transport::PrivateData reply) {
+  if (result_) return;
+  const bool rejected = ending == transport::Ending::PeerRejected;
+  if (!rejected) log_connect_failure(peer_, cause);
+  data_.assign(reply);
+  note(rejected ? DAT_IB_UD_CONNECT_REJECT : DAT_IB_UD_CONNECT_ERROR);
+}
+
+void DatagramPeer::note(DAT_IB_EXT_TYPE result) {
+  if (result_) return;
+  result_ = result;
+  timer_.cancel();
+  endpoint_.ia().defer(*this);
+}
+
+void DatagramPeer::settle() {
+  DAT_IB_EXTENSION_EVENT_DATA extension{};
+  extension.type = *result_;
+  extension.context.as_64 = context_;
+  int number = DAT_IB_UD_CONNECTION_EVENT_ESTABLISHED;
+  if (extension.type != DAT_IB_UD_CONNECT_REJECT && extension.type != DAT_IB_UD_CONNECT_ERROR) {
+    try {
+      extension.remote_ah = make_address_handle();
+    } catch (const std::exception& error) {
+      log_connect_failure(peer_, error.what());
+      extension.type = DAT_IB_UD_CONNECT_ERROR;
+    }
+  }
+  if (extension.remote_ah.ah == nullptr) {
+    extension.status = DAT_IB_OP_ERR;
+    number = extension.type == DAT_IB_UD_CONNECT_REJECT ? DAT_IB_UD_CONNECTION_REJECT_EVENT
+                                                        : DAT_IB_UD_CONNECTION_ERROR_EVENT;
+  }
+  connection_.reset();
+  endpoint_.post_connection_event(number, &data_, extension);
+}
+
+DAT_IB_ADDR_HANDLE DatagramPeer::make_address_handle() {
+  std::unique_ptr<transport::AddressHandle> made = connection_->create_address_handle();
+  const DAT_IB_ADDR_HANDLE handle{.ah = static_cast<ibv_ah*>(made->native),
+                                  .qpn = made->queue_pair,
+                                  .ia_addr = peer_.address.v6()};
+  endpoint_.pz()->address_handles().emplace(handle.ah, std::move(made));
+  endpoint_.ia().count(DCNT_IA_CM_AH_RESOLVED);
+  return handle;
+}
+
+}  // namespace dapl

@@ -1,0 +1,41 @@
+// One handshake of a datagram endpoint, which ends in an address handle, not in a connection.
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "dapl/core/endpoints/handshake.hpp"
+#include "dapl/core/objects/ia.hpp"
+
+namespace dapl {
+
+// It lives until the program frees it by its event's context, since the event points into it.
+class DatagramPeer final : private Unsettled, private transport::ConnectionObserver {
+ public:
+  DatagramPeer(Endpoint& endpoint, std::uint64_t context);
+
+  void connect(transport::QueuePair& pair, const Destination& peer, DAT_TIMEOUT timeout,
+               transport::PrivateData data);
+  // Takes `connection` unless it throws.
+  void accept(transport::QueuePair& pair, std::unique_ptr<transport::Connection>& connection,
+              transport::PrivateData request, transport::PrivateData reply);
+
+ private:
+  void on_established(transport::PrivateData reply) override;
+  void on_ended(transport::Ending ending, std::string_view cause,
+                transport::PrivateData reply) override;
+  void note(DAT_IB_EXT_TYPE result);
+  void settle() override;
+  DAT_IB_ADDR_HANDLE make_address_handle();
+
+  Endpoint& endpoint_;
+  std::uint64_t context_;
+  bool active_ = false;
+  Destination peer_;
+  std::optional<DAT_IB_EXT_TYPE> result_;
+  PrivateBytes data_;
+  support::Timer timer_;
+  std::unique_ptr<transport::Connection> connection_;
+};
+
+}  // namespace dapl

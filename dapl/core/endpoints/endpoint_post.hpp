@@ -1,0 +1,205 @@
+// Posting, specialised for each opcode at compile time.
+#pragma once
+
+#include "dapl/core/endpoints/endpoint.hpp"
+
+namespace dapl {
+
+struct OpcodeTraits {
+  unsigned operation;  // as its event reports it
+  DAT_EP_COUNTERS counter;
+  bool addresses_peer = false;
+  bool fills_local = false;
+  bool atomic = false;
+  bool can_solicit = false;
+};
+
+constexpr OpcodeTraits traits_of(transport::Opcode opcode) {
+  using transport::Opcode;
+  switch (opcode) {
+    case Opcode::Write:
+      return {
+          .operation = DAT_DTO_RDMA_WRITE, .counter = DCNT_EP_POST_WRITE, .addresses_peer = true};
+    case Opcode::WriteWithImmediate:
+      return {.operation = DAT_IB_DTO_RDMA_WRITE_IMMED,
+              .counter = DCNT_EP_POST_WRITE_IMM,
+              .addresses_peer = true,
+              .can_solicit = true};
+    case Opcode::Read:
+      return {.operation = DAT_DTO_RDMA_READ,
+              .counter = DCNT_EP_POST_READ,
+              .addresses_peer = true,
+              .fills_local = true};
+    case Opcode::FetchAdd:
+      return {.operation = DAT_IB_DTO_FETCH_ADD,
+              .counter = DCNT_EP_POST_FETCH_ADD,
+              .addresses_peer = true,
+              .fills_local = true,
+              .atomic = true};
+    case Opcode::CompareSwap:
+      return {.operation = DAT_IB_DTO_CMP_SWAP,
+              .counter = DCNT_EP_POST_CMP_SWAP,
+              .addresses_peer = true,
+              .fills_local = true,
+              .atomic = true};
+    case Opcode::SendDatagram:
+      return {
+          .operation = DAT_IB_DTO_SEND_UD, .counter = DCNT_EP_POST_SEND_UD, .can_solicit = true};
+    default: return {.operation = DAT_DTO_SEND, .counter = DCNT_EP_POST_SEND, .can_solicit = true};
+  }
+}
+
+// The transport's fence and solicitation for each value of the low four DAT flags.
+constexpr std::array<std::uint8_t, 16> request_flag_table(bool can_solicit) {
+  std::array<std::uint8_t, 16> table{};
+  for (unsigned flags = 0; flags < table.size(); ++flags) {
+    if ((flags & DAT_COMPLETION_BARRIER_FENCE_FLAG) != 0) table[flags] |= transport::kFence;
+    if ((flags & DAT_COMPLETION_SOLICITED_WAIT_FLAG) != 0 && can_solicit)
+      table[flags] |= transport::kSolicited;
+  }
+  return table;
+}
+
+template <bool kCanSolicit>
+inline constexpr auto kRequestFlags = request_flag_table(kCanSolicit);
+
+[[gnu::cold]] DAT_RETURN refuse_length(const char* what, std::uint32_t length, const char* relation,
+                                       std::uint32_t limit);
+
+// Checks the local length against the remote one, and puts the remote range into the request.
+template <transport::Opcode kOpcode>
+DAT_RETURN Endpoint::aim(transport::Request& request, Gathered& local,
+                         const DAT_RMR_TRIPLET* remote) const {
+  constexpr OpcodeTraits kTraits = traits_of(kOpcode);
+  if (remote == nullptr) [[unlikely]] {
+    return refuse(bad_argument(5), "a post's remote triplet is NULL");
+  }
+  request.remote_address = remote->virtual_address;
+  request.remote_key = remote->rmr_context;
+  if constexpr (kTraits.fills_local) {
+    constexpr std::uint32_t kWord = sizeof(std::uint64_t);
+    const std::uint32_t length = kTraits.atomic ? kWord : remote->segment_length;
+    const transport::DeviceInfo& device = ia().info();
+    if (kTraits.atomic && request.remote_address % kWord != 0) {
+      return refuse(bad_argument(5), "an atomic's remote address {:#x} is not a multiple of 8",
+                    request.remote_address);
+    }
+    if (length > remote->segment_length)
+      return refuse_length("an atomic", length, "its remote triplet", remote->segment_length);
+    if (length > local.length)
+      return refuse_length("a result", length, "the local segments", local.length);
+    if (length > device.max_message_length)
+      return refuse_length("a read", length, "this IA's limit", device.max_message_length);
+    if (length < local.length) local.truncate(length);
+    if (local.count > device.max_read_segments) {
+      return refuse(bad_argument(2), "a read has {} segments, but this IA's limit is {}",
+                    local.count, device.max_read_segments);
+    }
+  } else if (local.length > remote->segment_length) [[unlikely]] {
+    return refuse_length("a write", local.length, "its remote triplet", remote->segment_length);
+  }
+  return DAT_SUCCESS;
+}
+
+template <transport::Opcode kOpcode>
+[[gnu::always_inline]] inline Slot& Endpoint::prepare_request(DAT_DTO_COOKIE cookie,
+                                                              unsigned flags) {
+  constexpr unsigned kOperation = traits_of(kOpcode).operation;
+  constexpr unsigned kSlotFlags = kOperation >= DAT_DTO_EXTENSION_BASE ? Slot::kExtended : 0;
+  return requests_.prepare(cookie, kOperation,
+                           kSlotFlags | (flags & (Slot::kSuppressed | Slot::kQuiet)));
+}
+
+template <transport::Opcode kOpcode>
+DAT_RETURN Endpoint::post_request(transport::Request& request, const Post& post,
+                                  const DAT_RMR_TRIPLET* remote) {
+  constexpr OpcodeTraits kTraits = traits_of(kOpcode);
+  constexpr bool kDatagram = kOpcode == transport::Opcode::SendDatagram;
+  const auto flags = static_cast<unsigned>(post.flags);
+  if (kDatagram || !requests_.open_with_room() || (flags & ~plain_request_flags_) != 0) {
+    if (const DAT_RETURN refused = admit_request(kOpcode, post.flags)) return refused;
+  }
+  Gathered local;
+  if (const DAT_RETURN refused =
+          pz_->gather(post.count, post.segments, request_segments_, kTraits.fills_local, local)) {
+    return refused;
+  }
+  if constexpr (kTraits.addresses_peer) {
+    if (const DAT_RETURN refused = aim<kOpcode>(request, local, remote)) return refused;
+  }
+  if (kDatagram && local.length > ia().info().max_datagram_length) {
+    return refuse_length("a datagram", local.length, "the path MTU",
+                         ia().info().max_datagram_length);
+  }
+  if (stopped_)
+    return flush_at_once(*request_evd_.get(), prepare_request<kOpcode>(post.cookie, flags));
+  request.segments = local.segments.data();
+  request.segment_count = local.count;
+  request.length = local.length;
+  return submit_request<kOpcode>(request, post.cookie, flags);
+}
+
+inline bool Endpoint::has_plain_request_flags(unsigned flags) const {
+  // Programs add UNSIGNALLED to SUPPRESS on any endpoint.
+  constexpr unsigned kSilent = DAT_COMPLETION_SUPPRESS_FLAG | DAT_COMPLETION_UNSIGNALLED_FLAG;
+  return usually((flags & ~plain_request_flags_) == 0) || flags == kSilent;
+}
+
+template <transport::Opcode kOpcode>
+inline bool Endpoint::is_plain_request(const DAT_LMR_TRIPLET& segment,
+                                       const DAT_RMR_TRIPLET* remote) const {
+  constexpr OpcodeTraits kTraits = traits_of(kOpcode);
+  const std::uint32_t length = segment.segment_length;
+  return usually(requests_.open_with_room()) &&
+         pz_->recently_allowed(segment, kTraits.fills_local) &&
+         (!kTraits.addresses_peer ||
+          usually(kTraits.fills_local ? length == remote->segment_length
+                                      : length <= remote->segment_length));
+}
+
+// `request` has its segments and what is particular to the opcode.
+template <transport::Opcode kOpcode>
+inline DAT_RETURN Endpoint::submit_request(transport::Request& request, DAT_DTO_COOKIE cookie,
+                                           unsigned flags) {
+  constexpr OpcodeTraits kTraits = traits_of(kOpcode);
+  Slot& slot = prepare_request<kOpcode>(cookie, flags);
+  slot.length = request.length;
+  const bool signalled =
+      (flags & DAT_COMPLETION_SUPPRESS_FLAG) == 0 || requests_.needs_hidden_completion();
+  request.id = slot.id();
+  request.opcode = kOpcode;
+  request.flags =
+      kRequestFlags<kTraits.can_solicit>[flags % 16] | (signalled ? transport::kSignalled : 0);
+  // First, because pthread_cancel can end the post inside a driver that has taken the request.
+  requests_.commit();
+  if (const DAT_RETURN refused = pair_->post_request(request)) [[unlikely]] {
+    requests_.retract();
+    return refused;
+  }
+  if (signalled) requests_.note_signalled();
+  if constexpr (kTraits.atomic) {
+    ++counters[kTraits.counter];
+  } else {
+    count(kTraits.counter, request.length);
+  }
+  return DAT_SUCCESS;
+}
+
+inline bool Endpoint::is_plain_receive(const DAT_LMR_TRIPLET& segment, unsigned flags) const {
+  return usually((flags & ~plain_receive_flags_) == 0) && usually(receives_.open_with_room()) &&
+         pz_->recently_allowed(segment, true);
+}
+
+inline DAT_RETURN Endpoint::submit_receive(const transport::Segment* segments, std::uint32_t count,
+                                           std::uint32_t length, DAT_DTO_COOKIE cookie,
+                                           unsigned flags) {
+  Slot& slot = receives_.prepare(cookie, DAT_DTO_RECEIVE, flags & Slot::kQuiet);
+  if (const DAT_RETURN refused = pair_->post_receive(slot.id(), segments, count)) [[unlikely]] {
+    return refused;
+  }
+  receives_.commit();
+  this->count(DCNT_EP_POST_RECV, length);
+  return DAT_SUCCESS;
+}
+
+}  // namespace dapl

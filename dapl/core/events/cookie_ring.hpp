@@ -1,0 +1,111 @@
+// What the core remembers about posted work until it ends.
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+#include <memory>
+
+#include "dapl/transport/transport.hpp"
+
+namespace dapl {
+
+class CookieRing;
+class Endpoint;
+class Srq;
+
+inline constexpr unsigned kAllCompletionFlags = 0x3f;
+
+// One piece of posted work. Its address is the work's id.
+struct Slot {
+  // The first two have the values of the DAT flags that ask for them.
+  static constexpr std::uint8_t kSuppressed =
+      DAT_COMPLETION_SUPPRESS_FLAG;  // an event only on failure
+  static constexpr std::uint8_t kQuiet = DAT_COMPLETION_UNSIGNALLED_FLAG;  // success wakes nobody
+  static constexpr std::uint8_t kInternal = 0x08;  // the core's own; never an event
+  static constexpr std::uint8_t kExtended = 0x10;  // ends in an extension event
+  static constexpr std::uint8_t kShared = 0x20;    // in an SRQ
+  static constexpr std::uint8_t kBind = 0x40;
+
+  DAT_CONTEXT cookie;
+  union {
+    CookieRing* ring;
+    Srq* srq;
+  };
+  union {
+    std::uint32_t length;         // a transfer
+    std::uint32_t serial;         // a bind
+    std::uint32_t held_segments;  // a receive that the device has yet to get
+  };
+  std::uint32_t position;
+  std::uint8_t operation;  // a DAT_DTOS or DAT_IB_DTOS
+  std::uint8_t flags;
+  DAT_RMR_HANDLE rmr;
+
+  transport::WorkId id() { return reinterpret_cast<std::uintptr_t>(this); }
+  static Slot& of(transport::WorkId id) { return *reinterpret_cast<Slot*>(id); }
+};
+
+// The slots of one work queue, which completes in order.
+class CookieRing {
+ public:
+  CookieRing() = default;
+  CookieRing(Endpoint& owner, DAT_EP_HANDLE handle, std::uint32_t depth)
+      : endpoint(&owner),
+        endpoint_handle(handle),
+        depth_(depth),
+        mask_(std::bit_ceil(depth + transport::kSpareRequests) - 1),
+        signal_interval_(std::clamp(depth / 4, 1U, kMaxSignalInterval)),
+        slots_(new Slot[std::size_t{mask_} + 1]) {}  // left untouched, so not yet resident
+
+  std::uint32_t depth() const { return depth_; }
+  std::uint32_t size() const { return head_ - tail_; }
+  bool empty() const { return head_ == tail_; }
+  bool full() const { return size() >= depth_; }
+
+  // While the ring is open, posts and completions need no look at the endpoint's state.
+  void set_open(bool open) { open_depth_ = open ? depth_ : 0; }
+  bool open() const { return open_depth_ != 0; }
+  bool open_with_room() const { return size() < open_depth_; }
+
+  // Fills the next slot, which counts from commit().
+  Slot& prepare(DAT_CONTEXT cookie, unsigned operation, unsigned flags) {
+    Slot& slot = slots_[head_ & mask_];
+    slot.cookie = cookie;
+    slot.ring = this;
+    slot.position = head_;
+    slot.operation = static_cast<std::uint8_t>(operation);
+    slot.flags = static_cast<std::uint8_t>(flags);
+    return slot;
+  }
+  void commit() { ++head_; }
+  void retract() { --head_; }
+
+  // A slot returns only with a completion at or after it, so a run of suppressed requests is
+  // interrupted by a hidden one well before it can fill the ring.
+  bool needs_hidden_completion() const { return trailing_unsignalled() + 1 >= signal_interval_; }
+  void note_signalled() { signalled_head_ = head_; }
+  void commit_signalled() { signalled_head_ = ++head_; }
+  std::uint32_t trailing_unsignalled() const { return head_ - signalled_head_; }
+
+  void retire_through(const Slot& slot) { tail_ = slot.position + 1; }
+  Slot& at(std::uint32_t age) { return slots_[(tail_ + age) & mask_]; }
+  void clear() { tail_ = signalled_head_ = head_; }
+
+  Endpoint* endpoint = nullptr;
+  DAT_EP_HANDLE endpoint_handle = nullptr;
+
+ private:
+  static constexpr std::uint32_t kMaxSignalInterval = 64;
+
+  std::uint32_t head_ = 0;
+  std::uint32_t tail_ = 0;
+  std::uint32_t open_depth_ = 0;
+  std::uint32_t depth_ = 0;
+  std::uint32_t mask_ = 0;
+  std::uint32_t signalled_head_ = 0;
+  std::uint32_t signal_interval_ = 1;
+  std::unique_ptr<Slot[]> slots_;
+};
+
+}  // namespace dapl

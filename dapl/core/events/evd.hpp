@@ -1,0 +1,180 @@
+// An event dispatcher: a completion queue, and before it the events already taken in.
+#pragma once
+
+#include <array>
+#include <cstring>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "dapl/core/events/cookie_ring.hpp"
+#include "dapl/core/events/staging_queue.hpp"
+#include "dapl/core/objects/ia.hpp"
+
+namespace dapl {
+
+class Cno;
+class Deadline;
+
+inline void set_extension_data(DAT_EVENT& event, const DAT_IB_EXTENSION_EVENT_DATA& data) {
+  static_assert(sizeof data == sizeof event.event_extension_data);
+  std::memcpy(event.event_extension_data, &data, sizeof data);
+}
+
+// How far completions are turned into staged events.
+enum class Drain : std::uint8_t {
+  Batch,        // as ToLength, but stop after a poll that did not fill the batch
+  ToLength,     // until the EVD holds its length
+  Outstanding,  // further, by as much as its endpoints can have outstanding
+  Everything,   // for a flush
+};
+
+class Evd final : public Object, public Hook<Cno> {
+ public:
+  static constexpr Kind kKind = Kind::Evd;
+
+  // One work queue's claim on an EVD.
+  class Feed {
+   public:
+    Feed() = default;
+    // `flags` are the endpoint's completion flags for that queue.
+    Feed(Evd* evd, std::uint32_t depth, unsigned flags);
+    Feed(Feed&&) noexcept = default;
+    Feed& operator=(Feed other) noexcept;
+    ~Feed();
+
+    Evd* get() const { return evd_.get(); }
+    Evd* operator->() const { return evd_.get(); }
+    explicit operator bool() const { return static_cast<bool>(evd_); }
+    DAT_EVD_HANDLE handle() const { return evd_.handle(); }
+
+   private:
+    void account(int sign);
+
+    Use<Evd> evd_;
+    std::uint32_t depth_ = 0;
+    unsigned flags_ = 0;
+  };
+
+  Evd(Cell& cell, DAT_COUNT length, unsigned flags);
+  ~Evd() override;
+
+  DAT_EVD_PARAM query() const;
+  bool takes(unsigned streams) const { return (flags_ & streams) != 0; }
+  transport::CompletionQueue* queue() const { return queue_.get(); }
+  bool has_waiter() const { return waiting_; }
+
+  void resize(DAT_COUNT length);
+  void set_cno(Cno* cno);
+  void set_enabled(bool enabled);
+  void set_waitable(bool waitable);
+
+  // Taking events
+
+  [[gnu::always_inline]] DAT_RETURN dequeue(DAT_EVENT& event);
+  // The shortcut: it may decline, and never calls the transport.
+  [[gnu::always_inline]] bool dequeue_from_batch(DAT_EVENT& event);
+  DAT_RETURN wait(DAT_TIMEOUT timeout, DAT_COUNT threshold, DAT_EVENT& event, DAT_COUNT& more);
+  // Has the waiter, if any, look at everything again.
+  void rouse_waiter();
+
+  // Adding events
+
+  // Whether the program has left as many events as the EVD's length.
+  bool at_length() const { return staged_.size() >= length_; }
+  // Whether work that ends the moment it is posted may be accepted.
+  bool has_room_for_work() const { return staged_.size() < length_ + fed_depth_; }
+  // Wakes whoever waits for it. An event that does not fit is reported on the async EVD.
+  void post(const DAT_EVENT& event);
+  bool try_post(const DAT_EVENT& event, std::uint32_t slack = 0);
+  // Adds the end of some work, and wakes nobody; the caller then announces it.
+  void stage(const DAT_EVENT& event, DAT_SRQ_HANDLE srq = nullptr);
+  void announce();
+  // Takes in completions and announces them.
+  void collect(Drain how_far);
+  // Unless the program has polled since the last call: staged events cost it more.
+  void collect_if_neglected();
+
+  // For its CNO: have later completions trigger it; take in earlier ones without doing so.
+  void watch_for_cno();
+  void absorb_for_cno();
+
+  void serve_as_async_evd(Ia& ia) { async_clients_.push_back(&ia); }
+  void stop_serving(Ia& ia) { std::erase(async_clients_, &ia); }
+  std::size_t async_clients() const { return async_clients_.size(); }
+
+  std::array<std::uint64_t, DCNT_EVD_ALL_COUNTERS> counters{};
+
+ private:
+  class Waiter;
+  static constexpr std::uint32_t kBatchSize = 64;
+
+  bool refill() {
+    if (!queue_) return false;
+    ++counters[DCNT_EVD_DEQUEUE_POLL];
+    const std::size_t found = queue_->poll(batch_.data(), kBatchSize);
+    if (found == 0) return false;
+    ++counters[DCNT_EVD_DEQUEUE_POLL_FOUND];
+    batch_next_ = batch_.data();
+    batch_end_ = batch_next_ + found;
+    return true;
+  }
+
+  [[gnu::always_inline]] bool take(DAT_EVENT& event);
+  [[gnu::always_inline]] bool take_ordinary(DAT_EVENT& event);
+  bool take_slowly(DAT_EVENT& event);
+  void pop(DAT_EVENT& event);
+  // Both return whether a staged event should wake a waiter.
+  bool drain(Drain how_far);
+  bool reap(const transport::Completion& completion);
+  bool fits(std::uint32_t slack) const { return staged_.size() < length_ + 2 * fed_depth_ + slack; }
+  void report_overflow();
+  // Programs compare the codes of an empty DTO EVD without their class bit.
+  DAT_RETURN nothing(DAT_RETURN_TYPE type) const {
+    return queue_ ? static_cast<DAT_RETURN>(type) : failure(type);
+  }
+
+  bool solicited_only() const { return solicited_feeds_ != 0 && solicited_feeds_ == feeds_; }
+  bool feeds_cno() const;
+  void on_queue_ready();
+  void note_readiness();
+
+  DAT_RETURN block(DAT_TIMEOUT timeout, DAT_EVENT& event);
+  bool spin(const Deadline& deadline, support::Clock::time_point start, DAT_EVENT& event);
+  void sleep(const Deadline& deadline, int cancel_state);
+  bool satisfied() const { return staged_.size() >= threshold_ && (notified_ || at_length()); }
+  bool interrupted() const { return dismissed_ || ia().closing(); }
+
+  const transport::Completion* batch_next_ = nullptr;
+  const transport::Completion* batch_end_ = nullptr;
+  StagingQueue staged_;
+  std::unique_ptr<transport::CompletionQueue> queue_;
+  std::uint32_t length_;
+  unsigned flags_;
+
+  std::uint64_t polls_seen_ = 0;
+  std::uint64_t fed_depth_ = 0;
+  std::uint32_t feeds_ = 0;
+  std::uint32_t solicited_feeds_ = 0;
+  std::uint32_t filtering_feeds_ = 0;  // those whose completions may wake nobody
+
+  bool enabled_ = true;
+  bool waitable_ = true;
+  bool overflowed_ = false;
+
+  // The one waiter
+  bool waiting_ = false;
+  bool asleep_ = false;
+  bool notified_ = false;
+  bool dismissed_ = false;
+  std::uint32_t threshold_ = 1;
+  std::uint32_t failed_spins_ = 0;
+  std::optional<support::Doorbell> doorbell_;
+
+  Use<Cno> cno_;
+  std::optional<support::Watch> queue_watch_;
+  std::vector<Ia*> async_clients_;
+  std::array<transport::Completion, kBatchSize> batch_;
+};
+
+}  // namespace dapl

@@ -1,0 +1,157 @@
+// dat_evd_wait: look, spin briefly, then sleep on descriptors that every source can wake.
+#include <algorithm>
+#include <optional>
+
+#include "dapl/core/events/evd_take.hpp"
+#include "dapl/core/events/sleep.hpp"
+#include "support/thread.hpp"
+
+namespace dapl {
+namespace {
+
+// Each failed spin halves the next. After these many there is none, but for a full one now and
+// then, so that processes which share a core stop spinning and those that do not start again.
+constexpr std::uint32_t kHalvings = 4;
+constexpr std::uint32_t kWaitsBetweenProbes = 32;
+constexpr int kPollsPerClockReading = 16;
+
+}  // namespace
+
+// Undoes a wait however it ends, pthread_cancel included.
+class Evd::Waiter {
+ public:
+  explicit Waiter(Evd& evd) : evd_(evd), busy_(evd.ia()) {
+    evd_.waiting_ = true;
+    evd_.notified_ = evd_.dismissed_ = false;
+  }
+  ~Waiter() {
+    evd_.waiting_ = evd_.asleep_ = false;
+    if (!evd_.ia().closing()) evd_.watch_for_cno();
+  }
+  Waiter(const Waiter&) = delete;
+  Waiter& operator=(const Waiter&) = delete;
+
+ private:
+  Evd& evd_;
+  Ia::Busy busy_;
+};
+
+DAT_RETURN Evd::wait(DAT_TIMEOUT timeout, DAT_COUNT threshold, DAT_EVENT& event, DAT_COUNT& more) {
+  if (static_cast<std::uint32_t>(threshold) - 1 >= length_) {
+    return refuse(bad_argument(3),
+                  "dat_evd_wait: the threshold must be from 1 to the EVD's length of {}, not {}",
+                  length_, threshold);
+  }
+  if (waiting_) return failure(DAT_INVALID_STATE, DAT_INVALID_STATE_EVD_WAITER);
+  if (!waitable_) return failure(DAT_INVALID_STATE, DAT_INVALID_STATE_EVD_UNWAITABLE);
+  if (threshold > 1 && filtering_feeds_ != 0) {
+    return refuse(
+        failure(DAT_INVALID_STATE, solicited_feeds_ != 0 ? DAT_INVALID_STATE_EVD_CONFIG_SOLICITED
+                                                         : DAT_INVALID_STATE_EVD_CONFIG_NOTIFY),
+        "dat_evd_wait: the threshold must be 1, as an EP of this EVD has unsignalled or solicited "
+        "waits");
+  }
+  ++counters[DCNT_EVD_WAIT];
+  threshold_ = static_cast<std::uint32_t>(threshold);
+
+  // Events that are already there count, whether or not they would have woken anyone. They came
+  // while there was no waiter, so those that this call takes in still trigger the CNO.
+  const bool from_staging = !staged_.empty();
+  DAT_RETURN result = DAT_SUCCESS;
+  if (threshold_ == 1 && take(event)) {
+    collect(from_staging ? Drain::ToLength : Drain::Batch);
+  } else {
+    if (threshold_ > 1) collect(Drain::ToLength);
+    if (staged_.size() >= threshold_) {
+      pop(event);
+    } else {
+      result = timeout == 0 ? nothing(DAT_TIMEOUT_EXPIRED) : block(timeout, event);
+    }
+  }
+  more = static_cast<DAT_COUNT>(staged_.size());
+  ia().settle();
+  return result;
+}
+
+DAT_RETURN Evd::block(DAT_TIMEOUT timeout, DAT_EVENT& event) {
+  const support::Clock::time_point start = support::Clock::now();
+  const Deadline deadline(start, timeout);
+  const Waiter waiter(*this);
+  if (queue_ && !solicited_only() && spin(deadline, start, event)) return DAT_SUCCESS;
+  if (!satisfied() && !interrupted()) {
+    const support::CancelState uncancellable(PTHREAD_CANCEL_DISABLE);
+    sleep(deadline, uncancellable.previous());
+  }
+  if (ia().closing()) return failure(DAT_ABORT);
+  if (dismissed_) return failure(DAT_INVALID_STATE, DAT_INVALID_STATE_EVD_UNWAITABLE);
+  if (!satisfied()) return nothing(DAT_TIMEOUT_EXPIRED);
+  pop(event);
+  return DAT_SUCCESS;
+}
+
+// Returns whether it took an event; otherwise what it found is staged.
+bool Evd::spin(const Deadline& deadline, support::Clock::time_point start, DAT_EVENT& event) {
+  const std::uint32_t failures = failed_spins_++;
+  const bool probing = failures % kWaitsBetweenProbes == 0;
+  if (failures >= kHalvings && !probing) return false;
+  const auto end =
+      std::min(deadline.time(), start + ia().spin_limit() / (probing ? 1 : 1 << failures));
+  const bool any_event_will_do = threshold_ == 1 && filtering_feeds_ == 0;
+  support::Lock& lock = ia().lock();
+
+  for (auto now = start; now < end; now = support::Clock::now()) {
+    for (int polls = 0; polls < kPollsPerClockReading; ++polls) {
+      if (lock.wanted()) {
+        { const support::Unlocked to_the_other_thread(lock); }
+        if (interrupted()) return false;
+      }
+      const bool taken = any_event_will_do && take(event);
+      if (taken) drain(Drain::Batch);
+      if (!any_event_will_do) collect(Drain::ToLength);
+      if (taken || satisfied()) {
+        failed_spins_ = 0;
+        return taken;
+      }
+    }
+  }
+  return false;
+}
+
+void Evd::sleep(const Deadline& deadline, int cancel_state) {
+  ++counters[DCNT_EVD_WAIT_BLOCKED];
+  if (!doorbell_) doorbell_.emplace();
+  const int completions = queue_ ? queue_->descriptor() : -1;
+  if (solicited_only()) {
+    // An old notification must not end this wait, and a message just before the arming must.
+    queue_->acknowledge();
+    queue_->arm(true);
+    drain(Drain::ToLength);
+    notified_ = !staged_.empty();
+  }
+  while (!satisfied() && !interrupted()) {
+    if (queue_) {
+      queue_->arm(solicited_only());
+      collect(Drain::ToLength);
+    } else {
+      ia().loop().stand_in();
+    }
+    ia().settle();
+    if (satisfied()) break;
+    // Another thread's run of calls would end in a burst that this EVD may have no room for.
+    std::optional<support::Urgency> urgency;
+    if (takes(unsigned{DAT_EVD_CR_FLAG} | DAT_EVD_CONNECTION_FLAG)) urgency.emplace(ia().lock());
+    asleep_ = true;
+    const bool rung = sleep_on(ia().lock(), doorbell_->fd(), completions, deadline, cancel_state);
+    asleep_ = false;
+    ++counters[DCNT_EVD_WAIT_NOTIFY];
+    if (rung) doorbell_->clear();
+    if (queue_) note_readiness();
+    if (deadline.passed()) break;
+  }
+}
+
+void Evd::rouse_waiter() {
+  if (std::exchange(asleep_, false)) doorbell_->ring();
+}
+
+}  // namespace dapl

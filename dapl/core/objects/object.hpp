@@ -1,0 +1,86 @@
+// What every DAT object has: a handle, an IA, and a count of the objects that use it.
+#pragma once
+
+#include <boost/intrusive/list.hpp>
+#include <cstdint>
+#include <utility>
+
+#include "dapl/core/objects/handle.hpp"
+#include "dapl/transport/error.hpp"
+#include "support/event_loop.hpp"
+
+namespace dapl {
+
+// Membership of one more list, which `Tag` names.
+template <typename Tag>
+using Hook = boost::intrusive::list_base_hook<support::AutoUnlink, boost::intrusive::tag<Tag>>;
+template <typename Item, typename Tag>
+using HookedList = boost::intrusive::list<Item, boost::intrusive::base_hook<Hook<Tag>>,
+                                          boost::intrusive::constant_time_size<false>>;
+
+class Object : public support::ListHook {
+ public:
+  explicit Object(Cell& cell) : cell_(cell) {}
+  Object(const Object&) = delete;
+  Object& operator=(const Object&) = delete;
+  virtual ~Object() = default;
+
+  DAT_HANDLE handle() const { return &cell_; }
+  Cell& cell() const { return cell_; }
+  Ia& ia() const { return *cell_.ia; }
+  bool in_use() const { return users_ != 0; }
+
+ private:
+  template <typename T>
+  friend class Use;
+
+  Cell& cell_;
+  std::uint32_t users_ = 0;
+};
+
+// A reference, perhaps empty, that keeps the program from freeing its target.
+template <typename T>
+class Use {
+ public:
+  Use() = default;
+  explicit Use(T* target) : target_(target) {
+    if (target_ != nullptr) ++target_->users_;
+  }
+  Use(Use&& other) noexcept : target_(std::exchange(other.target_, nullptr)) {}
+  Use& operator=(Use other) noexcept {
+    std::swap(target_, other.target_);
+    return *this;
+  }
+  ~Use() {
+    if (target_ != nullptr) --target_->users_;
+  }
+
+  T* get() const { return target_; }
+  T* operator->() const { return target_; }
+  T& operator*() const { return *target_; }
+  explicit operator bool() const { return target_ != nullptr; }
+  DAT_HANDLE handle() const { return target_ != nullptr ? target_->handle() : nullptr; }
+
+ private:
+  T* target_ = nullptr;
+};
+
+inline constexpr DAT_RETURN kSuccess = DAT_SUCCESS;
+
+constexpr DAT_RETURN bad_argument(int position) {
+  return failure(DAT_INVALID_PARAMETER) | static_cast<DAT_RETURN>(DAT_INVALID_ARG1 + position - 1);
+}
+
+inline void require(bool condition, DAT_RETURN code, const char* otherwise) {
+  if (!condition) throw Error(code, "{}", otherwise);
+}
+
+// The data path's way to fail: it logs the cause and returns `code`.
+template <typename... Args>
+[[gnu::cold]] DAT_RETURN refuse(DAT_RETURN code, fmt::format_string<Args...> cause,
+                                Args&&... arguments) {
+  support::log_cause(cause, std::forward<Args>(arguments)...);
+  return code;
+}
+
+}  // namespace dapl

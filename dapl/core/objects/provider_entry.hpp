@@ -1,0 +1,34 @@
+// The dat.conf entries that a registry has initialised this library for.
+#pragma once
+
+#include <atomic>
+#include <string>
+
+#include "dapl/core/objects/handle.hpp"
+
+namespace dapl {
+
+struct EntryFields {
+  std::string parameters;  // the seventh field
+  std::string settings;    // the eighth, which only our registry passes on
+  std::string origin;      // FILE:LINE
+};
+
+// Never freed, because stale handles point at its table.
+struct ProviderEntry {
+  DAT_PROVIDER table;
+  DAT_PROVIDER_INFO info;
+  EntryFields fields;  // these two are guarded by process_mutex()
+  bool registered = false;
+  std::atomic<DAT_EVD_HANDLE> latest_async_evd = nullptr;  // for DAT_EVD_ASYNC_EXISTS
+};
+
+void configure_entry(const DAT_PROVIDER_INFO& info, const char* settings, const char* origin);
+void register_entry(const DAT_PROVIDER_INFO& info, const char* parameters,
+                    DAT_HANDLE_EXTENDEDOP_FUNC extensions);
+void unregister_entry(const DAT_PROVIDER_INFO& info);
+
+// Throws if no registered entry has that name.
+ProviderEntry& find_entry(const char* name);
+
+}  // namespace dapl

@@ -1,0 +1,3 @@
+add_library(dapl_transport INTERFACE)
+opendat_export_headers(dapl_transport)
+target_link_libraries(dapl_transport INTERFACE dat2_headers dapl_support)
