@@ -15,28 +15,6 @@ namespace {
 constexpr std::uint64_t kAlarmId = 0;
 constexpr std::uint64_t kDoorbellId = 1;
 constexpr int kEventsPerTurn = 64;
-// Patience would make such a timer late, or let it expire over an answer that is waiting.
-constexpr auto kShortDelay = 4 * Lock::kPatience;
-
-using Events = std::array<epoll_event, kEventsPerTurn>;
-
-std::span<const epoll_event> fetch(int epoll, Events& room, int timeout) {
-  const int ready = std::max(0, epoll_wait(epoll, room.data(), kEventsPerTurn, timeout));
-  return std::span(room).first(static_cast<std::size_t>(ready));
-}
-
-bool is_alarm(const epoll_event& event) { return event.data.u64 == kAlarmId; }
-
-// Takes a share of the handler, which may destroy its owner.
-template <typename Handler, typename... Args>
-void call_handler(const std::shared_ptr<Handler>& owned, Args... arguments) {
-  const std::shared_ptr<Handler> handler(owned);  // NOLINT(performance-unnecessary-copy-*)
-  try {
-    (*handler)(arguments...);
-  } catch (const std::exception& error) {
-    log_error("service thread: {}", error.what());
-  }
-}
 
 }  // namespace
 
@@ -46,46 +24,78 @@ timespec to_timespec(Clock::duration duration) {
           .tv_nsec = std::chrono::nanoseconds(duration - seconds).count()};
 }
 
-Watch::Watch(EventLoop& loop, int fd, std::uint32_t events, Handler handler)
-    : loop_(loop), fd_(fd), id_(loop.next_watch_id_++) {
-  loop_.watches_.emplace(id_, std::make_shared<Handler>(std::move(handler)));
+Watch::Watch(const Strand& strand, int fd, std::uint32_t events, Handler handler)
+    : strand_(strand), handler_(std::make_shared<Handler>(std::move(handler))), fd_(fd) {
+  EventLoop& loop = strand_.loop();
+  {
+    const std::lock_guard guard(loop.mutex_);
+    id_ = loop.next_watch_id_++;
+    loop.watches_.emplace(id_, this);
+  }
   try {
-    loop_.control(EPOLL_CTL_ADD, fd_, events, id_);
+    loop.control(EPOLL_CTL_ADD, fd_, events, id_);
   } catch (const std::exception&) {
-    loop_.watches_.erase(id_);
+    const std::lock_guard guard(loop.mutex_);
+    loop.watches_.erase(id_);
     throw;
   }
 }
 
 Watch::~Watch() {
-  epoll_ctl(loop_.epoll_.get(), EPOLL_CTL_DEL, fd_, nullptr);
-  loop_.watches_.erase(id_);
+  EventLoop& loop = strand_.loop();
+  epoll_ctl(loop.epoll_.get(), EPOLL_CTL_DEL, fd_, nullptr);
+  const std::lock_guard guard(loop.mutex_);
+  loop.watches_.erase(id_);
 }
 
-void Watch::modify(std::uint32_t events) { loop_.control(EPOLL_CTL_MOD, fd_, events, id_); }
+void Watch::modify(std::uint32_t events) {
+  strand_.loop().control(EPOLL_CTL_MOD, fd_, events, id_);
+}
 
-Timer::Timer(EventLoop& loop, std::function<void()> handler)
-    : loop_(loop), handler_(std::make_shared<std::function<void()>>(std::move(handler))) {}
+Timer::Timer(const Strand& strand, std::function<void()> handler)
+    : strand_(strand), handler_(std::make_shared<std::function<void()>>(std::move(handler))) {}
 
 void Timer::start(Clock::duration delay) {
-  cancel();
-  deadline_ = Clock::now() + delay;
-  if (delay < kShortDelay) loop_.lock_.forbid_runs_until(deadline_ + Lock::kPatience);
-  loop_.timers_.insert(*this);
-  loop_.wake_by(deadline_);
+  EventLoop& loop = strand_.loop();
+  const Clock::time_point deadline = Clock::now() + delay;
+  running_ = true;
+  const std::lock_guard guard(loop.mutex_);
+  unlink();
+  deadline_ = deadline;
+  loop.timers_.insert(*this);
+  loop.wake_by(deadline_);
 }
 
-Task::Task(EventLoop& loop, std::function<void()> handler)
-    : loop_(loop), handler_(std::make_shared<std::function<void()>>(std::move(handler))) {}
+void Timer::cancel() {
+  if (!std::exchange(running_, false)) return;
+  const std::lock_guard guard(strand_.loop().mutex_);
+  unlink();
+}
+
+Task::Task(const Strand& strand, std::function<void()> handler)
+    : strand_(strand), handler_(std::make_shared<std::function<void()>>(std::move(handler))) {}
 
 void Task::schedule() {
-  if (is_linked()) return;
-  loop_.tasks_.push_back(*this);
-  if (std::exchange(loop_.asleep_, false)) loop_.doorbell_.ring();
+  if (scheduled_.load()) return;
+  EventLoop& loop = strand_.loop();
+  std::unique_lock guard(loop.mutex_);
+  if (scheduled_.exchange(true)) return;
+  loop.tasks_.push_back(*this);
+  const bool asleep = std::exchange(loop.asleep_, false);
+  guard.unlock();
+  if (asleep) loop.doorbell_.ring();
+}
+
+void Task::cancel() {
+  if (!scheduled_.load()) return;
+  const std::lock_guard guard(strand_.loop().mutex_);
+  scheduled_.store(false);
+  unlink();
 }
 
 EventLoop::EventLoop(Lock& lock)
-    : lock_(lock),
+    : Strand(*this, own_lock_),
+      own_lock_(&lock),
       epoll_(checked(epoll_create1(EPOLL_CLOEXEC), "epoll_create1")),
       alarm_(checked(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC), "timerfd_create")),
       next_watch_id_(kDoorbellId + 1) {
@@ -99,7 +109,7 @@ EventLoop::EventLoop(Lock& lock)
 
 EventLoop::~EventLoop() {
   {
-    const std::lock_guard held(lock_);
+    const std::lock_guard guard(mutex_);
     stopping_ = true;
   }
   doorbell_.ring();
@@ -120,64 +130,87 @@ void EventLoop::wake_by(Clock::time_point deadline) {
 }
 
 void EventLoop::run() {
-  Events events{};
-  const std::lock_guard held(lock_);
-  // Once a run of calls has outlasted its patience, it catches up before it lets another go on.
-  for (bool behind = false; !stopping_;) {
-    asleep_ = tasks_.empty() && !behind;
+  std::array<epoll_event, kEventsPerTurn> events{};
+  for (;;) {
+    std::unique_lock guard(mutex_);
+    if (stopping_) return;
+    asleep_ = tasks_.empty();
     const int timeout = asleep_ ? -1 : 0;
-    lock_.unlock();
-    const auto ready = fetch(epoll_.get(), events, timeout);
-    // A late alarm would expire timers whose answers came meanwhile.
-    if (behind || std::ranges::any_of(ready, is_alarm)) {
-      lock_.lock();
-      behind = behind && !(ready.empty() && tasks_.empty());
-    } else {
-      behind = lock_.lock_patiently();
-    }
+    guard.unlock();
+    const int ready = std::max(0, epoll_wait(epoll_.get(), events.data(), kEventsPerTurn, timeout));
+    guard.lock();
     asleep_ = false;
-    for (const epoll_event& event : ready) run_handler(event);
+    guard.unlock();
+
+    for (const epoll_event& event : std::span(events).first(static_cast<std::size_t>(ready))) {
+      event.data.u64 == kAlarmId ? run_due_timers() : run_watch(event.data.u64, event.events);
+    }
     run_tasks();
   }
 }
 
-void EventLoop::stand_in() {
-  if (!lock_.may_keep()) return;
-  Events events{};
-  for (const epoll_event& event : fetch(epoll_.get(), events, 0)) {
-    // The patient thread may be another loop's, while ours sleeps on the edge that was just taken.
-    event.data.u64 == kDoorbellId ? doorbell_.ring() : run_handler(event);
+// `find` gives a Watch, Timer or Task, or null if there is nothing to run. That may be destroyed,
+// or get another lock, until its lock is held. So it is found again, and only then taken.
+template <typename Find, typename Take, typename... Args>
+bool EventLoop::run_next(Find find, Take take, Args... arguments) {
+  std::unique_lock<Lock> held;
+  std::unique_lock guard(mutex_);
+  auto* next = find();
+  for (; next != nullptr && &next->strand_.lock() != held.mutex(); next = find()) {
+    Lock& wanted = next->strand_.lock();
+    guard.unlock();
+    held = {};
+    held = std::unique_lock(wanted);
+    guard.lock();
   }
-}
-
-void EventLoop::run_handler(const epoll_event& event) {
-  is_alarm(event) ? run_due_timers() : run_watch(event.data.u64, event.events);
+  if (next == nullptr) return false;
+  take(*next);
+  const auto handler = next->handler_;  // a share, since it may destroy its owner
+  guard.unlock();
+  try {
+    (*handler)(arguments...);
+  } catch (const std::exception& error) {
+    log_error("service thread: {}", error.what());
+  }
+  return true;
 }
 
 void EventLoop::run_watch(std::uint64_t id, std::uint32_t events) {
-  if (const auto found = watches_.find(id); found != watches_.end()) {
-    call_handler(found->second, events);
-  }
+  const auto find = [&] {
+    const auto found = watches_.find(id);
+    return found != watches_.end() ? found->second : nullptr;
+  };
+  run_next(
+      find, [](Watch&) {}, events);
 }
 
 void EventLoop::run_due_timers() {
   const Clock::time_point now = Clock::now();
-  while (!timers_.empty() && timers_.begin()->deadline_ < now) {
-    Timer& timer = *timers_.begin();
-    timer.cancel();
-    call_handler(timer.handler_);
+  const auto find = [&] {
+    return !timers_.empty() && timers_.begin()->deadline_ < now ? &*timers_.begin() : nullptr;
+  };
+  const auto take = [](Timer& timer) {
+    timer.unlink();
+    timer.running_ = false;
+  };
+  while (run_next(find, take)) {
   }
+  const std::lock_guard guard(mutex_);
   alarm_time_ = Clock::time_point::max();
   if (!timers_.empty()) wake_by(timers_.begin()->deadline_);
 }
 
 void EventLoop::run_tasks() {
-  List<Task> this_turn;
-  this_turn.swap(tasks_);
-  while (!this_turn.empty()) {
-    Task& task = this_turn.front();
-    task.cancel();
-    call_handler(task.handler_);
+  {
+    const std::lock_guard guard(mutex_);
+    tasks_this_turn_.swap(tasks_);
+  }
+  const auto find = [&] { return tasks_this_turn_.empty() ? nullptr : &tasks_this_turn_.front(); };
+  const auto take = [](Task& task) {
+    task.unlink();
+    task.scheduled_.store(false);
+  };
+  while (run_next(find, take)) {
   }
 }
 

@@ -1,24 +1,25 @@
 // An IA's service thread, and the three ways to have it run something.
 //
-// Handlers run on that thread, or on one that stands in for it, with the loop's lock held. Watch,
-// Timer and Task are made, used and destroyed under the same lock, on any thread; once destroyed,
-// their handler is not called again.
-// A handler may destroy the object that called it. An exception from a handler is logged.
+// A handler runs on that thread with its strand's lock held. Watch, Timer and Task are made, used
+// and destroyed under the same lock, on any thread; once destroyed, their handler is not called
+// again. A handler may destroy the object that called it. An exception from a handler is logged.
 #pragma once
 
 #include <sys/epoll.h>
 
+#include <atomic>
 #include <boost/intrusive/list.hpp>
 #include <boost/intrusive/set.hpp>
 #include <chrono>
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <mutex>
 #include <thread>
 #include <unordered_map>
 
 #include "support/descriptor.hpp"
-#include "support/lock.hpp"
+#include "support/strand.hpp"
 
 namespace support {
 
@@ -28,15 +29,13 @@ using ListHook = boost::intrusive::list_base_hook<AutoUnlink>;
 template <typename Item>
 using List = boost::intrusive::list<Item, boost::intrusive::constant_time_size<false>>;
 
-class EventLoop;
-
 // Calls `handler` with the ready EPOLL* bits of `fd`. Destroy it before closing `fd`.
 // Another thread may have consumed the readiness, so a handler must never block.
 class Watch {
  public:
   using Handler = std::function<void(std::uint32_t events)>;
 
-  Watch(EventLoop& loop, int fd, std::uint32_t events, Handler handler);
+  Watch(const Strand& strand, int fd, std::uint32_t events, Handler handler);
   ~Watch();
   Watch(const Watch&) = delete;
   Watch& operator=(const Watch&) = delete;
@@ -44,63 +43,63 @@ class Watch {
   void modify(std::uint32_t events);
 
  private:
-  EventLoop& loop_;
+  friend EventLoop;
+  const Strand& strand_;
+  std::shared_ptr<Handler> handler_;
   int fd_;
-  std::uint64_t id_;
+  std::uint64_t id_ = 0;
 };
 
 // Calls `handler` once per start(). Starting does not allocate.
 class Timer : public boost::intrusive::set_base_hook<AutoUnlink> {
  public:
-  Timer(EventLoop& loop, std::function<void()> handler);
+  Timer(const Strand& strand, std::function<void()> handler);
+  ~Timer() { cancel(); }
   Timer(const Timer&) = delete;
   Timer& operator=(const Timer&) = delete;
 
   // Replaces an earlier deadline.
   void start(Clock::duration delay);
-  void cancel() { unlink(); }
-  bool running() const { return is_linked(); }
+  void cancel();
+  bool running() const { return running_; }
 
   bool operator<(const Timer& other) const { return deadline_ < other.deadline_; }
 
  private:
   friend EventLoop;
-  EventLoop& loop_;
+  const Strand& strand_;
   std::shared_ptr<std::function<void()>> handler_;
   Clock::time_point deadline_;
+  bool running_ = false;
 };
 
-// Calls `handler` on the service thread itself, soon after schedule(), which does not allocate: at
-// the end of that thread's current turn, or of its next when scheduled from a Task.
+// Calls `handler` soon after schedule(): at the end of the service thread's current turn, or of its
+// next when scheduled from a Task.
 class Task : public ListHook {
  public:
-  Task(EventLoop& loop, std::function<void()> handler);
+  Task(const Strand& strand, std::function<void()> handler);
+  ~Task() { cancel(); }
   Task(const Task&) = delete;
   Task& operator=(const Task&) = delete;
 
+  // It does not allocate, and needs no lock from a caller who knows that the Task lives.
   void schedule();
-  void cancel() { unlink(); }
+  void cancel();
 
  private:
   friend EventLoop;
-  EventLoop& loop_;
+  const Strand& strand_;
   std::shared_ptr<std::function<void()>> handler_;
+  std::atomic<bool> scheduled_{false};
 };
 
-class EventLoop {
+// It is itself the strand of the lock that it is given.
+class EventLoop : public Strand {
  public:
   // Starts the thread, with every signal blocked.
   explicit EventLoop(Lock& lock);
-  // Joins the thread: call it without the lock, after every Watch, Timer and Task is gone.
+  // Joins the thread: call it without a lock, after every Watch, Timer and Task is gone.
   ~EventLoop();
-  EventLoop(const EventLoop&) = delete;
-  EventLoop& operator=(const EventLoop&) = delete;
-
-  Lock& lock() const { return lock_; }
-  bool on_service_thread() const { return std::this_thread::get_id() == thread_.get_id(); }
-  // For a holder of the lock that has kept the service thread waiting, and would now sleep until
-  // that had run: runs the ready Watches and Timers itself. Cancellation must be disabled.
-  void stand_in();
 
  private:
   friend Watch;
@@ -108,25 +107,31 @@ class EventLoop {
   friend Task;
 
   void run();
-  void run_handler(const epoll_event& event);
+  template <typename Find, typename Take, typename... Args>
+  bool run_next(Find find, Take take, Args... arguments);
   void run_watch(std::uint64_t id, std::uint32_t events);
   void run_due_timers();
   void run_tasks();
   void wake_by(Clock::time_point deadline);
   void control(int operation, int fd, std::uint32_t events, std::uint64_t id);
 
-  Lock& lock_;
+  const std::atomic<Lock*> own_lock_;
   Descriptor epoll_;
   Descriptor alarm_;
   Doorbell doorbell_;
+
+  // Guards the rest. No lock is waited for under it.
+  std::mutex mutex_;
   // By id, because an event may be fetched just before its Watch is destroyed.
-  std::unordered_map<std::uint64_t, std::shared_ptr<Watch::Handler>> watches_;
+  std::unordered_map<std::uint64_t, Watch*> watches_;
   std::uint64_t next_watch_id_;
   boost::intrusive::multiset<Timer, boost::intrusive::constant_time_size<false>> timers_;
   Clock::time_point alarm_time_ = Clock::time_point::max();
   List<Task> tasks_;
+  List<Task> tasks_this_turn_;
   bool asleep_ = false;
   bool stopping_ = false;
+
   std::thread thread_;
 };
 

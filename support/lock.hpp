@@ -1,9 +1,7 @@
-// The lock of one IA: cheap when free, and fair to others against a thread that polls.
+// A lock that is cheap when free, and fair to others against a thread that polls.
 #pragma once
 
-#include <algorithm>
 #include <atomic>
-#include <chrono>
 #include <cstdint>
 #include <ctime>
 #include <mutex>
@@ -20,25 +18,18 @@ namespace support {
 // Taking it is one atomic instruction and releasing it is a plain store. Contenders queue on a
 // mutex, and the holder hands the lock to the one at the front, so a polling loop starves nobody.
 //
-// A thread that makes many brief calls in a row may get it on loan, and then needs no atomic
-// instruction. A contender recalls the loan, and takes the lock if the borrower does not return it.
+// Posts and dequeues hold it briefly, and come in runs. Threads that both make such runs take turns
+// of some microseconds, since each hand-over moves all that the lock guards to another CPU. A
+// thread that has the lock to itself may get it on loan, and then needs no atomic instruction.
 class alignas(64) Lock {
  public:
-  static constexpr std::chrono::milliseconds kPatience{100};
-
   [[nodiscard, gnu::always_inline]] bool try_lock() {
     std::uint32_t expected = kFree;
     return usually(state_.compare_exchange_strong(expected, kHeld, std::memory_order_acquire));
   }
-
   // Fails only after abandon().
-  [[nodiscard]] bool acquire() { return try_lock() || acquire_contended(); }
-
+  [[nodiscard]] bool acquire() { return try_lock() || acquire_contended(Front::Spinning); }
   void lock() { static_cast<void>(acquire()); }
-  // As lock(), but lets a run of unlock_to_return() go on for about kPatience. Returns whether it
-  // had to cut one short.
-  bool lock_patiently();
-
   [[gnu::always_inline]] void unlock() {
     if (usually(!wanted())) {
       state_.store(kFree, std::memory_order_release);
@@ -47,37 +38,39 @@ class alignas(64) Lock {
     }
   }
 
-  // Before allow_loans(). It is quick only while the process has one thread, or a second time.
-  [[nodiscard]] static bool prepare_for_loans();
-  // To a thread that has made so many brief calls in a row; with 0, to none.
-  void allow_loans(std::uint32_t calls) {
-    calls_for_a_loan_.store(calls, std::memory_order_relaxed);
-  }
-
   // For a brief call, which keeps the lock until unlock_brief().
   [[nodiscard, gnu::always_inline]] bool try_lock_brief() { return try_borrow() || try_lock(); }
-  [[nodiscard]] bool acquire_brief() { return try_lock_brief() || acquire_contended(); }
+  [[nodiscard]] bool acquire_brief() {
+    return try_lock_brief() || acquire_contended(Front::AwaitingTurn);
+  }
   [[gnu::always_inline]] void unlock_brief() {
-    if (usually(is_loan(state_.load(std::memory_order_relaxed)))) {
+    if (front_.load(std::memory_order_relaxed) == Front::Nobody) {
+      state_.store(kFree, std::memory_order_release);
+    } else if (usually(is_loan(state_.load(std::memory_order_relaxed)))) {
       ++calls_in_a_row_;
       borrowing_.store(false, std::memory_order_release);
     } else {
-      unlock_or_lend();
+      unlock_brief_slowly();
+    }
+  }
+  // For a brief call that found nothing to do: whoever awaits its turn is next.
+  void end_turn() {
+    Front front = front_.load(std::memory_order_relaxed);
+    if (front == Front::AwaitingTurn) [[unlikely]] {
+      front_.compare_exchange_strong(front, Front::Spinning, std::memory_order_relaxed);
     }
   }
 
-  // After a slow call that programs make in runs. Handing the lock to a sleeper each time would
-  // cost two wake-ups for each call.
-  void unlock_to_return();
-  // For the holder: until then, unlock_to_return() is unlock(). So it is while an Urgency lives.
-  void forbid_runs_until(std::chrono::steady_clock::time_point time) {
-    no_runs_until_ = std::max(no_runs_until_, time);
-  }
-  // For the holder: whether the one other thread that wants the lock can be kept waiting.
-  bool may_keep() const;
+  // Before allow_loans(). It is quick only while the process has one thread, or a second time.
+  [[nodiscard]] static bool prepare_for_loans();
+  // For the holder: lends it to a thread that has made so many brief calls in a row, or to none.
+  void allow_loans(std::uint32_t calls);
 
   // Whether a thread waits for it. Long work ends its burst early when one does.
-  bool wanted() const { return front_.load(std::memory_order_relaxed) != Front::Nobody; }
+  bool wanted() const { return front_.load(std::memory_order_relaxed) > Front::NobodyAndLends; }
+  // For one that would only wait for the holder to leave: whether there is none. After a fence, a
+  // yes means that the next holder sees what came before the fence.
+  bool is_free() const { return state_.load(std::memory_order_acquire) == kFree; }
 
   // For a forked child, where the holder and the service thread do not exist.
   void abandon() {
@@ -86,7 +79,7 @@ class alignas(64) Lock {
   }
 
  private:
-  friend class Urgency;
+  friend class Joined;
 
   static constexpr std::uint32_t kFree = 0;
   static constexpr std::uint32_t kHeld = 1;
@@ -94,16 +87,27 @@ class alignas(64) Lock {
   static constexpr std::uint32_t kLoan = 4;
   static constexpr std::uint32_t kLent = kLoan | kHeld;
   static constexpr std::uint32_t kRecalled = 8 | kLent;
-  enum class Front : std::uint32_t { Nobody, Spinning, Patient, Sleeping, Abandoned };
+  // The first of the contenders. A lock that makes no loans tests only this to unlock.
+  enum class Front : std::uint32_t {
+    Nobody,
+    NobodyAndLends,
+    AwaitingTurn,
+    Spinning,
+    Sleeping,
+    Abandoned
+  };
 
-  bool acquire_contended();
-  // Is patient for that many sleeps, and returns how many of them are left.
-  int queue_up(int patient_sleeps);
+  bool acquire_contended(Front manner);
+  void await_turn();
   bool take_at_front();
   void hand_over();
+  void unlock_brief_slowly();
   void wake_front();
-  // Returns whether the time ran out.
-  bool sleep_while(std::uint32_t state, const timespec& longest);
+  void sleep_while(std::uint32_t state, const timespec& longest);
+  Front vacant_front() const {
+    return calls_for_a_loan_.load(std::memory_order_relaxed) == 0 ? Front::Nobody
+                                                                  : Front::NobodyAndLends;
+  }
 
   static bool is_loan(std::uint32_t state) { return (state & kLoan) != 0; }
 
@@ -116,7 +120,8 @@ class alignas(64) Lock {
     borrowing_.store(false, std::memory_order_release);
     return false;
   }
-  void unlock_or_lend();
+  // Returns whether the caller has kept the lock as a loan.
+  bool lend_if_earned();
   // Both return whether this thread now holds the lock in the ordinary way.
   bool end_own_loan();
   bool take_from_borrower();
@@ -128,50 +133,32 @@ class alignas(64) Lock {
   std::atomic<bool> borrowing_{false};  // it is inside a call
   std::atomic<std::uint32_t> calls_for_a_loan_{0};
   const void* last_caller_ = nullptr;
-  std::uint64_t calls_in_a_row_ = 0;  // toward a loan, or since it began
-  std::atomic<std::uint32_t> contenders_{0};
-  // Atomic, since ThreadSanitizer misses the locking of a thread that pthread_cancel unwinds.
-  std::atomic<bool> front_passed_over_{false};
+  std::uint64_t calls_in_a_row_ = 0;             // toward a loan, or since it began
+  std::atomic<std::uint32_t> calls_in_turn_{0};  // shows the front that a run goes on
+  std::atomic<const void*> joiner_{nullptr};
   std::mutex queue_;
-  int urgencies_ = 0;
-  std::chrono::steady_clock::time_point no_runs_until_{};
 };
 
-// The two ways to hold the lock for one call.
-struct PlainHold {
-  [[gnu::always_inline]] static bool try_lock(Lock& lock) { return lock.try_lock(); }
-  [[gnu::always_inline]] static bool acquire(Lock& lock) { return lock.acquire(); }
-  [[gnu::always_inline]] static void unlock(Lock& lock) { lock.unlock(); }
-};
-struct BriefHold {
-  [[gnu::always_inline]] static bool try_lock(Lock& lock) { return lock.try_lock_brief(); }
-  [[gnu::always_inline]] static bool acquire(Lock& lock) { return lock.acquire_brief(); }
-  [[gnu::always_inline]] static void unlock(Lock& lock) { lock.unlock_brief(); }
-};
-
-// Releases a held lock at the end of a scope.
-template <typename Hold>
-class Adopted {
+// For a holder of an IA's lock, who alone may hold several groups' locks: holds one for a scope,
+// unless an outer scope does.
+class Joined {
  public:
-  [[gnu::always_inline]] explicit Adopted(Lock& lock) : lock_(lock) {}
-  [[gnu::always_inline]] ~Adopted() { Hold::unlock(lock_); }
-  Adopted(const Adopted&) = delete;
-  Adopted& operator=(const Adopted&) = delete;
+  explicit Joined(Lock& lock) {
+    if (lock.joiner_.load(std::memory_order_relaxed) == this_thread()) return;
+    lock.lock();
+    lock.joiner_.store(this_thread(), std::memory_order_relaxed);
+    taken_ = &lock;
+  }
+  ~Joined() {
+    if (taken_ == nullptr) return;
+    taken_->joiner_.store(nullptr, std::memory_order_relaxed);
+    taken_->unlock();
+  }
+  Joined(const Joined&) = delete;
+  Joined& operator=(const Joined&) = delete;
 
  private:
-  Lock& lock_;
-};
-
-// Stands for work that cannot wait for a run of calls to end. Made and destroyed under the lock.
-class Urgency {
- public:
-  explicit Urgency(Lock& lock) : lock_(lock) { ++lock_.urgencies_; }
-  ~Urgency() { --lock_.urgencies_; }
-  Urgency(const Urgency&) = delete;
-  Urgency& operator=(const Urgency&) = delete;
-
- private:
-  Lock& lock_;
+  Lock* taken_ = nullptr;
 };
 
 // Releases a held lock for one scope.

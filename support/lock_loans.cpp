@@ -22,9 +22,16 @@ bool Lock::prepare_for_loans() {
   return kernel::membarrier(kernel::Barrier::RegisterPrivateExpedited) == 0;
 }
 
-void Lock::unlock_or_lend() {
+void Lock::allow_loans(std::uint32_t calls) {
+  Front front = vacant_front();
+  calls_for_a_loan_.store(calls, std::memory_order_relaxed);
+  calls_in_a_row_ = 0;
+  front_.compare_exchange_strong(front, vacant_front(), std::memory_order_relaxed);
+}
+
+bool Lock::lend_if_earned() {
   const std::uint32_t calls_for_a_loan = calls_for_a_loan_.load(std::memory_order_relaxed);
-  if (calls_for_a_loan == 0) return unlock();
+  if (calls_for_a_loan == 0) return false;
   const void* const caller = this_thread();
   if (std::exchange(last_caller_, caller) != caller) calls_in_a_row_ = 0;
 
@@ -34,12 +41,13 @@ void Lock::unlock_or_lend() {
   }
   if (++calls_in_a_row_ < calls_for_a_loan || wanted() ||
       borrower_.load(std::memory_order_acquire) != nullptr) {
-    return unlock();
+    return false;
   }
   calls_in_a_row_ = 0;
   borrower_.store(caller, std::memory_order_relaxed);
   state_.store(kLent, std::memory_order_release);
   if (wanted()) wake_front();
+  return true;
 }
 
 // Not from inside a call, where a signal handler would be.
@@ -80,7 +88,7 @@ bool Lock::take_from_borrower() {
 void Lock::fence_all_threads() {
   if (kernel::membarrier(kernel::Barrier::PrivateExpedited) == 0) return;
   // A seccomp filter that came after the loan. No CPU keeps a store to itself for this long.
-  allow_loans(0);
+  calls_for_a_loan_.store(0, std::memory_order_relaxed);
   const CancelState uncancellable(PTHREAD_CANCEL_DISABLE);
   std::this_thread::sleep_for(std::chrono::milliseconds(10));
 }

@@ -1,16 +1,22 @@
 // What the core needs from something that moves bytes and makes connections.
 //
-// Locking. One lock per IA guards the core and its transport. Every call here is made with that
-// lock held, unless its comment says otherwise, and the service thread's handlers hold it too. So a
-// transport needs no lock of its own; in return it never blocks, and does long work in bursts.
+// Locking. Completion queues, and the queue pairs and shared queues that feed them, form groups.
+// Each group has a lock, and so has the IA; docs/architecture.md gives their order.
+// - A call marked "group" is made with the lock of the object's group, perhaps with no other.
+// - A call marked "no lock" may block.
+// - Any other call, constructors and destructors included, is made with the IA's lock, and with the
+//   group's of every queue or pair that it concerns. A connection concerns its pair.
+// A handler runs with the lock of its support::Strand: the loop's is the IA's. Whoever holds the
+// IA's lock takes a group's with support::Joined. Nobody takes the IA's lock, or another group's,
+// while holding only a group's. Nothing blocks under a lock, and long work goes in short bursts.
 //
 // Errors. Control calls throw dapl::Error (or std::bad_alloc, std::system_error) and leave nothing
 // behind. Data path calls return a code, never throw and never allocate. They run with thread
 // cancellation enabled, so they enter the kernel through syscall(2), which is no cancellation
 // point.
 //
-// Observers only take note. They may be called at any time with the lock held, also from inside a
-// call that the core made, and they never call back into the transport.
+// Observers only take note. They may be called at any time with the lock that their comment names,
+// also from inside a call that the core made, and they never call back into the transport.
 //
 // Lifetimes. The core destroys an object before those it was made from or given: a connection
 // before its queue pair, a queue pair before its queues. The exceptions are stated where they
@@ -56,7 +62,7 @@ struct RegionSpec {
   bool zero_based;  // peers address it from 0; local segments still hold virtual addresses
 };
 
-// Destroyed WITHOUT the lock, perhaps with work posted on it. Once the destructor returns, nothing
+// Destroyed with no lock, perhaps with work posted on it. Once the destructor returns, nothing
 // reads or writes the memory; work that still names it fails with DAT_DTO_ERR_LOCAL_PROTECTION.
 class Region : public Resource {
  public:
@@ -70,10 +76,11 @@ enum class WindowScope : std::uint8_t {
 };
 
 // Destroying it revokes its key, also with a bind still posted. The core destroys a bound window
-// before its region, and an endpoint-scoped one before its queue pair.
+// before its region, and an endpoint-scoped one before its queue pair. It concerns the pair of its
+// last bind, while that is outstanding or the window is reachable only through that pair.
 class Window : public Resource {
  public:
-  // Every bind posted so far has taken effect.
+  // Group: every bind posted so far has taken effect.
   virtual void on_binds_done() {}
 };
 
@@ -90,14 +97,36 @@ struct Bind {
 
 class ProtectionDomain : public Resource {
  public:
-  // Called WITHOUT the lock, because pinning memory takes long.
+  // No lock, because pinning memory takes long.
   virtual std::unique_ptr<Region> register_region(const RegionSpec& spec) = 0;
   virtual std::unique_ptr<Window> create_window(WindowScope scope) = 0;
 };
 
 // Queues
 
+// What a transport keeps for the queues that share a lock. It outlives them.
+class Group : public Resource {
+ public:
+  // Takes over all that is in `other`, which the core then destroys. On return, the strands of the
+  // queues and pairs of `other` get this group's lock. If it throws, both are as they were.
+  virtual void absorb(Group& other) = 0;
+};
+
+// Called with the group's lock.
+class QueueObserver {
+ public:
+  virtual void on_failed(std::string_view cause) = 0;
+  // For a shared queue, after arm_limit().
+  virtual void on_low() {}
+  // The handlers of this object run with its group's lock, whichever that is by then.
+  virtual const support::Strand& strand() const = 0;
+
+ protected:
+  ~QueueObserver() = default;
+};
+
 // It never overflows: the transport grows it for the queue pairs and shared queues that feed it.
+// Group: all of its calls.
 class CompletionQueue : public Resource {
  public:
   // Fills up to `room` entries and returns how many. 0 means that none is waiting.
@@ -116,21 +145,26 @@ class CompletionQueue : public Resource {
 };
 
 struct SharedQueueSpec {
+  QueueObserver* observer;
   ProtectionDomain* domain;
   std::uint32_t depth;
   std::uint32_t segments;
 };
 
+// It is in the group of the pairs that use it.
 class SharedReceiveQueue : public Resource {
  public:
+  // Group.
   virtual DAT_RETURN post_receive(WorkId id, const Segment* segments, std::uint32_t count) = 0;
   // Makes room for at least `depth` receives, keeping those posted.
   virtual void grow(std::uint32_t depth) = 0;
-  // Asks for one DeviceObserver::on_shared_queue_low when fewer than `limit` are left. 0 cancels.
+  // Group: asks for one QueueObserver::on_low when fewer than `limit` are left. 0 cancels.
   virtual void arm_limit(std::uint32_t limit) = 0;
 };
 
+// Its queues are in one group.
 struct QueuePairSpec {
+  QueueObserver* observer;
   ProtectionDomain* domain;
   CompletionQueue* request_queue;    // never null; may be the same as receive_queue
   CompletionQueue* receive_queue;    // never null
@@ -146,26 +180,32 @@ struct QueuePairSpec {
   std::uint32_t reads_out;
 };
 
-// Serves one connection. Requests take effect and complete in order, as do receives; the first
-// failure ends the pair. Receives are posted from just before connect or accept, requests from when
-// the connection is established, and neither after stop(). Work posted between a failure and stop()
-// is accepted. After the destructor, no completion of it appears that one more poll would not find.
+// Made for one connect or accept. Requests take effect and complete in order, as do receives; the
+// first failure ends the pair. Receives are posted from just before connect or accept, requests
+// from when the connection is established, and neither after stop(). Work posted between a failure
+// and stop() is accepted. After the destructor, no completion of it appears that one more poll
+// would not find.
 class QueuePair : public Resource {
  public:
   // Unique among the device's live queue pairs.
   virtual std::uint32_t number() const = 0;
 
+  // Group: both.
   virtual DAT_RETURN post_request(const Request& request) = 0;
   virtual DAT_RETURN post_receive(WorkId id, const Segment* segments, std::uint32_t count) = 0;
   // Takes one place in the request queue. `key` is the window's key from when the bind takes
   // effect.
   virtual DAT_RETURN post_bind(const Bind& bind, std::uint32_t& key) = 0;
 
-  // Ends all work, in any state. On return the pair touches no memory, and the completion queues
-  // hold a completion for every receive that was filled or taken from a shared queue, and for every
-  // request except unsignalled ones that succeeded. The core flushes the other receives itself and
-  // ignores later completions of them. Without `requests_outstanding` there are none to wait for.
+  // Starts to end all work, in any state. Without `requests_outstanding` there are none to wait
+  // for.
   virtual void stop(bool requests_outstanding) = 0;
+  // After stop(), the core asks at growing intervals, from any thread. Once it is true, the pair
+  // touches no memory, and the completion queues hold a completion for every receive that was
+  // filled or taken from a shared queue, and for every request except unsignalled ones that
+  // succeeded. The core flushes the other receives itself, and ignores later completions of them.
+  // Only then does it destroy the pair's connection.
+  virtual bool has_stopped() = 0;
 };
 
 // Connections
@@ -177,10 +217,12 @@ enum class Ending : std::uint8_t {
   Disconnected,  // the peer ended it in an orderly way, and all that it sent has been delivered
   Broken,        // after it was established: the peer died or failed, or the path did
   PeerRejected,  // by the peer's program
-  Refused,       // no listener, a full backlog, or any other failure of the handshake
+  NoListener,    // the pair is as it was, and the core may connect it again
+  Refused,       // a full backlog, or any other failure of the handshake
   Unreachable,
 };
 
+// Called with the lock of the pair's group.
 class ConnectionObserver {
  public:
   // The passive side passes no data. A datagram pair's handshake ends here, with nothing after.
@@ -232,6 +274,7 @@ struct IncomingRequest {
   bool datagram;
 };
 
+// Called with the IA's lock.
 class ListenerObserver {
  public:
   // To refuse, the core leaves `request.connection` where it is, and the transport destroys it.
@@ -248,6 +291,8 @@ struct ConnectSpec {
   support::SocketAddress remote;  // as the program gave it; its port means nothing
   DAT_CONN_QUAL qualifier;
   PrivateData data;
+  // Otherwise, after Ending::NoListener, the core destroys the connection and tries again soon.
+  bool last_attempt;
 };
 
 class Connector {
@@ -308,23 +353,21 @@ struct DeviceInfo {
   bool fails_silently = false;
 };
 
+// Called with the IA's lock.
 class DeviceObserver {
  public:
-  virtual void on_queue_pair_failed(std::uint32_t number, std::string_view cause) = 0;
-  virtual void on_shared_queue_low(const SharedReceiveQueue& queue) = 0;
-  virtual void on_shared_queue_failed(const SharedReceiveQueue& queue, std::string_view cause) = 0;
-  virtual void on_completion_queue_failed(const CompletionQueue& queue, std::string_view cause) = 0;
   // The port went down, changed its identity, or the device is gone.
   virtual void on_port_lost(std::string_view cause) = 0;
   virtual void on_port_restored() = 0;
-  // For the counters that only a connection manager can keep: retries, duplicates and the like.
+  // For the counters that only a connection manager can keep: retries, duplicates and the like. It
+  // needs no lock.
   virtual void count(DAT_IA_COUNTERS counter) = 0;
 
  protected:
   ~DeviceObserver() = default;
 };
 
-// Destroyed last, with the lock held and the service thread unable to run. It may take a short,
+// Destroyed last, with the service thread unable to run its handlers. It may take a short,
 // bounded time to finish what closed connections left in the background.
 class Device : public Resource {
  public:
@@ -332,7 +375,10 @@ class Device : public Resource {
   virtual Connector& connector() = 0;
 
   virtual std::unique_ptr<ProtectionDomain> create_domain() = 0;
-  virtual std::unique_ptr<CompletionQueue> create_completion_queue() = 0;
+  // Null if it keeps nothing. The strand outlives the group, and always has the same lock.
+  virtual std::unique_ptr<Group> create_group(const support::Strand& /*strand*/) { return nullptr; }
+  virtual std::unique_ptr<CompletionQueue> create_completion_queue(Group* group,
+                                                                   QueueObserver& observer) = 0;
   virtual std::unique_ptr<SharedReceiveQueue> create_shared_queue(const SharedQueueSpec& spec) = 0;
   virtual std::unique_ptr<QueuePair> create_queue_pair(const QueuePairSpec& spec) = 0;
 
@@ -353,11 +399,9 @@ struct ProviderDescription {
   support::Scope settings_scope;
   // Its Error is the one line that the user reads, so it names the cause and the remedy.
   std::unique_ptr<Device> (*open)(const DeviceContext& context);
-  // For support::Lock::allow_loans(), where a post is so cheap that the lock's cost shows.
-  std::uint32_t (*calls_for_a_loan)(const support::Settings& settings) = nullptr;
 };
 
-// Each provider library defines this once.
-extern const ProviderDescription kProvider;
+// Each provider library defines this once, and its exports hand it to the core.
+const ProviderDescription& exported_provider();
 
 }  // namespace dapl::transport
