@@ -102,12 +102,16 @@ EventLoop::EventLoop(Lock& lock)
   // Edge-triggered, so neither needs to be read.
   control(EPOLL_CTL_ADD, alarm_.get(), EPOLLIN | EPOLLET, kAlarmId);
   control(EPOLL_CTL_ADD, doorbell_.fd(), EPOLLIN | EPOLLET, kDoorbellId);
+}
+
+void EventLoop::start() {
   const BlockedSignals inherited_by_the_thread;
   thread_ = std::thread([this] { run(); });
   pthread_setname_np(thread_.native_handle(), "dapl-service");
 }
 
 EventLoop::~EventLoop() {
+  if (!thread_.joinable()) return;
   {
     const std::lock_guard guard(mutex_);
     stopping_ = true;

@@ -96,10 +96,12 @@ class Task : public ListHook {
 // It is itself the strand of the lock that it is given.
 class EventLoop : public Strand {
  public:
-  // Starts the thread, with every signal blocked.
   explicit EventLoop(Lock& lock);
   // Joins the thread: call it without a lock, after every Watch, Timer and Task is gone.
   ~EventLoop();
+
+  // Starts the thread, with every signal blocked.
+  void start();
 
  private:
   friend Watch;
