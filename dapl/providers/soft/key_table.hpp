@@ -7,13 +7,18 @@
 
 #include <array>
 #include <atomic>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <mutex>
+#include <optional>
 #include <string_view>
+#include <vector>
 
 #include "dapl/providers/soft/mapping.hpp"
 #include "dapl/providers/soft/placement.hpp"
 #include "dapl/transport/work.hpp"
+#include "support/lock.hpp"
 
 namespace dapl::soft {
 
@@ -72,13 +77,25 @@ inline bool covers(const Grant& grant, const Piece& piece) {
          piece.size <= grant.length - offset;
 }
 
+// The groups that have looked a key up: a bit for each, which several may share. It lies in the
+// upper half, beside the key.
+using Readers = std::uint64_t;
+
+struct KeyWord {
+  std::uint32_t load(std::memory_order order) const {
+    return static_cast<std::uint32_t>(with_readers.load(order));
+  }
+
+  std::atomic<std::uint64_t> with_readers;
+};
+
 // A key is 32 random bits, drawn until its low bits name a free entry. So a lookup is one compare,
 // and a doubling of the table moves entries without collisions.
 struct PublishedKeys {
   static constexpr std::uint32_t kCapacity = 1U << 19;
 
   struct Entry {
-    std::atomic<std::uint32_t> key;  // 0 if free; stored after `grant`
+    KeyWord key;  // 0 if free; stored after `grant`
     Grant grant;
   };
 
@@ -103,6 +120,7 @@ struct PublishedKeys {
 
 static_assert(offsetof(PublishedKeys, entries) == kLargestPage);
 
+// Its calls need no lock, and may be made under any: it has a short mutex of its own.
 class KeyTable {
  public:
   static constexpr std::uint32_t kMaxKeys = PublishedKeys::kCapacity / 2;
@@ -118,35 +136,54 @@ class KeyTable {
 
   // Returns the new key, or 0 if the table is full. Does not allocate.
   std::uint32_t insert(const Grant& grant);
-  // Ignores a key that is not there.
-  void erase(std::uint32_t key);
+  // Ignores a key that is not there. Its readers may be using it until they release their locks.
+  Readers erase(std::uint32_t key);
   void set_paused(bool paused);
   // For a key that is there.
   void set_shared_offset(std::uint32_t key, std::uint64_t offset);
 
-  // Valid until the next insert or erase. Peers may miss what is changed through it.
-  Grant* find(std::uint32_t key) const {
-    PublishedKeys::Entry& entry = table_->entries[key & mask_];
-    return entry.key.load(std::memory_order_relaxed) == key && key != 0 ? &entry.grant : nullptr;
-  }
+  std::optional<Grant> find(std::uint32_t key) const;
 
-  // Whether the regions of these local segments are all still registered.
-  bool intact(const transport::Segment* segments, std::uint32_t count) const {
-    for (std::uint32_t i = 0; i < count; ++i) {
-      if (find(segments[i].lmr_context) == nullptr) [[unlikely]] {
-        return false;
+  // Gives the window whose identity is the key `window` the reserved `key`, as `kind`, and erases
+  // the key that it had. Returns the readers of that, or nothing if `region` is neither 0 nor there.
+  std::optional<Readers> bind(std::uint32_t window, std::uint32_t region, std::uint32_t key,
+                              GrantKind kind);
+  // Erases a window's identity and its key. Returns the readers of all keys that it has had.
+  Readers erase_window(std::uint32_t window);
+
+  // Calls `visit` with the lock of each group among `readers`, until it returns false.
+  template <typename Visit>
+  bool all_of(Readers readers, Visit visit) const {
+    const std::uint32_t end = places_used_.load(std::memory_order_acquire);
+    for (; readers != 0; readers &= readers - 1) {
+      for (auto place = static_cast<std::uint32_t>(std::countr_zero(readers >> 32)); place < end;
+           place += kReaderBits) {
+        support::Lock* lock = reader_lock(place).load(std::memory_order_acquire);
+        if (lock != nullptr && !visit(*lock)) return false;
       }
     }
     return true;
   }
 
  private:
+  friend class KeyReader;
+  friend class KeyView;
+
+  static constexpr std::uint32_t kReaderBits = 32;
+  static constexpr std::uint32_t kMostReaders = 1U << 19;
+
+  std::atomic<support::Lock*>& reader_lock(std::uint32_t place) const {
+    return reader_locks_.as<std::atomic<support::Lock*>>()[place];
+  }
+  PublishedKeys::Entry* entry_of(std::uint32_t key) const;
+  Readers erase_entry(std::uint32_t key);
   void publish();
   bool draw(std::uint32_t& key);
   void grow();
   template <typename Change>
   void change_both(Change change);
 
+  mutable std::mutex mutex_;
   support::Descriptor memory_;
   support::Descriptor signpost_;
   Mapping life_;
@@ -157,6 +194,76 @@ class KeyTable {
   std::uint32_t count_ = 0;
   std::array<std::uint32_t, 64> random_{};
   std::size_t random_left_ = 0;
+  Mapping reader_locks_;  // by place; null where free
+  std::atomic<std::uint32_t> places_used_{0};
+  std::vector<std::uint32_t> free_places_;
+};
+
+// A group's place among the readers of a table. Made and destroyed while the group reads nothing.
+class KeyReader {
+ public:
+  KeyReader(KeyTable& table, support::Lock& lock);
+  ~KeyReader();
+  KeyReader(const KeyReader&) = delete;
+  KeyReader& operator=(const KeyReader&) = delete;
+
+ private:
+  friend class KeyView;
+  KeyTable& table_;
+  std::uint32_t place_;
+};
+
+// Looks keys up under the lock of a reader's group. What a key grants may be used until that lock
+// is released. The first look at a key enters the group among its readers, under the table's mutex;
+// the others only load. A look that misses, as when the table has grown, is made again like a first.
+class KeyView {
+ public:
+  explicit KeyView(const KeyReader& reader);
+
+  bool has(std::uint32_t key) const { return is_known(entry_of(key), key) || enter(key).has_value(); }
+
+  // Leaves out Grant::shared_offset.
+  [[gnu::always_inline]] bool find(std::uint32_t key, Grant& grant) const {
+    const PublishedKeys::Entry& entry = entry_of(key);
+    if (is_known(entry, key)) [[likely]] {
+      copy_grant(entry.grant, grant);
+      std::atomic_thread_fence(std::memory_order_acquire);
+      if (entry.key.load(std::memory_order_relaxed) == key) [[likely]] {
+        return true;
+      }
+    }
+    const std::optional<Grant> found = enter(key);
+    if (found) grant = *found;
+    return found.has_value();
+  }
+
+  KeyTable& table() const { return *table_; }
+
+ private:
+  // The entry may be given to another key meanwhile.
+  [[gnu::always_inline]] static void copy_grant(const Grant& from, Grant& to) {
+    to.address = __atomic_load_n(&from.address, __ATOMIC_RELAXED);
+    to.length = __atomic_load_n(&from.length, __ATOMIC_RELAXED);
+    to.domain = __atomic_load_n(&from.domain, __ATOMIC_RELAXED);
+    to.pair = __atomic_load_n(&from.pair, __ATOMIC_RELAXED);
+    to.kind = GrantKind{
+        __atomic_load_n(reinterpret_cast<const std::uint8_t*>(&from.kind), __ATOMIC_RELAXED)};
+    to.access = __atomic_load_n(&from.access, __ATOMIC_RELAXED);
+    to.zero_based = __atomic_load_n(&from.zero_based, __ATOMIC_RELAXED);
+  }
+
+  const PublishedKeys::Entry& entry_of(std::uint32_t key) const { return entries_[key & mask_]; }
+  bool is_known(const PublishedKeys::Entry& entry, std::uint32_t key) const {
+    const std::uint64_t word = entry.key.with_readers.load(std::memory_order_acquire);
+    return support::usually(static_cast<std::uint32_t>(word) == key) &&
+           support::usually((word & reader_) != 0);
+  }
+  [[gnu::cold]] std::optional<Grant> enter(std::uint32_t key) const;
+
+  const PublishedKeys::Entry* entries_;
+  Readers reader_;
+  mutable std::uint32_t mask_ = 0;  // the table's, as of the last miss
+  KeyTable* table_;
 };
 
 }  // namespace dapl::soft

@@ -1,12 +1,12 @@
 // The seam between the software device and a way to reach peers: shared memory, or TCP.
 // The rules of dapl/transport/transport.hpp on locking, errors and observers hold here too.
+// A Link is called with the lock of its pair's group, and a Fabric with the IA's.
 #pragma once
 
 #include <memory>
 #include <string_view>
 
-#include "dapl/providers/soft/progress.hpp"
-#include "dapl/providers/soft/socket_set.hpp"
+#include "dapl/providers/soft/group.hpp"
 #include "dapl/transport/transport.hpp"
 
 namespace dapl::soft {
@@ -15,13 +15,6 @@ class QueuePair;
 
 // The most private data in a request, a reply or a rejection.
 inline constexpr std::size_t kPrivateDataLimit = 256;
-
-// Starts the cause of a refusal for want of a listener, which the connector tries again.
-inline constexpr std::string_view kNoListener = "nothing listens on TCP port";
-
-// The cause when a request through shared memory never reached the server's program. The connector
-// makes it again over TCP.
-inline constexpr std::string_view kNotTaken = "the server took no request through shared memory";
 
 // What every user looks like who has no id in this user namespace.
 inline constexpr uid_t kOverflowUser = 65534;
@@ -46,9 +39,13 @@ class Link {
   // At most once, from inside next_request() or a fail call of the pair, which then has no more
   // work. The link tells the peer, and reports Ending::Broken.
   virtual void on_failure(std::string_view cause) = 0;
-  // From QueuePair::stop(). The link may still complete work. On return it is detached, and keeps
-  // no pointer to the pair, to its work or to the program's memory.
+  // From QueuePair::stop(), with the IA's lock too. The link starts to stop, and does not wait.
   virtual void on_stop() = 0;
+  // Asked right after, and then from QueuePair::has_stopped(), with the same locks. Until it is
+  // true, the link may still complete work. From then on it keeps no pointer to the pair or to its
+  // work, and no peer copies to or from the program's memory for it. A link that has detached
+  // counts as stopped.
+  virtual bool has_stopped() { return true; }
 
  protected:
   ~Link() = default;
@@ -59,9 +56,19 @@ struct FabricContext {
   support::EventLoop& loop;
   const support::Settings& settings;
   transport::DeviceObserver& observer;
-  Progress& progress;
-  SocketSet& sockets;
+  Groups& groups;
   support::SocketAddress address;  // the IA's, with port 0
+};
+
+// The client's side of one attempt to connect. Called with the lock of the pair's group.
+class DialObserver : public transport::ConnectionObserver {
+ public:
+  // In place of on_ended(): a request through shared memory never reached the server's program.
+  // The connector destroys the attempt, and makes another over TCP.
+  virtual void on_not_taken() = 0;
+
+ protected:
+  ~DialObserver() = default;
 };
 
 // Makes connections of one kind. Its destructor may linger as transport::Device's may.
@@ -72,9 +79,10 @@ class Fabric : public transport::Resource {
   virtual std::unique_ptr<transport::Listener> listen(std::uint16_t port,
                                                       transport::ListenerObserver& observer) = 0;
   // `remote` has its port. Only shared memory returns null, if this user has no such listener.
-  virtual std::unique_ptr<transport::Connection> connect(
-      QueuePair& pair, const support::SocketAddress& remote, transport::PrivateData data,
-      transport::ConnectionObserver& observer) = 0;
+  virtual std::unique_ptr<transport::Connection> connect(QueuePair& pair,
+                                                         const support::SocketAddress& remote,
+                                                         transport::PrivateData data,
+                                                         DialObserver& observer) = 0;
 };
 
 namespace iwarp {

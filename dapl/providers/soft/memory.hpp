@@ -9,14 +9,14 @@
 
 namespace dapl::soft {
 
-// Peers that copy to and from regions by themselves.
+// Peers that copy to and from regions by themselves. Called with the IA's lock, and never waits.
 class DirectAccess {
  public:
-  // `key` has left the table. Returns when no copy that used it can touch memory any more, but
-  // for a stopped peer's to shared pages.
-  virtual void revoke(std::uint32_t key) = 0;
-  // The table is paused. Waits likewise for every copy, and returns false if a peer is stopped.
-  virtual bool await_copies() = 0;
+  // `key` has left the table: cuts off the copies that use it. Returns whether there were none.
+  virtual bool start_revoking(std::uint32_t key) = 0;
+  // Otherwise this is asked at growing intervals, with no lock held between. Whether no copy that
+  // used `key` can touch memory any more, but for a stopped peer's to shared pages.
+  virtual bool has_revoked(std::uint32_t key, support::Clock::duration waited) = 0;
   // Whether a peer is in the middle of an access to that range of the file of shared pages.
   virtual bool is_copying(const PageRange& in_file) const = 0;
 
@@ -28,10 +28,10 @@ class DirectAccess {
 struct Memory {
   explicit Memory(support::Lock& lock) : lock(lock) {}
 
-  support::Lock& lock;
+  support::Lock& lock;  // the IA's
   KeyTable keys;
   std::optional<SharedPages> shared_pages;
-  DirectAccess* direct_access = nullptr;
+  DirectAccess* direct_access = nullptr;  // set while the device opens
   std::uint32_t last_domain = 0;
 };
 
@@ -60,7 +60,5 @@ struct PendingBind {
 
 // Leaves `key` 0 if the table is full.
 PendingBind prepare_bind(const transport::Bind& bind, const Domain& domain, std::uint32_t pair);
-// Returns false if the region has gone.
-bool apply_bind(KeyTable& keys, const PendingBind& bind);
 
 }  // namespace dapl::soft

@@ -1,7 +1,10 @@
-// Who moves the data: a thread of the program while one polls, and the service thread otherwise.
+// Who moves a group's data: a thread of the program while one polls, else the service thread.
+// Everything here needs the group's lock, unless it says otherwise.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
+#include <mutex>
 
 #include "support/event_loop.hpp"
 
@@ -10,6 +13,7 @@ namespace dapl::soft {
 class Progress;
 struct ActiveTag;
 struct DueTag;
+struct InboxTag;
 template <typename Tag>
 using TaggedHook =
     boost::intrusive::list_base_hook<support::AutoUnlink, boost::intrusive::tag<Tag>>;
@@ -17,14 +21,19 @@ template <typename Item, typename Tag>
 using TaggedList = boost::intrusive::list<Item, boost::intrusive::base_hook<TaggedHook<Tag>>,
                                           boost::intrusive::constant_time_size<false>>;
 
+// Copying so many takes about 100 microseconds.
+inline constexpr std::uint32_t kBurstBytes = 512 * 1024;
+
 // Something that work arrives on. While armed, as it is at first, it sees to it that new work leads
-// to Progress::wake(). No source is destroyed from inside another's poll().
+// to Progress::wake(). No source is destroyed from inside another's poll(). One that was
+// ever woken is destroyed with its group's lock.
 class Source : public TaggedHook<ActiveTag>, public TaggedHook<DueTag> {
  public:
   Source(const Source&) = delete;
   Source& operator=(const Source&) = delete;
 
-  // Does a burst of work. Returns whether there was any, or some is left.
+  // Does a burst of work, of about kBurstBytes at most, which it tells Progress::note_bytes().
+  // Returns whether there was any, or some is left.
   virtual bool poll() = 0;
   // A poll() follows, to find what arrived just before.
   virtual void arm() = 0;
@@ -42,12 +51,22 @@ class Source : public TaggedHook<ActiveTag>, public TaggedHook<DueTag> {
   std::uint32_t patience_;
 };
 
+// Asks for a source to be woken, from outside its group's lock.
+struct Letter : TaggedHook<InboxTag> {
+  Source* source = nullptr;
+};
+
 // Pollers visit only the sources that had work lately. A poller that keeps finding work earns a
 // lease: those sources are disarmed, so nobody makes a system call for them. A timer ends the lease
 // when the polls stop.
 class Progress {
  public:
-  Progress(support::EventLoop& loop, support::Clock::duration spin_limit);
+  Progress(const support::Strand& strand, support::Clock::duration spin_limit,
+           std::mutex& inbox_mutex);
+
+  // With both groups' locks and the inbox's mutex. What it took over waits for resume().
+  void absorb(Progress& other);
+  void resume();
 
   // From a program's poll.
   void drive();
@@ -55,6 +74,8 @@ class Progress {
   void hand_over();
   // Has `source` polled soon: by the poller if there is a lease, else by the service thread.
   void wake(Source& source);
+  // The same, with the inbox's mutex in place of the group's lock.
+  void deliver(Letter& letter);
 
   // Moving many bytes takes the time of many polls, and counts as them for a program that polls.
   void note_bytes(std::uint64_t bytes) { bytes_ += bytes; }
@@ -66,10 +87,11 @@ class Progress {
   void expect_no_more() { awake_until_ = {}; }
 
   // Whether a thread of the program polls. If it stops, the service thread takes over within 4 ms.
-  bool leased() const { return leased_; }
+  bool leased() const { return leased_.load(std::memory_order_relaxed); }
 
  private:
   void retire(Source& source);
+  void read_letters();
   void begin_lease();
   void end_lease();
   void review_lease();
@@ -81,7 +103,8 @@ class Progress {
   std::uint64_t visits_ = 0;
   std::uint64_t polls_ = 0;  // since the lease was last reviewed
   std::uint64_t bytes_ = 0;  // likewise
-  bool leased_ = false;
+  std::atomic<bool> leased_{false};
+  std::atomic<bool> has_letters_{false};
   std::uint32_t finds_ = 0;  // by pollers, since the last lease
   std::uint32_t finds_for_lease_;
   support::Clock::duration review_interval_{};
@@ -90,7 +113,8 @@ class Progress {
   TaggedList<Source, DueTag> due_;
   support::Task service_;
   support::Timer review_;
-  support::Urgency urgency_;  // the service thread moves data
+  std::mutex& inbox_mutex_;
+  TaggedList<Letter, InboxTag> inbox_;
 };
 
 }  // namespace dapl::soft

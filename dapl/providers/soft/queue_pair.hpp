@@ -1,5 +1,5 @@
 // The work queues of one endpoint. It keeps the order, the fences and the local operations, and
-// makes the completions; its link moves the bytes.
+// makes the completions; its link moves the bytes. All that a link calls needs the group's lock.
 #pragma once
 
 #include <memory>
@@ -33,7 +33,7 @@ struct Work {
   }
 };
 
-class QueuePair final : public transport::QueuePair {
+class QueuePair final : public transport::QueuePair, public GroupMember {
  public:
   QueuePair(const transport::QueuePairSpec& spec, std::uint32_t number, support::EventLoop& loop);
   ~QueuePair() override;
@@ -48,8 +48,13 @@ class QueuePair final : public transport::QueuePair {
                           std::uint32_t count) override;
   DAT_RETURN post_bind(const transport::Bind& bind, std::uint32_t& key) override;
   void stop(bool requests_outstanding) override;
+  bool has_stopped() override;
 
   // For the link
+
+  // It has the lock of the pair's group, whichever that is by then. So do group() and progress()
+  // follow a merge.
+  const support::Strand& strand() const { return strand_; }
 
   // Attach before reporting the connection established. A link that goes before stop() detaches.
   void attach(Link& link) { link_ = &link; }
@@ -108,23 +113,26 @@ class QueuePair final : public transport::QueuePair {
   // Those that no other pair can take, the claimed one included.
   std::uint32_t receives_held() const { return receives_.size(); }
 
-  // Memory. A region can go whenever the lock is released, so ask before each placement.
+  // Memory. A region can go whenever the group's lock is released, so ask before each placement.
 
   bool intact(const Buffers& buffers) const {
-    return keys_.intact(buffers.segments, buffers.count);
+    for (std::uint32_t i = 0; i < buffers.count; ++i) {
+      if (!intact(buffers.segments[i])) [[unlikely]] {
+        return false;
+      }
+    }
+    return true;
   }
-  bool intact(const transport::Segment& segment) const {
-    return keys_.find(segment.lmr_context) != nullptr;
-  }
+  bool intact(const transport::Segment& segment) const { return keys_.has(segment.lmr_context); }
   bool owns(const Piece& piece) const {
-    const Grant* grant = keys_.find(piece.key);
-    return grant != nullptr && grant->domain == domain() && covers(*grant, piece);
+    Grant grant;
+    return keys_.find(piece.key, grant) && grant.domain == domain() && covers(grant, piece);
   }
   // Checks an access by the peer. One of no bytes needs no check.
   Reach reach(const RemoteRange& range, transport::Access access) const {
-    const Grant* grant = keys_.find(range.key);
-    if (grant == nullptr) return {nullptr, Refusal::UnknownKey};
-    return check_access(*grant, range, access, domain_.number(), number_);
+    Grant grant;
+    if (!keys_.find(range.key, grant)) return {nullptr, Refusal::UnknownKey};
+    return check_access(grant, range, access, domain_.number(), number_);
   }
   // For a send with invalidate. Only the key of an endpoint-scoped window has the right.
   Refusal invalidate(std::uint32_t key);
@@ -160,7 +168,7 @@ class QueuePair final : public transport::QueuePair {
   void end_oldest_receive(DAT_DTO_COMPLETION_STATUS status);
 
   Link* link_ = nullptr;
-  KeyTable& keys_;
+  KeyView keys_;
   CompletionQueue& request_queue_;
   CompletionQueue& receive_queue_;
   WorkRing<Work> requests_;
@@ -171,6 +179,7 @@ class QueuePair final : public transport::QueuePair {
   bool ended_ = false;
   bool starved_ = false;
   const Domain& domain_;
+  const support::Strand& strand_;
   SharedQueue* shared_queue_;
   SharedQueue::Waiter waiter_;
   std::uint32_t reads_in_;
