@@ -42,14 +42,21 @@ Watch::Watch(const Strand& strand, int fd, std::uint32_t events, Handler handler
 }
 
 Watch::~Watch() {
+  suspend();
   EventLoop& loop = strand_.loop();
-  epoll_ctl(loop.epoll_.get(), EPOLL_CTL_DEL, fd_, nullptr);
   const std::lock_guard guard(loop.mutex_);
   loop.watches_.erase(id_);
 }
 
 void Watch::modify(std::uint32_t events) {
   strand_.loop().control(EPOLL_CTL_MOD, fd_, events, id_);
+}
+
+void Watch::suspend() { epoll_ctl(strand_.loop().epoll_.get(), EPOLL_CTL_DEL, fd_, nullptr); }
+
+bool Watch::resume(std::uint32_t events) {
+  epoll_event event{.events = events, .data = {.u64 = id_}};
+  return epoll_ctl(strand_.loop().epoll_.get(), EPOLL_CTL_ADD, fd_, &event) == 0;
 }
 
 Timer::Timer(const Strand& strand, std::function<void()> handler)

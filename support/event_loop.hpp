@@ -41,6 +41,11 @@ class Watch {
   Watch& operator=(const Watch&) = delete;
 
   void modify(std::uint32_t events);
+  // Until resume(), the kernel does nothing for it when `fd` gets ready, and modify() is not
+  // called.
+  void suspend();
+  // Returns false, and stays suspended, if the kernel lacks the memory.
+  [[nodiscard]] bool resume(std::uint32_t events);
 
  private:
   friend EventLoop;

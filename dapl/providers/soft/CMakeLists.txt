@@ -1,5 +1,6 @@
 opendat_add_layer(dapl_soft
   completion_queue.cpp
+  group.cpp
   key_table.cpp
   mapping.cpp
   memory.cpp

@@ -36,7 +36,7 @@ std::size_t CompletionQueue::poll(transport::Completion* completions, std::size_
 
 [[gnu::noinline]] std::size_t CompletionQueue::drive_and_take(transport::Completion* completions,
                                                               std::size_t room) {
-  progress_.drive();
+  progress().drive();
   return size_ == 0 ? 0 : take(completions, room);
 }
 
@@ -59,7 +59,7 @@ inline std::size_t CompletionQueue::take(transport::Completion* completions, std
 }
 
 void CompletionQueue::arm(bool solicited_only) {
-  progress_.hand_over();
+  progress().hand_over();
   armed_ = std::max(armed_, solicited_only ? Armed::ForUrgent : Armed::ForAny);
 }
 

@@ -1,15 +1,15 @@
-// Completions on their way to the core. Polling an empty queue moves the device's data.
+// Completions on their way to the core. Polling an empty queue moves its group's data.
 #pragma once
 
 #include <memory>
 #include <optional>
 
-#include "dapl/providers/soft/progress.hpp"
+#include "dapl/providers/soft/group.hpp"
 #include "dapl/transport/transport.hpp"
 
 namespace dapl::soft {
 
-class CompletionQueue final : public transport::CompletionQueue {
+class CompletionQueue final : public transport::CompletionQueue, public GroupMember {
  public:
   // Room for the completions of one work queue, for as long as this lives.
   class Reservation {
@@ -26,7 +26,7 @@ class CompletionQueue final : public transport::CompletionQueue {
     std::size_t entries_ = 0;
   };
 
-  explicit CompletionQueue(Progress& progress) : progress_(progress) {}
+  explicit CompletionQueue(Group& group) : GroupMember(group) {}
 
   std::size_t poll(transport::Completion* completions, std::size_t room) override;
   void arm(bool solicited_only) override;
@@ -50,7 +50,6 @@ class CompletionQueue final : public transport::CompletionQueue {
   void notify(bool urgent);
   void reserve(std::size_t entries);
 
-  Progress& progress_;
   std::unique_ptr<transport::Completion[]> entries_;
   std::size_t capacity_ = 0;  // a power of two
   std::size_t first_ = 0;  // 0 when empty, so only as many pages are touched as are needed at once

@@ -12,6 +12,11 @@ namespace {
 
 using support::SocketAddress;
 
+// TCP would be for the connection's life, but the program's timeout runs meanwhile.
+constexpr std::chrono::milliseconds kPatienceForSharedMemory{700};
+constexpr std::chrono::milliseconds kFirstPause{1};
+constexpr std::chrono::milliseconds kLongestPause{64};
+
 // As the rdma_cm provider maps them, except that privileged ports move to the top of the range,
 // above those that the kernel hands out.
 std::uint16_t port_for(DAT_CONN_QUAL qualifier) {
@@ -33,38 +38,19 @@ struct BothListeners final : transport::Listener {
 
 }  // namespace
 
-// Pauses of 1, 4, 16, and then 64 ms each.
-class Patience {
+// One of the core's attempts to connect: through shared memory if it can, and otherwise over TCP.
+class Connector::Dialler final : public transport::Connection, public DialObserver {
  public:
-  explicit Patience(std::chrono::milliseconds in_all) : left_(in_all) {}
-
-  // Returns false once it has run out.
-  bool pause(support::Timer& timer) {
-    if (next_ > left_) return false;
-    left_ -= next_;
-    timer.start(std::exchange(next_, std::min(4 * next_, kLongestPause)));
-    return true;
-  }
-
- private:
-  static constexpr std::chrono::milliseconds kLongestPause{64};
-
-  std::chrono::milliseconds next_{1};
-  std::chrono::milliseconds left_;
-};
-
-// Makes attempts until a request reaches a listener's program, or cannot.
-class Connector::Dialler final : public transport::Connection,
-                                 public transport::ConnectionObserver {
- public:
-  Dialler(const Connector& connector, QueuePair& pair, const SocketAddress& remote,
-          transport::PrivateData data, transport::ConnectionObserver& observer)
+  Dialler(const Connector& connector, QueuePair& pair, const transport::ConnectSpec& spec,
+          transport::ConnectionObserver& observer)
       : connector_(connector),
         pair_(pair),
-        remote_(remote),
-        data_(data.begin(), data.end()),
+        remote_(spec.remote.with_port(port_for(spec.qualifier))),
+        data_(spec.data.begin(), spec.data.end()),
+        last_attempt_(spec.last_attempt),
         observer_(observer),
-        pause_(connector.loop_, [this] { redial(); }) {
+        pause_(connector.loop_, [this] { redial(); }),
+        fall_back_(connector.loop_, [this] { redial(); }) {
     dial();
   }
 
@@ -74,7 +60,7 @@ class Connector::Dialler final : public transport::Connection,
   DAT_PORT_QUAL local_port() const override { return attempt_ ? attempt_->local_port() : 0; }
   DAT_PORT_QUAL remote_port() const override { return remote_.port(); }
   std::string_view stage() const override {
-    return pause_.running() || !attempt_ ? "waiting for the peer to listen" : attempt_->stage();
+    return attempt_ ? attempt_->stage() : "waiting for the peer to listen";
   }
   // Only a listener's connections are answered.
   void accept(transport::QueuePair& /*pair*/, transport::PrivateData /*reply*/,
@@ -82,21 +68,23 @@ class Connector::Dialler final : public transport::Connection,
   void reject(transport::PrivateData /*reply*/) override {}
   void disconnect(bool failed) override {
     pause_.cancel();
+    fall_back_.cancel();
     if (attempt_) attempt_->disconnect(failed);
   }
 
   void on_established(transport::PrivateData reply) override { observer_.on_established(reply); }
   void on_ended(transport::Ending ending, std::string_view cause,
                 transport::PrivateData reply) override {
-    not_taken_ = cause == kNotTaken;
-    if (not_taken_) return pause_.start({});
-    const bool no_listener = cause.starts_with(kNoListener);
-    if (no_listener && for_listener_.pause(pause_)) return;
+    const bool no_listener = ending == transport::Ending::NoListener && last_attempt_;
     if (no_listener || ending == transport::Ending::Unreachable) {
       warn_of_wrong_network(connector_.adapter_, remote_);
     }
     if (no_listener && is_loopback(connector_.adapter_.address)) return end_on_loopback(cause);
     observer_.on_ended(ending, cause, reply);
+  }
+  void on_not_taken() override {
+    not_taken_ = true;
+    fall_back_.schedule();
   }
 
  private:
@@ -104,16 +92,20 @@ class Connector::Dialler final : public transport::Connection,
     std::array<char, 200> text{};
     const std::size_t length =
         support::vformat_into(text, "{}; {}", fmt::make_format_args(cause, kLoopbackAdvice));
-    observer_.on_ended(transport::Ending::Refused, {text.data(), length}, {});
+    observer_.on_ended(transport::Ending::NoListener, {text.data(), length}, {});
   }
 
   void dial() {
     attempt_.reset();
-    const Destination to = own_listener_ ? Destination{*own_listener_, false}
-                                         : choose_destination(connector_.adapter_, remote_);
-    if (to.doubtful && for_listener_.pause(pause_)) return;
+    const std::optional<SocketAddress>& own_listener = pair_.own_listener();
+    const Destination to = own_listener ? Destination{*own_listener, false}
+                                        : choose_destination(connector_.adapter_, remote_);
+    if (to.doubtful && !last_attempt_) {
+      return observer_.on_ended(transport::Ending::NoListener,
+                                "the server that is meant may have yet to listen", {});
+    }
     if (connector_.local_ && !not_taken_ && dial_locally(to.address)) return;
-    if (own_listener_ && owner_of_listener(to.address) == ListenerOwner::AnotherUser) {
+    if (own_listener && owner_of_listener(to.address) == ListenerOwner::AnotherUser) {
       return observer_.on_ended(transport::Ending::Refused,
                                 "the service point is gone, and another user has its port", {});
     }
@@ -124,16 +116,22 @@ class Connector::Dialler final : public transport::Connection,
   bool dial_locally(const SocketAddress& address) {
     try {
       attempt_ = connector_.local_->connect(pair_, address, data_, *this);
-      if (attempt_) own_listener_ = address;
+      if (attempt_) pair_.own_listener() = address;
       return attempt_ != nullptr;
     } catch (const std::exception& shortage) {
-      if (is_passing(shortage) && for_shared_memory_.pause(pause_)) return true;
+      if (is_passing(shortage) && paused_ < kPatienceForSharedMemory) {
+        const auto pause = std::min(3 * paused_ + kFirstPause, kLongestPause);
+        paused_ += pause;
+        pause_.start(pause);
+        return true;
+      }
       support::log_trace("calling port {} over TCP: {}", address.port(), shortage.what());
       return false;
     }
   }
 
   void redial() {
+    const support::Joined joined(pair_.strand().lock());
     try {
       dial();
     } catch (const std::exception& error) {
@@ -145,15 +143,13 @@ class Connector::Dialler final : public transport::Connection,
   QueuePair& pair_;
   SocketAddress remote_;
   std::vector<std::byte> data_;
+  bool last_attempt_;
   transport::ConnectionObserver& observer_;
-  // Programs publish their address before they listen, and count on an adapter being slow.
-  Patience for_listener_{std::chrono::milliseconds(85)};
-  // TCP would be for the connection's life, but the program's timeout runs meanwhile.
-  Patience for_shared_memory_{std::chrono::milliseconds(750)};
-  std::optional<SocketAddress> own_listener_;  // where an attempt has met this user's
-  bool not_taken_ = false;                     // the last attempt, through shared memory
+  std::chrono::milliseconds paused_{0};  // for shared memory, in all
+  bool not_taken_ = false;
   support::Timer pause_;
-  std::unique_ptr<transport::Connection> attempt_;  // null during some pauses
+  support::Task fall_back_;
+  std::unique_ptr<transport::Connection> attempt_;  // null during a pause
 };
 
 Connector::Connector(const FabricContext& context, Memory& memory, bool stands_for_host)
@@ -185,9 +181,7 @@ std::unique_ptr<transport::Connection> Connector::connect(transport::QueuePair& 
     throw Error(failure(DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_UNSUPPORTED),
                 "the remote address is neither IPv4 nor IPv6");
   }
-  return std::make_unique<Dialler>(*this, QueuePair::from(pair),
-                                   spec.remote.with_port(port_for(spec.qualifier)), spec.data,
-                                   observer);
+  return std::make_unique<Dialler>(*this, QueuePair::from(pair), spec, observer);
 }
 
 }  // namespace dapl::soft

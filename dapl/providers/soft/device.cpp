@@ -54,16 +54,20 @@ transport::DeviceInfo describe_device(const support::SocketAddress& address) {
   return info;
 }
 
+// Returns how many calls earn one, or 0 if there are none.
+std::uint32_t prepare_for_loans(const support::Settings& settings) {
+  const auto calls = static_cast<std::uint32_t>(settings.number("DAPL_SOFT_LOCK_LOAN"));
+  return calls != 0 && support::Lock::prepare_for_loans() ? calls : 0;
+}
+
 class Device final : public transport::Device {
  public:
   Device(const transport::DeviceContext& context, const AdapterAddress& adapter)
       : info_(describe_device(adapter.address)),
-        loop_(context.loop),
-        observer_(context.observer),
+        calls_for_a_loan_(prepare_for_loans(context.settings)),
         memory_(context.loop.lock()),
-        progress_(context.loop, std::chrono::microseconds(context.settings.number("DAPL_SPIN_US"))),
-        sockets_(context.loop, progress_),
-        connector_({context.loop, context.settings, observer_, progress_, sockets_, info_.address},
+        groups_(memory_.keys, std::chrono::microseconds(context.settings.number("DAPL_SPIN_US"))),
+        connector_({context.loop, context.settings, context.observer, groups_, info_.address},
                    memory_, adapter.stands_for_host) {
     if (context.settings.number("DAPL_SOFT_SHARE_PAGES") != 0) share_pages();
   }
@@ -74,16 +78,22 @@ class Device final : public transport::Device {
   std::unique_ptr<transport::ProtectionDomain> create_domain() override {
     return std::make_unique<Domain>(memory_);
   }
-  std::unique_ptr<transport::CompletionQueue> create_completion_queue() override {
-    return std::make_unique<CompletionQueue>(progress_);
+  std::unique_ptr<transport::Group> create_group(const support::Strand& strand) override {
+    const support::Joined joined(strand.lock());
+    strand.lock().allow_loans(calls_for_a_loan_);
+    return std::make_unique<Group>(groups_, strand);
+  }
+  std::unique_ptr<transport::CompletionQueue> create_completion_queue(
+      transport::Group* group, transport::QueueObserver& /*observer*/) override {
+    return std::make_unique<CompletionQueue>(static_cast<Group&>(*group));
   }
   std::unique_ptr<transport::SharedReceiveQueue> create_shared_queue(
       const transport::SharedQueueSpec& spec) override {
-    return std::make_unique<SharedQueue>(spec, observer_);
+    return std::make_unique<SharedQueue>(spec);
   }
   std::unique_ptr<transport::QueuePair> create_queue_pair(
       const transport::QueuePairSpec& spec) override {
-    return std::make_unique<QueuePair>(spec, ++last_pair_, loop_);
+    return std::make_unique<QueuePair>(spec, ++last_pair_);
   }
 
  private:
@@ -97,11 +107,9 @@ class Device final : public transport::Device {
   }
 
   transport::DeviceInfo info_;
-  support::EventLoop& loop_;
-  transport::DeviceObserver& observer_;
+  std::uint32_t calls_for_a_loan_;
   Memory memory_;
-  Progress progress_;
-  SocketSet sockets_;
+  Groups groups_;
   Connector connector_;
   std::uint32_t last_pair_ = 0;
 };
@@ -110,12 +118,10 @@ std::unique_ptr<transport::Device> open_device(const transport::DeviceContext& c
   return std::make_unique<Device>(context, find_address(context.parameters, context.settings));
 }
 
-std::uint32_t calls_for_a_loan(const support::Settings& settings) {
-  return static_cast<std::uint32_t>(settings.number("DAPL_SOFT_LOCK_LOAN"));
-}
-
 }  // namespace
 }  // namespace dapl::soft
 
-const dapl::transport::ProviderDescription dapl::transport::kProvider{
-    "SOFT", support::Scope::Soft, dapl::soft::open_device, dapl::soft::calls_for_a_loan};
+const dapl::transport::ProviderDescription& dapl::transport::exported_provider() {
+  static constexpr ProviderDescription kSoft{"SOFT", support::Scope::Soft, soft::open_device};
+  return kSoft;
+}

@@ -79,14 +79,14 @@ class Group final : public transport::Group, public TaggedHook<GroupTag> {
 
   // The rest needs the group's lock.
   Progress& progress() { return progress_; }
-  SocketSet& sockets() { return sockets_; }
+  SocketSet& sockets();
 
  private:
   friend GroupMember;
   friend Waker;
 
   Progress progress_;
-  SocketSet sockets_;
+  std::unique_ptr<SocketSet> sockets_;  // made for the first TCP connection
   Groups& groups_;
   const support::Strand& strand_;
   KeyReader key_reader_;

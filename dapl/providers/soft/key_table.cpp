@@ -13,9 +13,35 @@ namespace {
 
 constexpr std::uint32_t kFirstTableSize = 64;
 
-void fill(PublishedKeys::Entry& entry, std::uint32_t key, const Grant& grant) {
-  entry.grant = grant;
-  entry.key.store(key, std::memory_order_release);
+// A KeyView may still be reading what the entry held before.
+template <typename Field>
+void store(Field& field, Field value) {
+  __atomic_store(&field, &value, __ATOMIC_RELAXED);
+}
+
+std::uint64_t word_of(const PublishedKeys::Entry& entry) {
+  return entry.key.with_readers.load(std::memory_order_relaxed);
+}
+
+void set_word(PublishedKeys::Entry& entry, std::uint64_t word) {
+  entry.key.with_readers.store(word, std::memory_order_release);
+}
+
+void fill(PublishedKeys::Entry& entry, std::uint64_t word, const Grant& grant) {
+  store(entry.grant.address, grant.address);
+  store(entry.grant.length, grant.length);
+  store(entry.grant.shared_offset, grant.shared_offset);
+  store(entry.grant.domain, grant.domain);
+  store(entry.grant.pair, grant.pair);
+  store(entry.grant.kind, grant.kind);
+  store(entry.grant.access, grant.access);
+  store(entry.grant.zero_based, grant.zero_based);
+  set_word(entry, word);
+}
+
+// A window's identity is a reserved key, whose grant has the bound key in place of an address.
+std::uint32_t bound_key(const PublishedKeys::Entry& identity) {
+  return static_cast<std::uint32_t>(identity.grant.address);
 }
 
 }  // namespace
@@ -38,7 +64,8 @@ void KeyTable::change_both(Change change) {
   if (mirror_) change(*mirror_.as<PublishedKeys>());
 }
 
-KeyTable::KeyTable() : mask_(kFirstTableSize - 1) {
+KeyTable::KeyTable()
+    : mask_(kFirstTableSize - 1), reader_locks_(kMostReaders * sizeof(support::Lock*)) {
   try {
     publish();
   } catch (const std::system_error& error) {
@@ -75,6 +102,7 @@ bool KeyTable::draw(std::uint32_t& key) {
 }
 
 std::uint32_t KeyTable::insert(const Grant& grant) {
+  const std::lock_guard held(mutex_);
   if (count_ == kMaxKeys) return 0;
   if (count_ > mask_ / 2) grow();
   for (std::uint32_t key = 0; draw(key);) {
@@ -87,14 +115,56 @@ std::uint32_t KeyTable::insert(const Grant& grant) {
   return 0;
 }
 
-void KeyTable::erase(std::uint32_t key) {
-  if (find(key) == nullptr) return;
-  change_both([&](PublishedKeys& keys) {
-    keys.entries[key & mask_].key.store(0, std::memory_order_relaxed);
-  });
+PublishedKeys::Entry* KeyTable::entry_of(std::uint32_t key) const {
+  PublishedKeys::Entry& entry = table_->entries[key & mask_];
+  return entry.key.load(std::memory_order_relaxed) == key && key != 0 ? &entry : nullptr;
+}
+
+std::optional<Grant> KeyTable::find(std::uint32_t key) const {
+  const std::lock_guard held(mutex_);
+  const PublishedKeys::Entry* entry = entry_of(key);
+  return entry != nullptr ? std::optional(entry->grant) : std::nullopt;
+}
+
+Readers KeyTable::erase(std::uint32_t key) {
+  if (key == 0) return 0;
+  const std::lock_guard held(mutex_);
+  return erase_entry(key);
+}
+
+Readers KeyTable::erase_entry(std::uint32_t key) {
+  const PublishedKeys::Entry* entry = entry_of(key);
+  if (entry == nullptr) return 0;
+  const Readers readers = word_of(*entry) ^ key;
+  change_both([&](PublishedKeys& keys) { set_word(keys.entries[key & mask_], 0); });
   // Before the entry is reused, and before the look at what peers are copying.
   std::atomic_thread_fence(std::memory_order_seq_cst);
   --count_;
+  return readers;
+}
+
+// Peers never copy through a window by themselves, so the mirror need not know.
+std::optional<Readers> KeyTable::bind(std::uint32_t window, std::uint32_t region, std::uint32_t key,
+                                      GrantKind kind) {
+  const std::lock_guard held(mutex_);
+  PublishedKeys::Entry* identity = entry_of(window);
+  if (identity == nullptr) {
+    erase_entry(key);
+    return 0;
+  }
+  if (region != 0 && entry_of(region) == nullptr) return std::nullopt;
+  // Those of earlier keys stay, since the binds that replaced them may not be complete.
+  const Readers readers = erase_entry(bound_key(*identity));
+  set_word(*identity, word_of(*identity) | readers);
+  store(identity->grant.address, std::uint64_t{key});
+  if (region != 0) store(entry_of(key)->grant.kind, kind);
+  return readers;
+}
+
+Readers KeyTable::erase_window(std::uint32_t window) {
+  const std::lock_guard held(mutex_);
+  const Readers readers = erase_entry(bound_key(*entry_of(window)));
+  return readers | erase_entry(window);
 }
 
 void KeyTable::set_paused(bool paused) {
@@ -104,6 +174,8 @@ void KeyTable::set_paused(bool paused) {
 }
 
 void KeyTable::set_shared_offset(std::uint32_t key, std::uint64_t offset) {
+  const std::lock_guard held(mutex_);
+  if (entry_of(key) == nullptr) return;
   change_both([&](PublishedKeys& keys) { keys.entries[key & mask_].grant.shared_offset = offset; });
 }
 
@@ -112,16 +184,51 @@ void KeyTable::grow() {
   const std::uint32_t size = mask_ + 1;
   for (std::uint32_t index = 0; index < size; ++index) {
     const PublishedKeys::Entry& entry = table_->entries[index];
-    const std::uint32_t key = entry.key.load(std::memory_order_relaxed);
-    if ((key & size) == 0) continue;
+    const std::uint64_t word = word_of(entry);
+    if ((word & size) == 0) continue;
     change_both([&](PublishedKeys& keys) {
-      fill(keys.entries[index + size], key, entry.grant);
-      keys.entries[index].key.store(0, std::memory_order_relaxed);
+      fill(keys.entries[index + size], word, entry.grant);
+      set_word(keys.entries[index], 0);
     });
   }
   mask_ |= size;
   change_both([this](PublishedKeys& keys) { keys.mask.store(mask_, std::memory_order_relaxed); });
   std::atomic_thread_fence(std::memory_order_seq_cst);
+}
+
+KeyReader::KeyReader(KeyTable& table, support::Lock& lock) : table_(table) {
+  const std::lock_guard held(table.mutex_);
+  std::vector<std::uint32_t>& free = table.free_places_;
+  if (free.empty()) {
+    const std::uint32_t used = table.places_used_.load(std::memory_order_relaxed);
+    if (used == KeyTable::kMostReaders) throw std::bad_alloc();
+    free.reserve(std::bit_ceil(used + 1));  // so that giving a place back cannot fail
+    free.push_back(used);
+    table.places_used_.store(used + 1, std::memory_order_release);
+  }
+  place_ = free.back();
+  free.pop_back();
+  table.reader_lock(place_).store(&lock, std::memory_order_release);
+}
+
+KeyReader::~KeyReader() {
+  const std::lock_guard held(table_.mutex_);
+  table_.reader_lock(place_).store(nullptr, std::memory_order_release);
+  table_.free_places_.push_back(place_);
+}
+
+KeyView::KeyView(const KeyReader& reader)
+    : entries_(reader.table_.table_->entries.data()),
+      reader_(Readers{1} << (32 + reader.place_ % KeyTable::kReaderBits)),
+      table_(&reader.table_) {}
+
+std::optional<Grant> KeyView::enter(std::uint32_t key) const {
+  const std::lock_guard held(table_->mutex_);
+  mask_ = table_->mask_;
+  PublishedKeys::Entry* entry = table_->entry_of(key);
+  if (entry == nullptr) return std::nullopt;
+  set_word(*entry, word_of(*entry) | reader_);
+  return entry->grant;
 }
 
 }  // namespace dapl::soft

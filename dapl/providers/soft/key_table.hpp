@@ -139,13 +139,14 @@ class KeyTable {
   // Ignores a key that is not there. Its readers may be using it until they release their locks.
   Readers erase(std::uint32_t key);
   void set_paused(bool paused);
-  // For a key that is there.
+  // Ignores a key that is not there.
   void set_shared_offset(std::uint32_t key, std::uint64_t offset);
 
   std::optional<Grant> find(std::uint32_t key) const;
 
   // Gives the window whose identity is the key `window` the reserved `key`, as `kind`, and erases
-  // the key that it had. Returns the readers of that, or nothing if `region` is neither 0 nor there.
+  // the key that it had. Returns the readers of that, or nothing if `region` is neither 0 nor
+  // there.
   std::optional<Readers> bind(std::uint32_t window, std::uint32_t region, std::uint32_t key,
                               GrantKind kind);
   // Erases a window's identity and its key. Returns the readers of all keys that it has had.
@@ -215,12 +216,15 @@ class KeyReader {
 
 // Looks keys up under the lock of a reader's group. What a key grants may be used until that lock
 // is released. The first look at a key enters the group among its readers, under the table's mutex;
-// the others only load. A look that misses, as when the table has grown, is made again like a first.
+// the others only load. A look that misses, as when the table has grown, is made again like a
+// first.
 class KeyView {
  public:
   explicit KeyView(const KeyReader& reader);
 
-  bool has(std::uint32_t key) const { return is_known(entry_of(key), key) || enter(key).has_value(); }
+  bool has(std::uint32_t key) const {
+    return is_known(entry_of(key), key) || enter(key).has_value();
+  }
 
   // Leaves out Grant::shared_offset.
   [[gnu::always_inline]] bool find(std::uint32_t key, Grant& grant) const {

@@ -1,9 +1,16 @@
 #include "dapl/providers/soft/memory.hpp"
 
+#include <algorithm>
+#include <thread>
+
 #include "dapl/providers/soft/page_access.hpp"
+#include "support/thread.hpp"
 
 namespace dapl::soft {
 namespace {
+
+constexpr std::chrono::microseconds kFirstPause{50};
+constexpr std::chrono::milliseconds kLongestPause{10};
 
 std::uint32_t insert_or_throw(KeyTable& keys, const Grant& grant) {
   const std::uint32_t key = keys.insert(grant);
@@ -30,11 +37,8 @@ void require_usable(const transport::RegionSpec& spec) {
 
 class Region final : public transport::Region {
  public:
-  Region(Memory& memory, const Grant& grant) : memory_(memory) {
-    {
-      const std::lock_guard held(memory_.lock);
-      key_ = insert_or_throw(memory_.keys, grant);
-    }
+  Region(Memory& memory, const Grant& grant)
+      : memory_(memory), key_(insert_or_throw(memory.keys, grant)) {
     if (!memory_.shared_pages) return;
     // Nothing keeps a peer that has the file from doing either.
     constexpr transport::Access kBoth = transport::kRemoteRead | transport::kRemoteWrite;
@@ -58,31 +62,39 @@ class Region final : public transport::Region {
 
  private:
   void revoke() {
+    // A group that has been seen outside a call will miss the key.
+    memory_.keys.all_of(memory_.keys.erase(key_), [](support::Lock& lock) {
+      const std::lock_guard passing(lock);
+      return true;
+    });
+    if (memory_.direct_access != nullptr) await_peers(*memory_.direct_access);
+  }
+
+  void await_peers(DirectAccess& peers) {
     const std::lock_guard held(memory_.lock);
-    memory_.keys.erase(key_);
-    if (memory_.direct_access != nullptr) memory_.direct_access->revoke(key_);
+    if (peers.start_revoking(key_)) return;
+    const support::CancelState uncancellable(PTHREAD_CANCEL_DISABLE);
+    const auto start = support::Clock::now();
+    for (support::Clock::duration waited{}; !peers.has_revoked(key_, waited);
+         waited = support::Clock::now() - start) {
+      const support::Unlocked unlocked(memory_.lock);
+      std::this_thread::sleep_for(
+          std::clamp<support::Clock::duration>(waited / 8, kFirstPause, kLongestPause));
+    }
   }
 
   Memory& memory_;
-  std::uint32_t key_ = 0;
+  std::uint32_t key_;
   std::uint64_t slot_ = 0;
 };
 
-// A window's identity is a reserved key, whose grant has the bound key in place of an address.
-std::uint32_t bound_key(const Grant& identity) {
-  return static_cast<std::uint32_t>(identity.address);
-}
-
-// Peers never copy through a window by themselves, so erasing its key revokes it at once.
+// Peers never copy through a window by themselves, so only this device's groups are waited for.
 class Window final : public transport::Window {
  public:
   Window(KeyTable& keys, transport::WindowScope scope)
       : keys_(keys), scope_(scope), identity_(insert_or_throw(keys, {})) {}
 
-  ~Window() override {
-    keys_.erase(bound_key(*keys_.find(identity_)));
-    keys_.erase(identity_);
-  }
+  ~Window() override { await_readers(keys_, keys_.erase_window(identity_)); }
 
   std::uint32_t identity() const { return identity_; }
   GrantKind kind() const {
@@ -126,18 +138,17 @@ PendingBind prepare_bind(const transport::Bind& bind, const Domain& domain, std:
           .kind = window.kind()};
 }
 
-bool apply_bind(KeyTable& keys, const PendingBind& bind) {
-  Grant* identity = keys.find(bind.window);
-  if (identity == nullptr) {
-    keys.erase(bind.key);
+void await_readers(const KeyTable& keys, Readers readers) {
+  keys.all_of(readers, [](support::Lock& lock) {
+    const support::Joined passing(lock);
     return true;
-  }
-  if (bind.region != 0 && keys.find(bind.region) == nullptr) return false;
-  const std::uint32_t previous = bound_key(*identity);
-  identity->address = bind.key;
-  if (bind.region != 0) keys.find(bind.key)->kind = bind.kind;
-  keys.erase(previous);
-  return true;
+  });
+}
+
+bool have_left(const KeyTable& keys, Readers readers, const support::Lock& held) {
+  return keys.all_of(readers, [&held](support::Lock& lock) {
+    return &lock == &held || std::unique_lock(lock, std::try_to_lock).owns_lock();
+  });
 }
 
 }  // namespace dapl::soft

@@ -61,4 +61,10 @@ struct PendingBind {
 // Leaves `key` 0 if the table is full.
 PendingBind prepare_bind(const transport::Bind& bind, const Domain& domain, std::uint32_t pair);
 
+// Both are for the readers of a key that was erased, which then no longer use it.
+// With the IA's lock: returns once each has been seen outside a call.
+void await_readers(const KeyTable& keys, Readers readers);
+// With a group's lock, which is `held`: whether each of the others is outside a call just now.
+bool have_left(const KeyTable& keys, Readers readers, const support::Lock& held);
+
 }  // namespace dapl::soft

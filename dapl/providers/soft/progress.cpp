@@ -16,20 +16,45 @@ constexpr std::chrono::microseconds kLongestReview{2000};
 constexpr std::chrono::microseconds kSlowestPolling{250};
 constexpr std::uint64_t kBytesPerPoll = 65536;
 
+// What a visit that finds work counts as, beside the bytes that it moves.
+constexpr std::uint64_t kBytesPerFind = 2048;
+
 constexpr std::uint32_t kFewestFinds = 4;
 constexpr std::uint32_t kMostFinds = 4096;
 
 }  // namespace
 
-Progress::Progress(support::EventLoop& loop, support::Clock::duration spin_limit)
+Progress::Progress(const support::Strand& strand, support::Clock::duration spin_limit,
+                   std::mutex& inbox_mutex)
     : finds_for_lease_(kFewestFinds),
       spin_limit_(spin_limit),
-      service_(loop, [this] { serve_due(); }),
-      review_(loop, [this] { review_lease(); }),
-      urgency_(loop.lock()) {}
+      service_(strand, [this] { serve_due(); }),
+      review_(strand, [this] { review_lease(); }),
+      inbox_mutex_(inbox_mutex) {}
+
+void Progress::take_letters(Progress& other) {
+  inbox_.splice(inbox_.end(), other.inbox_);
+  has_letters_.store(!inbox_.empty());
+}
+
+// They may be disarmed, and waking them sees to that.
+void Progress::take_sources(Progress& other) {
+  other.service_.cancel();
+  other.review_.cancel();
+  other.active_.clear_and_dispose([this](Source* source) {
+    source->DueHook::unlink();
+    wake(*source);
+  });
+  other.due_.clear_and_dispose([this](Source* source) { wake(*source); });
+  read_letters();
+}
 
 void Progress::drive() {
   ++polls_;
+  if (has_letters_.load(std::memory_order_relaxed)) [[unlikely]] {
+    read_letters();
+  }
+  begin_burst();
   bool found = false;
   for (auto next = active_.begin(); next != active_.end();) {
     Source& source = *next;
@@ -41,16 +66,48 @@ void Progress::drive() {
       found = true;
     } else if (visits_ > source.expiry_) [[unlikely]] {
       retire(source);
+    } else {
+      continue;
+    }
+    if (next == active_.end()) break;
+    bytes_ += kBytesPerFind;
+    if (burst_is_over()) [[unlikely]] {
+      active_.splice(active_.end(), active_, active_.begin(), next);
+      break;
     }
   }
-  if (!leased_ && found && ++finds_ >= finds_for_lease_) [[unlikely]] {
+  if (found && !leased() && ++finds_ >= finds_for_lease_) [[unlikely]] {
     begin_lease();
+  }
+}
+
+// Either this sees that the lease has ended, or end_lease() sees the letter.
+void Progress::deliver(Letter& letter) {
+  if (letter.is_linked()) return;
+  inbox_.push_back(letter);
+  has_letters_.store(true);
+  if (!leased_.load()) service_.schedule();
+}
+
+// A source may deliver letters as it is woken.
+[[gnu::noinline]] void Progress::read_letters() {
+  if (!has_letters_.load()) return;
+  TaggedList<Letter, InboxTag> letters;
+  std::unique_lock held(inbox_mutex_);
+  letters.swap(inbox_);
+  has_letters_.store(false);
+  while (!letters.empty()) {
+    Source& source = *letters.front().source;
+    letters.pop_front();
+    held.unlock();
+    wake(source);
+    held.lock();
   }
 }
 
 void Progress::retire(Source& source) {
   source.ActiveHook::unlink();
-  if (!leased_) return;
+  if (!leased()) return;
   source.arm();
   if (source.poll()) wake(source);
 }
@@ -58,7 +115,7 @@ void Progress::retire(Source& source) {
 void Progress::wake(Source& source) {
   source.expiry_ = visits_ + source.patience_;
   if (!source.ActiveHook::is_linked()) active_.push_back(source);
-  if (leased_) {
+  if (leased()) {
     source.disarm();
   } else {
     make_due(source);
@@ -71,14 +128,14 @@ void Progress::make_due(Source& source) {
 }
 
 void Progress::expect_more() {
-  if (!leased_) awake_until_ = support::Clock::now() + spin_limit_;
+  if (!leased()) awake_until_ = support::Clock::now() + spin_limit_;
 }
 
-bool Progress::expects_more() const { return !leased_ && support::Clock::now() < awake_until_; }
+bool Progress::expects_more() const { return !leased() && support::Clock::now() < awake_until_; }
 
 void Progress::hand_over() {
   finds_ = 0;
-  if (leased_) end_lease();
+  if (leased()) end_lease();
 }
 
 void Progress::begin_lease() {
@@ -95,9 +152,15 @@ void Progress::end_lease() {
   leased_ = false;
   finds_ = 0;
   review_.cancel();
+  read_letters();
+  begin_burst();
   for (Source& source : active_) {
-    source.arm();
-    if (source.poll()) make_due(source);
+    if (!burst_is_over()) {
+      source.arm();
+      if (!source.poll()) continue;
+      bytes_ += kBytesPerFind;
+    }
+    make_due(source);
   }
 }
 
@@ -117,8 +180,9 @@ void Progress::review_lease() {
 
 // A source that has work stays due, and unarmed, until the next turn.
 void Progress::serve_due() {
+  read_letters();
   TaggedList<Source, DueTag> busy;
-  while (!due_.empty()) {
+  for (begin_burst(); !due_.empty() && !burst_is_over(); bytes_ += kBytesPerFind) {
     Source& source = due_.front();
     due_.pop_front();
     busy.push_back(source);
@@ -127,12 +191,12 @@ void Progress::serve_due() {
     source.arm();
     if (source.poll() && !source.DueHook::is_linked()) busy.push_back(source);
   }
-  due_.swap(busy);
+  due_.splice(due_.end(), busy);
   if (due_.empty() && !expects_more()) {
     service_.cancel();
-  } else {
-    service_.schedule();
+    if (!has_letters_.load()) return;
   }
+  service_.schedule();
 }
 
 }  // namespace dapl::soft

@@ -64,11 +64,11 @@ class Progress {
   Progress(const support::Strand& strand, support::Clock::duration spin_limit,
            std::mutex& inbox_mutex);
 
-  // With both groups' locks and the inbox's mutex. What it took over waits for resume().
-  void absorb(Progress& other);
-  void resume();
+  // For a merge, with both groups' locks: the first with the inbox's mutex, and then the second.
+  void take_letters(Progress& other);
+  void take_sources(Progress& other);
 
-  // From a program's poll.
+  // From a program's poll. It does one burst, and the next begins where that ended.
   void drive();
   // The program is about to sleep.
   void hand_over();
@@ -79,6 +79,8 @@ class Progress {
 
   // Moving many bytes takes the time of many polls, and counts as them for a program that polls.
   void note_bytes(std::uint64_t bytes) { bytes_ += bytes; }
+  // For a source that has several parts: whether to leave the rest for its next poll.
+  bool burst_is_over() const { return bytes_ >= burst_end_; }
 
   // The rest of a long message is on its way. The service thread stays awake for it, since waking
   // it for each packet slows the CPU that delivers them.
@@ -90,6 +92,7 @@ class Progress {
   bool leased() const { return leased_.load(std::memory_order_relaxed); }
 
  private:
+  void begin_burst() { burst_end_ = bytes_ + kBurstBytes; }
   void retire(Source& source);
   void read_letters();
   void begin_lease();
@@ -103,6 +106,7 @@ class Progress {
   std::uint64_t visits_ = 0;
   std::uint64_t polls_ = 0;  // since the lease was last reviewed
   std::uint64_t bytes_ = 0;  // likewise
+  std::uint64_t burst_end_ = 0;
   std::atomic<bool> leased_{false};
   std::atomic<bool> has_letters_{false};
   std::uint32_t finds_ = 0;  // by pollers, since the last lease

@@ -8,9 +8,9 @@ constexpr PendingBind kNoBind{};
 // The default of DAPL_RNR_TIMER on verbs.
 constexpr std::chrono::microseconds kRetryPause{640};
 
-QueuePair::QueuePair(const transport::QueuePairSpec& spec, std::uint32_t number,
-                     support::EventLoop& loop)
-    : keys_(static_cast<Domain*>(spec.domain)->keys()),
+QueuePair::QueuePair(const transport::QueuePairSpec& spec, std::uint32_t number)
+    : GroupMember(static_cast<CompletionQueue&>(*spec.request_queue).group()),
+      keys_(group().key_reader()),
       request_queue_(static_cast<CompletionQueue&>(*spec.request_queue)),
       receive_queue_(static_cast<CompletionQueue&>(*spec.receive_queue)),
       requests_(spec.request_depth, spec.request_segments),
@@ -19,6 +19,7 @@ QueuePair::QueuePair(const transport::QueuePairSpec& spec, std::uint32_t number,
                     : WorkRing<Receive>(0, 0)),
       number_(number),
       domain_(static_cast<Domain&>(*spec.domain)),
+      strand_(spec.observer->strand()),
       shared_queue_(static_cast<SharedQueue*>(spec.shared_queue)),
       reads_in_(spec.reads_in),
       reads_out_(spec.reads_out),
@@ -27,15 +28,19 @@ QueuePair::QueuePair(const transport::QueuePairSpec& spec, std::uint32_t number,
                                              : std::make_shared<CompletionQueue::Reservation>(
                                                    receive_queue_, spec.receive_depth)),
       first_receives_(shared_queue_ != nullptr ? 0 : spec.receive_depth, spec.receive_segments),
-      retry_(loop, [this] {
-        admit_first_receives();
-        offer_receive();
-      }) {
+      retry_(strand_,
+             [this] {
+               admit_first_receives();
+               offer_receive();
+             }),
+      resume_(strand_.loop(), [this] { resume_after_readers(); }) {
   waiter_.pair = this;
 }
 
 QueuePair::~QueuePair() {
-  for (std::uint32_t age = 0; age < requests_.size(); ++age) keys_.erase(requests_[age].bind.key);
+  for (std::uint32_t age = 0; age < requests_.size(); ++age) {
+    keys_.table().erase(requests_[age].bind.key);
+  }
 }
 
 DAT_RETURN QueuePair::post_request(const transport::Request& request) {
@@ -50,7 +55,7 @@ DAT_RETURN QueuePair::post_request(const transport::Request& request) {
                                                 const PendingBind& bind) {
   const std::uint32_t count = is_local(request.opcode) ? 0 : request.segment_count;
   if (!requests_.has_room(count)) {
-    keys_.erase(bind.key);
+    keys_.table().erase(bind.key);
     return failure(DAT_INSUFFICIENT_RESOURCES);
   }
   Work& work = requests_.push(request.segments, count);
@@ -88,7 +93,7 @@ Work* QueuePair::next_request_slowly() {
     if (!is_local(work.opcode) && intact(work.buffers)) {
       return (work.flags & transport::kFence) != 0 && fetching_ != 0 ? nullptr : &work;
     }
-    if (started_ != 0) break;
+    if (started_ != 0 || awaited_readers_ != 0) break;
     if (is_local(work.opcode)) {
       run_local(work);
     } else {
@@ -99,23 +104,44 @@ Work* QueuePair::next_request_slowly() {
 }
 
 void QueuePair::run_local(const Work& work) {
+  KeyTable& table = keys_.table();
+  std::optional<Readers> readers = 0;
   if (work.opcode == Opcode::Invalidate) {
-    const Grant* grant = keys_.find(work.immediate);
-    if (grant != nullptr && grant->kind == GrantKind::EndpointWindow) keys_.erase(work.immediate);
-  } else if (work.bind.key != 0 && !apply_bind(keys_, work.bind)) {
+    const std::optional<Grant> grant = table.find(work.immediate);
+    if (grant && grant->kind == GrantKind::EndpointWindow) readers = table.erase(work.immediate);
+    if (grant && grant->pair == number_) readers = 0;  // no other pair got past the check
+  } else if (const PendingBind& bind = work.bind; bind.key != 0) {
+    readers = table.bind(bind.window, bind.region, bind.key, bind.kind);
+  }
+  if (!readers) {
     return fail_request(work, DAT_RMR_OPERATION_FAILED, "the region of a bind was freed");
   }
+  if (have_left(table, *readers, strand_.lock())) return finish_local();
+  awaited_readers_ = *readers;
+  resume_.schedule();
+}
+
+void QueuePair::finish_local() {
+  awaited_readers_ = 0;
   start_request();
   complete_request();
 }
 
+// Once they are set, only a holder of the IA's lock changes the awaited readers.
+void QueuePair::resume_after_readers() {
+  await_readers(keys_.table(), awaited_readers_);
+  const support::Joined joined(strand_.lock());
+  finish_local();
+  if (link_ != nullptr && !ended_) link_->on_request_posted();
+}
+
 Refusal QueuePair::invalidate(std::uint32_t key) {
-  const Grant* grant = keys_.find(key);
-  if (grant == nullptr || grant->kind == GrantKind::Reserved) return Refusal::UnknownKey;
+  const std::optional<Grant> grant = keys_.table().find(key);
+  if (!grant || grant->kind == GrantKind::Reserved) return Refusal::UnknownKey;
   if (grant->domain != domain()) return Refusal::OtherDomain;
   if (grant->kind != GrantKind::EndpointWindow) return Refusal::Rights;
   if (grant->pair != number_) return Refusal::OtherEndpoint;
-  keys_.erase(key);
+  keys_.table().erase(key);
   return Refusal::None;
 }
 
@@ -166,7 +192,7 @@ const Receive* QueuePair::claim_receive_slowly() {
 
 void QueuePair::end_oldest_request(DAT_DTO_COMPLETION_STATUS status) {
   const Work& work = requests_.oldest();
-  keys_.erase(work.bind.key);
+  keys_.table().erase(work.bind.key);
   request_queue_.push({work.id, 0, 0, number_, static_cast<std::uint8_t>(status), {}}, true);
   if (started_ != 0) --started_;
   requests_.pop();
@@ -201,11 +227,21 @@ void QueuePair::fail_receive(DAT_DTO_COMPLETION_STATUS status, std::string_view 
 void QueuePair::stop(bool /*requests_outstanding*/) {
   if (retry_.running()) admit_first_receives();
   if (link_ != nullptr) link_->on_stop();
+  has_stopped();
+}
+
+bool QueuePair::has_stopped() {
+  if (link_ != nullptr && !link_->has_stopped()) return false;
   link_ = nullptr;
   ended_ = true;
   waiter_.unlink();
+  if (awaited_readers_ != 0) {
+    resume_.cancel();
+    resume_after_readers();
+  }
   while (requests_.size() != 0) end_oldest_request(DAT_DTO_ERR_FLUSHED);
   if (shared_queue_ != nullptr && receives_.size() != 0) end_oldest_receive(DAT_DTO_ERR_FLUSHED);
+  return true;
 }
 
 }  // namespace dapl::soft

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string_view>
 
 #include "dapl/providers/soft/completion_queue.hpp"
@@ -35,7 +36,7 @@ struct Work {
 
 class QueuePair final : public transport::QueuePair, public GroupMember {
  public:
-  QueuePair(const transport::QueuePairSpec& spec, std::uint32_t number, support::EventLoop& loop);
+  QueuePair(const transport::QueuePairSpec& spec, std::uint32_t number);
   ~QueuePair() override;
 
   static QueuePair& from(transport::QueuePair& pair) { return static_cast<QueuePair&>(pair); }
@@ -146,6 +147,9 @@ class QueuePair final : public transport::QueuePair, public GroupMember {
   // Fails the claimed receive.
   void fail_receive(DAT_DTO_COMPLETION_STATUS status, std::string_view cause);
 
+  // For the connector, across its attempts: where one has met a listener of this user.
+  std::optional<support::SocketAddress>& own_listener() { return own_listener_; }
+
   // For the shared queue, which has a receive again.
   void offer_receive();
 
@@ -160,6 +164,9 @@ class QueuePair final : public transport::QueuePair, public GroupMember {
   DAT_RETURN enqueue(const transport::Request& request, const PendingBind& bind);
   Work* next_request_slowly();
   void run_local(const Work& work);
+  void finish_local();
+  void resume_after_readers();
+  void on_merged() noexcept override { keys_ = KeyView(group().key_reader()); }
   DAT_RETURN post_first_receive(transport::WorkId id, const transport::Segment* segments,
                                 std::uint32_t count);
   void admit_first_receives();
@@ -189,6 +196,10 @@ class QueuePair final : public transport::QueuePair, public GroupMember {
   // Until its receives are admitted, this has the ring's storage and `receives_` has no room.
   WorkRing<Receive> first_receives_;
   support::Timer retry_;
+  // Of a key that the oldest request has revoked. It completes once they are outside their calls.
+  Readers awaited_readers_ = 0;
+  support::Task resume_;  // with the IA's lock, under which they can be waited for
+  std::optional<support::SocketAddress> own_listener_;
 };
 
 // The causes that every link has.

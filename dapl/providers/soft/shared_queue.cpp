@@ -13,9 +13,8 @@ void move_oldest(WorkRing<Receive>& from, WorkRing<Receive>& to) {
 
 }  // namespace
 
-SharedQueue::SharedQueue(const transport::SharedQueueSpec& spec,
-                         transport::DeviceObserver& observer)
-    : receives_(spec.depth, spec.segments), observer_(observer) {}
+SharedQueue::SharedQueue(const transport::SharedQueueSpec& spec)
+    : receives_(spec.depth, spec.segments), observer_(*spec.observer) {}
 
 DAT_RETURN SharedQueue::post_receive(transport::WorkId id, const transport::Segment* segments,
                                      std::uint32_t count) {
@@ -55,7 +54,7 @@ void SharedQueue::take(WorkRing<Receive>& taken, Waiter& waiter) {
   move_oldest(receives_, taken);
   if (receives_.size() < limit_) {
     limit_ = 0;
-    observer_.on_shared_queue_low(*this);
+    observer_.on_low();
   }
 }
 

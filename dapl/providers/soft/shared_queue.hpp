@@ -1,4 +1,4 @@
-// Receives that the queue pairs of one device take in turn.
+// Receives that the queue pairs of one group take in turn.
 #pragma once
 
 #include <memory>
@@ -24,7 +24,7 @@ class SharedQueue final : public transport::SharedReceiveQueue {
     QueuePair* pair = nullptr;
   };
 
-  SharedQueue(const transport::SharedQueueSpec& spec, transport::DeviceObserver& observer);
+  explicit SharedQueue(const transport::SharedQueueSpec& spec);
 
   DAT_RETURN post_receive(transport::WorkId id, const transport::Segment* segments,
                           std::uint32_t count) override;
@@ -39,7 +39,7 @@ class SharedQueue final : public transport::SharedReceiveQueue {
 
  private:
   WorkRing<Receive> receives_;
-  transport::DeviceObserver& observer_;
+  transport::QueueObserver& observer_;
   std::uint32_t limit_ = 0;
   support::List<Waiter> waiters_;
   std::unordered_map<CompletionQueue*, std::weak_ptr<CompletionQueue::Reservation>> reservations_;

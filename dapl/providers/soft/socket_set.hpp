@@ -1,7 +1,9 @@
-// The data sockets of a device, as one source of work. Idle ones cost a poll nothing.
+// The data sockets of a group, as one source of work. Idle ones cost a poll nothing.
+// Everything here needs the group's lock.
 #pragma once
 
 #include <cstdint>
+#include <memory>
 
 #include "dapl/providers/soft/progress.hpp"
 
@@ -11,8 +13,8 @@ class SocketHandler {
  public:
   // Does a burst of work, and returns whether there was any. `events` holds EPOLL* bits, which are
   // level-triggered, or 0 after defer(). EPOLLIN and EPOLLOUT may be guesses: the socket that had
-  // work last is tried without asking the kernel first. It may destroy its own SocketWatch, but no
-  // other.
+  // work last is tried without asking the kernel first. If there was work, it may destroy its own
+  // SocketWatch, but no other.
   virtual bool on_ready(std::uint32_t events) = 0;
 
  protected:
@@ -20,10 +22,12 @@ class SocketHandler {
 };
 
 class SocketSet;
+struct SocketTag;
+struct WaitingTag;
 
 // Like support::Watch, but the handler runs on whichever thread makes progress.
 // Destroy it before closing `fd`.
-class SocketWatch : public support::ListHook {
+class SocketWatch : public TaggedHook<SocketTag>, public TaggedHook<WaitingTag> {
  public:
   SocketWatch(SocketSet& set, int fd, std::uint32_t events, SocketHandler& handler);
   ~SocketWatch();
@@ -39,15 +43,24 @@ class SocketWatch : public support::ListHook {
 
  private:
   friend SocketSet;
-  SocketSet& set_;
+  SocketSet* set_;
   int fd_;
   std::uint32_t events_;
+  std::uint32_t reported_ = 0;  // by the kernel, and not yet to the handler
   SocketHandler& handler_;
 };
 
+// It has an epoll descriptor only once there are two sockets: a program may have a group for each
+// connection. The service thread watches that descriptor, or else the lone socket.
 class SocketSet final : public Source {
  public:
-  SocketSet(support::EventLoop& loop, Progress& progress);
+  SocketSet(const support::Strand& group, Progress& progress);
+
+  bool empty() const { return watches_.empty(); }
+  // Both are for a merge, with both groups' locks.
+  void move_to(const support::Strand& group, Progress& progress);
+  // This has a socket. If it throws, each set keeps its own.
+  void absorb(SocketSet& other);
 
   bool poll() override;
   void arm() override;
@@ -56,18 +69,34 @@ class SocketSet final : public Source {
  private:
   friend SocketWatch;
 
+  void add(SocketWatch& watch);
+  void remove(SocketWatch& watch);
+  void open_epoll();
+  int control(int operation, SocketWatch& watch);
+  bool update_service_watch();
+
+  bool poll_lone(SocketWatch& watch);
+  bool poll_several();
   bool can_stand_aside(const SocketWatch& watch) const;
   bool guess();
   bool take_back();
-  bool run_deferred();
+  void put_in_line(SocketWatch& watch);
+  void count_if_waiting();
+  bool run_waiting();
   bool run_ready();
-  int control(int operation, SocketWatch& watch);
 
-  Progress& progress_;
+  std::atomic<support::Lock*> lock_;
+  support::Strand strand_;
+  Progress* progress_;
+  TaggedList<SocketWatch, SocketTag> watches_;
+  TaggedList<SocketWatch, WaitingTag> waiting_;  // deferred, or left over from a burst
+  std::atomic<int>& waiting_count_;              // for exit()
+  bool counted_ = false;
+  bool polling_ = false;  // a handler may be under way that exit() must wait for
   support::Descriptor epoll_;
-  support::Watch service_watch_;
+  std::unique_ptr<support::Watch> service_watch_;
+  std::uint32_t service_events_ = 0;  // 0 while that is suspended
   bool armed_ = true;
-  support::List<SocketWatch> deferred_;
   SocketWatch* latest_ = nullptr;  // the only one that had work when the kernel was last asked
   SocketWatch* aside_ = nullptr;   // not in the epoll set, until a poll() takes it back
   unsigned guesses_ = 0;

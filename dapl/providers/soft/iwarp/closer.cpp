@@ -23,6 +23,10 @@ bool finish_output(int socket, Writer& writer) {
   return true;
 }
 
+void log_abrupt_close(const std::exception& error) {
+  support::log_trace("closing a TCP connection abruptly: {}", error.what());
+}
+
 }  // namespace
 
 class Closer::Closing {
@@ -84,9 +88,10 @@ class Closer::Closing {
 };
 
 Closer::Closer(support::EventLoop& loop, std::chrono::milliseconds timeout)
-    : loop_(loop), timeout_(timeout) {}
+    : loop_(loop), timeout_(timeout), admit_(loop, [this] { admit_arrivals(); }) {}
 
 Closer::~Closer() {
+  admit_arrivals();
   const auto deadline = support::Clock::now() + kLongestLinger;
   for (;;) {
     closing_.remove_if([](Closing& each) { return each.advance() || each.delivered(); });
@@ -100,11 +105,28 @@ void Closer::close(support::Descriptor socket, Writer writer) {
   const bool shut = finish_output(socket.get(), writer);
   if (discard_input(socket.get()).ended) return;
   try {
-    closing_.emplace_front(*this, std::move(socket), std::move(writer), shut);
+    const std::lock_guard held(arrivals_mutex_);
+    arrivals_.push_back({std::move(socket), std::move(writer), shut});
+    admit_.schedule();
   } catch (const std::exception& error) {
-    return support::log_trace("closing a TCP connection abruptly: {}", error.what());
+    log_abrupt_close(error);
   }
-  closing_.front().start(closing_.begin());
+}
+
+void Closer::admit_arrivals() {
+  std::list<Arrival> arrived;
+  {
+    const std::lock_guard held(arrivals_mutex_);
+    arrived.swap(arrivals_);
+  }
+  for (Arrival& each : arrived) {
+    try {
+      closing_.emplace_front(*this, std::move(each.socket), std::move(each.writer), each.shut);
+      closing_.front().start(closing_.begin());
+    } catch (const std::exception& error) {
+      log_abrupt_close(error);
+    }
+  }
 }
 
 }  // namespace dapl::soft::iwarp

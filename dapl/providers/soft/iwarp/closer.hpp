@@ -3,6 +3,7 @@
 #pragma once
 
 #include <list>
+#include <mutex>
 
 #include "dapl/providers/soft/iwarp/writer.hpp"
 #include "support/event_loop.hpp"
@@ -18,15 +19,26 @@ class Closer {
   // Waits a moment for those that are left.
   ~Closer();
 
+  // With any lock. All else runs with the IA's.
   void close(support::Descriptor socket, Writer writer);
 
  private:
   class Closing;
+  struct Arrival {
+    support::Descriptor socket;
+    Writer writer;
+    bool shut;
+  };
+
+  void admit_arrivals();
 
   support::EventLoop& loop_;
   std::chrono::milliseconds timeout_;
   std::size_t overdue_ = 0;
   std::list<Closing> closing_;
+  std::mutex arrivals_mutex_;
+  std::list<Arrival> arrivals_;
+  support::Task admit_;
 };
 
 }  // namespace dapl::soft::iwarp

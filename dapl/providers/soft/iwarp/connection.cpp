@@ -72,6 +72,7 @@ std::string_view TcpConnection::stage() const {
 }
 
 void TcpConnection::on_socket_ready() {
+  const support::Joined joined(pair_->strand().lock());
   try {
     if (state_ == State::Dialling) {
       int error = 0;
@@ -89,7 +90,8 @@ void TcpConnection::on_socket_ready() {
 
 void TcpConnection::on_dialled(int error) {
   if (error == ECONNREFUSED || error == ECONNRESET || error == EPIPE) {
-    return give_up(Ending::Refused, support::text("{} {}", kNoListener, remote_.port()));
+    return give_up(Ending::NoListener,
+                   support::text("nothing listens on TCP port {}", remote_.port()));
   }
   if (error != 0) return give_up(Ending::Unreachable, support::errno_text(error));
   send_handshake(socket_.get(), Role::Initiator, request_);

@@ -18,7 +18,7 @@ class TcpFabric final : public Fabric {
   std::unique_ptr<transport::Connection> connect(QueuePair& pair,
                                                  const support::SocketAddress& remote,
                                                  transport::PrivateData data,
-                                                 transport::ConnectionObserver& observer) override {
+                                                 DialObserver& observer) override {
     return std::make_unique<TcpConnection>(context_, pair, remote, data, observer);
   }
 

@@ -6,7 +6,6 @@ namespace dapl::soft::iwarp {
 namespace {
 
 constexpr std::size_t kReadSize = 16384;
-constexpr std::size_t kReadBurst = std::size_t{1} << 20;
 // What is read past a long payload: its last word, the trailer, an empty read and the next header.
 constexpr std::size_t kReadAhead = 128;
 
@@ -44,7 +43,7 @@ bool Reader::read() {
     if (transfer.bytes != 0 && stream_.heeds_peer()) parse();
     total += transfer.bytes;
     // After a buffer of short messages, the program gets its turn to post receives.
-    if (!transfer.whole || total >= kReadBurst || !in_long_payload()) break;
+    if (!transfer.whole || total >= kBurstBytes || !in_long_payload()) break;
   }
   received_ += total;
   return total != 0;

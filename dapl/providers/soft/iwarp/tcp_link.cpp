@@ -9,7 +9,6 @@ using transport::Ending;
 
 // A request and its follow-ups leave at once. More posts without a pause are a stream, and gather.
 constexpr unsigned kPostsSentAtOnce = 2;
-constexpr std::uint64_t kWriteBurst = std::uint64_t{1} << 20;
 // Less than this at a time comes from a network too slow to stay awake for.
 constexpr std::uint64_t kBulkRead = 32768;
 // The responder must not speak first, so that the initiator has time to take the reply (RFC 5044,
@@ -39,16 +38,16 @@ TcpLink::TcpLink(Context& context, support::Descriptor& socket, QueuePair& pair,
       requester_(stream_, terms.reads_out),
       responder_(stream_),
       reader_(stream_, requester_, responder_, terms_),
-      watch_(std::in_place, context.sockets, socket.get(), EPOLLIN,
+      watch_(std::in_place, pair.group().sockets(), socket.get(), EPOLLIN,
              static_cast<SocketHandler&>(*this)),
-      deadline_(context.loop, [this] { on_deadline(); }),
-      trim_(context.loop,
+      deadline_(pair.strand(), [this] { on_deadline(); }),
+      trim_(pair.strand(),
             [this] {
               reader_.trim();
               stream_.writer.buffer().trim();
             }),
-      settle_(context.loop, [this] { on_ready(0); }),
-      watchdog_(context.loop, socket.get(), context.timeout,
+      settle_(pair.strand(), [this] { on_ready(0); }),
+      watchdog_(pair.strand(), socket.get(), context.timeout,
                 [this] { end(Ending::Broken, kPeerSilent); }) {
   allow_closed_window(socket.get());
 }
@@ -78,7 +77,7 @@ void TcpLink::on_request_posted() {
   if (stream_.first_frame_overdue && !reader_.heard()) stream_.greet();
   answered_ = true;
   if (++posts_in_a_row_ > kPostsSentAtOnce) {
-    fill_writer(sent + kWriteBurst);
+    fill_writer(sent + kBurstBytes);
     if (stream_.writer.sent() == sent && !stream_.pair.ended()) {
       if (!stream_.writer.blocked()) return watch_->defer();
       return review();
@@ -100,9 +99,9 @@ bool TcpLink::on_ready(std::uint32_t events) {
   const bool arrived = (events & (EPOLLIN | kHangUp)) != 0 && reader_.read();
   if (!arrived && events == EPOLLIN) return false;
   if (arrived && !reader_.mid_message()) {
-    context_.progress.expect_no_more();
+    stream_.pair.progress().expect_no_more();
   } else if (reader_.received() - received >= kBulkRead) {
-    context_.progress.expect_more();
+    stream_.pair.progress().expect_more();
   }
   posts_in_a_row_ = 0;
   hung_up_ |= (events & kHangUp) != 0;
@@ -117,7 +116,7 @@ bool TcpLink::on_ready(std::uint32_t events) {
 // The acknowledgement can share that packet.
 void TcpLink::acknowledge() {
   if (responder_.owes_only_acknowledgements() && std::exchange(answered_, false) &&
-      context_.progress.leased() && requester_.idle()) {
+      stream_.pair.progress().leased() && requester_.idle()) {
     return watch_->defer();
   }
   transmit();
@@ -146,7 +145,7 @@ void TcpLink::fill_writer(std::uint64_t until) {
 void TcpLink::transmit() {
   if (reader_.ended()) return;
   Writer& writer = stream_.writer;
-  for (const std::uint64_t until = writer.sent() + kWriteBurst;;) {
+  for (const std::uint64_t until = writer.sent() + kBurstBytes;;) {
     fill_writer(until);
     if (between_messages()) {
       requester_.confirm();
@@ -165,8 +164,8 @@ void TcpLink::review() {
   if (end_if_over()) return;
   Writer& writer = stream_.writer;
   const std::uint64_t sent = writer.sent() - std::exchange(sent_, writer.sent());
-  context_.progress.note_bytes(sent + reader_.received() -
-                               std::exchange(received_, reader_.received()));
+  stream_.pair.progress().note_bytes(sent + reader_.received() -
+                                     std::exchange(received_, reader_.received()));
   if (sent != 0) watchdog_.start();
   if (requester_.awaits_acknowledgement()) poll_for_acknowledgement();
   const bool reads = !reader_.full() && !reader_.ended();

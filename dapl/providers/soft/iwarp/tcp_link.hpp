@@ -1,4 +1,5 @@
 // A connection from the end of its handshake on: when to read, when to write, and how it ends.
+// It runs under the lock of its pair's group.
 #pragma once
 
 #include "dapl/providers/soft/iwarp/context.hpp"

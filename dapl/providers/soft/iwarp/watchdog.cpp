@@ -12,9 +12,11 @@ constexpr unsigned kLostProbes = 3;
 
 }  // namespace
 
-Watchdog::Watchdog(support::EventLoop& loop, int socket, std::chrono::milliseconds timeout,
+Watchdog::Watchdog(const support::Strand& strand, int socket, std::chrono::milliseconds timeout,
                    std::function<void()> on_silence)
-    : socket_(socket), timeout_(timeout), timer_(loop, [this, on_silence = std::move(on_silence)] {
+    : socket_(socket),
+      timeout_(timeout),
+      timer_(strand, [this, on_silence = std::move(on_silence)] {
         if (finds_silence()) on_silence();
       }) {}
 

@@ -10,7 +10,7 @@ namespace dapl::soft::iwarp {
 class Watchdog {
  public:
   // `on_silence` may destroy it.
-  Watchdog(support::EventLoop& loop, int socket, std::chrono::milliseconds timeout,
+  Watchdog(const support::Strand& strand, int socket, std::chrono::milliseconds timeout,
            std::function<void()> on_silence);
 
   // The socket has taken bytes.
