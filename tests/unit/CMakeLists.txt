@@ -1,5 +1,6 @@
 add_subdirectory(iwarp)
 add_subdirectory(cm)
+add_subdirectory(soft)
 
 add_executable(support_unit event_loop_test.cpp lock_loans_test.cpp lock_test.cpp)
 target_link_libraries(support_unit PRIVATE test_main dapl_support)
