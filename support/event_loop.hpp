@@ -107,6 +107,8 @@ class EventLoop : public Strand {
 
   // Starts the thread, with every signal blocked.
   void start();
+  // Whoever holds it, after the locks of all strands, knows that the thread stores to no handler.
+  std::mutex& mutex() { return mutex_; }
 
  private:
   friend Watch;

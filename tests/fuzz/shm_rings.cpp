@@ -52,7 +52,7 @@ struct Lasting {
   Registered source{domain, kRegionSize, std::byte{1}, 0};
   Registered read_only{domain, 64, std::byte{2}, transport::kRemoteRead};
   support::Descriptor pages = create_sealed_memory("pages", std::size_t{4} * kRegionSize);
-  ChannelMemory& channel = zeroed<ChannelMemory>();
+  ConnectionMemory& connection = zeroed<ConnectionMemory>();
   SessionMemory& session = zeroed<SessionMemory>();
   support::Descriptor keys = create_sealed_memory("keys", sizeof(PublishedKeys));
   Mapping key_mapping{keys.get(), sizeof(PublishedKeys), PROT_READ | PROT_WRITE};
@@ -65,7 +65,7 @@ struct End final : WireOwner {
         pair(
             {&lasting.domain, &queue, &queue, nullptr, false, kQueueDepth, kQueueDepth, 1, 1, 1, 1},
             1, lasting.loop),
-        wire(lasting.channel, role, peer_memory, *this) {
+        wire(lasting.connection, role, peer_memory, *this) {
     // Without a probe there are no kernel copies, which a scribbled table would aim at this
     // process.
     peer_memory.open(lasting.keys.get(), lasting.session, role, getpid());
@@ -76,7 +76,7 @@ struct End final : WireOwner {
 
   void ring_peer() override {}
   void poll_again() override {}
-  void on_streams_used() override {}
+  void on_memory_used() override {}
 
   void post(FuzzedDataProvider& input, const Lasting& lasting) {
     using enum transport::Opcode;
@@ -127,8 +127,8 @@ void scribble(FuzzedDataProvider& input, void* memory, std::size_t size) {
 }
 
 void reset(Lasting& lasting, bool shares_pages) {
-  std::memset(static_cast<void*>(&lasting.channel), 0,
-              offsetof(ChannelMemory, slots) + sizeof lasting.channel.slots);
+  std::memset(static_cast<void*>(&lasting.connection), 0,
+              offsetof(ConnectionMemory, slots) + sizeof lasting.connection.slots);
   lasting.session.sides[kServer].pulls = 1;
   lasting.published.life = 1;
   lasting.published.mask = 0;

@@ -32,7 +32,7 @@ Layout& find_shared() {
   // Neighbours in the file may have become one mapping, with the session's part first.
   for (const std::span<std::byte> mapping : mappings_of("dapl-session")) {
     if (mapping.size() == sizeof(Layout)) return *reinterpret_cast<Layout*>(mapping.data());
-    if (mapping.size() != sizeof(shm::SessionMemory) + sizeof(shm::ChannelMemory)) continue;
+    if (mapping.size() != sizeof(shm::SessionMemory) + sizeof(shm::ConnectionMemory)) continue;
     const bool first = std::is_same_v<Layout, shm::SessionMemory>;
     return *reinterpret_cast<Layout*>(mapping.data() + (first ? 0 : sizeof(shm::SessionMemory)));
   }
@@ -149,16 +149,16 @@ TEST_CASE("a sender runs no errand that would give away other memory") {
   });
   const Party party(child.line(), Role::Client);
   const auto secret = child.line().hear<DAT_LMR_TRIPLET>();
-  auto& channel = find_shared<shm::ChannelMemory>();
-  const std::byte& loot = channel.streams[shm::kServer].detour[0];
-  shm::Errand& errand = channel.sides[shm::kClient].errand;
+  auto& connection = find_shared<shm::ConnectionMemory>();
+  const std::byte& loot = connection.streams[shm::kServer].detour[0];
+  shm::Errand& errand = connection.sides[shm::kClient].errand;
   errand.size = secret.segment_length;
   errand.source_key = secret.lmr_context;
   errand.source = secret.virtual_address;
   // The file stays, although the connection may end at any moment now.
   const support::Descriptor file(open(descriptors_of("dapl-session").at(0).c_str(), O_RDONLY));
-  const auto place = static_cast<off_t>(shm::channel_offset(0)) +
-                     (&loot - reinterpret_cast<const std::byte*>(&channel));
+  const auto place = static_cast<off_t>(shm::connection_offset(0)) +
+                     (&loot - reinterpret_cast<const std::byte*>(&connection));
   errand.state = shm::ErrandState::Offered;
   party.endpoint.send(party.buffer.segment(0, 8));
 

@@ -10,6 +10,8 @@ using support::Area;
 using support::kPageSize;
 using support::PageRange;
 
+inline constexpr PageRange kAllPages{0, UINT64_MAX};
+
 // Empty if the bytes fill no page.
 inline PageRange whole_pages(std::uint64_t address, std::uint64_t length) {
   const std::uint64_t begin = (address + kPageSize - 1) & -kPageSize;

@@ -69,7 +69,7 @@ class Device final : public transport::Device {
         groups_(memory_.keys, std::chrono::microseconds(context.settings.number("DAPL_SPIN_US"))),
         connector_({context.loop, context.settings, context.observer, groups_, info_.address},
                    memory_, adapter.stands_for_host) {
-    if (context.settings.number("DAPL_SOFT_SHARE_PAGES") != 0) share_pages();
+    if (context.settings.number("DAPL_SOFT_SHARE_PAGES") != 0) share_pages(context.loop);
   }
 
   const transport::DeviceInfo& info() const override { return info_; }
@@ -98,9 +98,9 @@ class Device final : public transport::Device {
 
  private:
   // Peers find the pages through the key table.
-  void share_pages() {
+  void share_pages(support::EventLoop& loop) {
     try {
-      if (memory_.keys.published()) memory_.shared_pages.emplace(memory_);
+      if (memory_.keys.published()) memory_.shared_pages.emplace(memory_, groups_, loop);
     } catch (const std::system_error& error) {
       support::log_trace("no pages are shared: {}", error.what());
     }

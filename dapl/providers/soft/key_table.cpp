@@ -173,9 +173,10 @@ void KeyTable::set_paused(bool paused) {
   std::atomic_thread_fence(std::memory_order_seq_cst);  // before the look at what peers are copying
 }
 
-void KeyTable::set_shared_offset(std::uint32_t key, std::uint64_t offset) {
+void KeyTable::replace_shared_offset(std::uint32_t key, std::uint64_t old, std::uint64_t offset) {
   const std::lock_guard held(mutex_);
-  if (entry_of(key) == nullptr) return;
+  const PublishedKeys::Entry* const entry = entry_of(key);
+  if (entry == nullptr || entry->grant.shared_offset != old) return;
   change_both([&](PublishedKeys& keys) { keys.entries[key & mask_].grant.shared_offset = offset; });
 }
 

@@ -139,8 +139,8 @@ class KeyTable {
   // Ignores a key that is not there. Its readers may be using it until they release their locks.
   Readers erase(std::uint32_t key);
   void set_paused(bool paused);
-  // Ignores a key that is not there.
-  void set_shared_offset(std::uint32_t key, std::uint64_t offset);
+  // Ignores a key that is not there, or whose offset is not `old`.
+  void replace_shared_offset(std::uint32_t key, std::uint64_t old, std::uint64_t offset);
 
   std::optional<Grant> find(std::uint32_t key) const;
 

@@ -89,12 +89,13 @@ void Mapping::map(int protection, int flags, int memory, std::uint64_t offset) {
   madvise(base_, size_, MADV_NOHUGEPAGE);  // most of it is never touched
 }
 
-bool Mapping::extend(std::size_t size) {
-  void* const base = mremap(base_, size_, size, MREMAP_MAYMOVE);
-  if (base == MAP_FAILED) return false;
-  base_ = base;
-  size_ = size;
-  return true;
+Mapping Mapping::map_again(std::size_t size) const {
+  void* const base = mremap(base_, 0, size, MREMAP_MAYMOVE);
+  if (base == MAP_FAILED) support::throw_errno("mapping memory (see ulimit -v, vm.max_map_count)");
+  Mapping other;
+  other.base_ = base;
+  other.size_ = size;
+  return other;
 }
 
 void Mapping::unshare_from(std::size_t offset) {

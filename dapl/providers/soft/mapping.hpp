@@ -45,9 +45,8 @@ class Mapping {
   }
   ~Mapping();
 
-  // It may move. The file must hold `size`. Returns false, with nothing changed, if there is no
-  // room.
-  bool extend(std::size_t size);
+  // Another mapping of the same shared memory, which must hold `size`. It needs no descriptor.
+  Mapping map_again(std::size_t size) const;
 
   // From `offset` on, it becomes zeroed memory of this process alone.
   void unshare_from(std::size_t offset);

@@ -1,16 +1,9 @@
 #include "dapl/providers/soft/memory.hpp"
 
-#include <algorithm>
-#include <thread>
-
 #include "dapl/providers/soft/page_access.hpp"
-#include "support/thread.hpp"
 
 namespace dapl::soft {
 namespace {
-
-constexpr std::chrono::microseconds kFirstPause{50};
-constexpr std::chrono::milliseconds kLongestPause{10};
 
 std::uint32_t insert_or_throw(KeyTable& keys, const Grant& grant) {
   const std::uint32_t key = keys.insert(grant);
@@ -40,22 +33,15 @@ class Region final : public transport::Region {
   Region(Memory& memory, const Grant& grant)
       : memory_(memory), key_(insert_or_throw(memory.keys, grant)) {
     if (!memory_.shared_pages) return;
-    // Nothing keeps a peer that has the file from doing either.
-    constexpr transport::Access kBoth = transport::kRemoteRead | transport::kRemoteWrite;
-    const bool remote = (grant.access & kBoth) == kBoth;
     try {
-      slot_ =
-          memory_.shared_pages->add(key_, whole_pages(grant.address, remote ? grant.length : 0));
+      pages_.emplace(*memory_.shared_pages, key_, grant);
     } catch (const std::exception&) {
       revoke();
       throw;
     }
   }
 
-  ~Region() override {
-    revoke();
-    if (memory_.shared_pages) memory_.shared_pages->remove(slot_);
-  }
+  ~Region() override { revoke(); }
 
   std::uint32_t local_key() const override { return key_; }
   std::uint32_t remote_key() const override { return key_; }
@@ -73,19 +59,14 @@ class Region final : public transport::Region {
   void await_peers(DirectAccess& peers) {
     const std::lock_guard held(memory_.lock);
     if (peers.start_revoking(key_)) return;
-    const support::CancelState uncancellable(PTHREAD_CANCEL_DISABLE);
-    const auto start = support::Clock::now();
-    for (support::Clock::duration waited{}; !peers.has_revoked(key_, waited);
-         waited = support::Clock::now() - start) {
-      const support::Unlocked unlocked(memory_.lock);
-      std::this_thread::sleep_for(
-          std::clamp<support::Clock::duration>(waited / 8, kFirstPause, kLongestPause));
-    }
+    await_unlocked(memory_.lock, [&](support::Clock::duration waited) {
+      return peers.has_revoked(key_, waited);
+    });
   }
 
   Memory& memory_;
   std::uint32_t key_;
-  std::uint64_t slot_ = 0;
+  std::optional<SharedPages::Registration> pages_;
 };
 
 // Peers never copy through a window by themselves, so only this device's groups are waited for.

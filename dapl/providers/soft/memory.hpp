@@ -1,15 +1,26 @@
 // Protection domains, regions and windows: entries of the key table.
 #pragma once
 
+#include <algorithm>
 #include <optional>
+#include <thread>
 
 #include "dapl/providers/soft/key_table.hpp"
 #include "dapl/providers/soft/shared_pages.hpp"
 #include "dapl/transport/transport.hpp"
+#include "support/thread.hpp"
 
 namespace dapl::soft {
 
-// Peers that copy to and from regions by themselves. Called with the IA's lock, and never waits.
+// What has become of copies that were cancelled.
+enum class Copies : std::uint8_t {
+  Over,
+  Stopped,  // the kernel makes none, but a peer may yet store to shared pages
+  UnderWay,
+};
+
+// Peers that copy to and from regions by themselves. Called with the IA's lock alone, and never
+// waits. The calls that take `waited` release that lock while they look at a peer.
 class DirectAccess {
  public:
   // `key` has left the table: cuts off the copies that use it. Returns whether there were none.
@@ -17,12 +28,34 @@ class DirectAccess {
   // Otherwise this is asked at growing intervals, with no lock held between. Whether no copy that
   // used `key` can touch memory any more, but for a stopped peer's to shared pages.
   virtual bool has_revoked(std::uint32_t key, support::Clock::duration waited) = 0;
+  // The table is paused: cancels the copies that may reach `pages`. It is asked in the same way.
+  virtual Copies pause_copies(const PageRange& pages, support::Clock::duration waited) = 0;
   // Whether a peer is in the middle of an access to that range of the file of shared pages.
   virtual bool is_copying(const PageRange& in_file) const = 0;
 
  protected:
   ~DirectAccess() = default;
 };
+
+// Asks `is_done`, which is told how long it has been, at growing intervals. `held` is released
+// between.
+template <typename Question>
+void await_unlocked(support::Lock& held, Question is_done) {
+  constexpr std::chrono::microseconds kFirstPause{50};
+  constexpr std::chrono::milliseconds kLongestPause{10};
+  if (is_done(support::Clock::duration{})) return;
+  const support::CancelState uncancellable(PTHREAD_CANCEL_DISABLE);
+  const auto start = support::Clock::now();
+  for (support::Clock::duration waited{};;) {
+    {
+      const support::Unlocked unlocked(held);
+      std::this_thread::sleep_for(
+          std::clamp<support::Clock::duration>(waited / 8, kFirstPause, kLongestPause));
+    }
+    waited = support::Clock::now() - start;
+    if (is_done(waited)) return;
+  }
+}
 
 // What the domains of one device share.
 struct Memory {

@@ -180,53 +180,57 @@ bool PageFile::can_take(const PageRange& pages) {
   }
 }
 
-std::uint64_t PageFile::move_in(const PageRange& pages) {
-  const std::uint64_t slot = std::exchange(next_slot_, next_slot_ + kSlotSize);
+std::uint64_t PageFile::reserve(const PageRange& pages) {
+  if (!can_take(pages)) return 0;
   try {
-    const support::Descriptor page_map(support::checked(
-        open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC), "opening /proc/self/pagemap"));
-    used_slots_.insert(slot);
-    const support::BlockedSignals no_handler_writes;
-    for (std::uint64_t at = pages.begin; at < pages.end; at += batch_size()) {
-      move_batch_in({at, std::min(at + batch_size(), pages.end)}, slot + (at - pages.begin),
-                    page_map.get());
-    }
-    ++areas_;
-    return slot;
-  } catch (const std::exception& error) {
-    support::log_trace("the pages at {:#x} stay private: {}", pages.begin, error.what());
-    if (used_slots_.contains(slot)) move_out(slot);
+    used_slots_.insert(next_slot_);
+  } catch (const std::bad_alloc&) {
     return 0;
   }
+  ++areas_;
+  return std::exchange(next_slot_, next_slot_ + kSlotSize);
 }
 
+PageFile::Mover::Mover(const PageFile& file, const PageRange& pages, std::uint64_t slot)
+    : file_(file.descriptor()),
+      start_(pages.begin),
+      slot_(slot),
+      page_map_(support::checked(open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC),
+                                 "opening /proc/self/pagemap")) {}
+
+std::uint64_t PageFile::Mover::longest_part() { return batch_size(); }
+
 // Pages that were never written become holes, which take no memory.
-void PageFile::move_batch_in(const PageRange& pages, std::uint64_t offset, int page_map) {
-  const std::size_t count = pages.size() / kPageSize;
+void PageFile::Mover::move(const PageRange& part) const {
+  const std::uint64_t offset = slot_ + (part.begin - start_);
+  const std::size_t count = part.size() / kPageSize;
   std::array<std::uint64_t, kBatchPages> entries;
-  transfer_all(pread, page_map, entries.data(), count * sizeof entries[0],
-               pages.begin / kPageSize * sizeof entries[0]);
-  std::byte* const memory = pointer_to(pages.begin);
+  transfer_all(pread, page_map_.get(), entries.data(), count * sizeof entries[0],
+               part.begin / kPageSize * sizeof entries[0]);
+  std::byte* const memory = pointer_to(part.begin);
   bool has_holes = false;
   for (std::size_t first = 0, end = 0; first < count; first = ++end) {
     while (end < count && was_written(memory + end * kPageSize, entries[end])) ++end;
-    transfer_all(pwrite, file_.get(), memory + first * kPageSize, (end - first) * kPageSize,
+    transfer_all(pwrite, file_, memory + first * kPageSize, (end - first) * kPageSize,
                  offset + first * kPageSize);
     has_holes |= end < count;
   }
-  map_over(pages, PROT_READ | PROT_WRITE, MAP_SHARED | (has_holes ? 0 : MAP_POPULATE), file_.get(),
+  map_over(part, PROT_READ | PROT_WRITE, MAP_SHARED | (has_holes ? 0 : MAP_POPULATE), file_,
            offset);
 }
 
 // Moving out
 
-void PageFile::move_out(std::uint64_t slot, const Exposure& is_exposed) {
+void PageFile::move_out(std::uint64_t slot, const Warning& warn, const Exposure& is_exposed) {
   constexpr int kMostPasses = 4;
   try {
     // Pages that are left over are mapped nowhere, unless another thread moved them during a pass.
     for (int pass = 0;; ++pass) {
       bool done = true;
-      for_each_area(slot, [&](const Area& area) { done &= make_private(area, is_exposed); });
+      for_each_area(slot, [&](const Area& area) {
+        if (warn) warn(area.range);
+        done &= make_private(area, is_exposed);
+      });
       if (done && (pass != 0 || next_data(file_.get(), slot) >= slot + kSlotSize)) break;
       if (pass == kMostPasses) throw std::runtime_error("their mapping keeps changing");
     }

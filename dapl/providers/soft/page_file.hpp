@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "dapl/providers/soft/areas.hpp"
+#include "support/thread.hpp"
 
 namespace dapl::soft {
 
@@ -39,16 +40,36 @@ class PageFile {
   // Whether a stopped peer may yet store to that range of the file.
   using Exposure = std::function<bool(const PageRange&)>;
 
+  // Told the pages of the program that are about to become private.
+  using Warning = std::function<void(const PageRange&)>;
+
+  // Moves the pages of a reserved slot in, a part at a time. Other calls may run meanwhile. After
+  // an exception, move the slot out.
+  class Mover {
+   public:
+    Mover(const PageFile& file, const PageRange& pages, std::uint64_t slot);
+
+    static std::uint64_t longest_part();
+    // What others write to `part` meanwhile is lost.
+    void move(const PageRange& part) const;
+
+   private:
+    int file_;
+    std::uint64_t start_;
+    std::uint64_t slot_;
+    support::Descriptor page_map_;
+    support::BlockedSignals no_handler_writes_;
+  };
+
   PageFile();
 
   int descriptor() const { return file_.get(); }
 
-  bool can_take(const PageRange& pages);
-  // Returns their slot, or 0 if they stay private. What others write to them meanwhile is lost.
-  std::uint64_t move_in(const PageRange& pages);
+  // Returns a slot for the pages, or 0 if they must stay private.
+  std::uint64_t reserve(const PageRange& pages);
   // Makes private whatever maps the slot now, and loses no store of any thread. It needs no heap,
   // since a free cannot fail.
-  void move_out(std::uint64_t slot, const Exposure& is_exposed = {});
+  void move_out(std::uint64_t slot, const Warning& warn = {}, const Exposure& is_exposed = {});
 
   // Adds a copy, yet to be taken, for each area that maps the slot.
   void plan_copies(std::uint64_t slot, std::vector<AreaCopy>& copies);
@@ -56,7 +77,7 @@ class PageFile {
  private:
   template <typename Visit>
   void for_each_area(std::uint64_t slot, Visit visit);
-  void move_batch_in(const PageRange& pages, std::uint64_t offset, int page_map);
+  bool can_take(const PageRange& pages);
   bool make_private(const Area& area, const Exposure& is_exposed);
   void sweep(std::uint64_t emptied_slot);
   std::uint64_t discard_gap_at(std::uint64_t offset);

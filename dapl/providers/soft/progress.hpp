@@ -44,6 +44,7 @@ class Source : public TaggedHook<ActiveTag>, public TaggedHook<DueTag> {
   // work. A visit takes a few nanoseconds.
   explicit Source(std::uint32_t patience) : patience_(patience) {}
   ~Source() = default;
+  void set_patience(std::uint32_t patience) { patience_ = patience; }
 
  private:
   friend Progress;

@@ -1,13 +1,16 @@
 opendat_add_layer(dapl_soft_shm
-  channel.cpp
+  bell.cpp
   direct.cpp
   fabric.cpp
+  local_connection.cpp
   local_socket.cpp
+  peer_files.cpp
   peer_memory.cpp
   requester.cpp
   requester_answers.cpp
   responder.cpp
   revocation.cpp
+  roster.cpp
   session.cpp
   share_of_limits.cpp)
 target_link_libraries(dapl_soft_shm PUBLIC dapl_soft)

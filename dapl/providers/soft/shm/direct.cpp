@@ -14,7 +14,8 @@ constexpr bool kVectorsLandInOrder = false;
 
 // Returns where the start of `remote` is mapped here, or null. Cuts `remote` short where its pages
 // cease to be shared, or begin to be.
-std::byte* find_shared(PeerMemory& peer, const Grant& grant, Piece& remote) {
+std::byte* find_shared(Wire& wire, const Grant& grant, Piece& remote) {
+  PeerMemory& peer = wire.peer_memory;
   if (grant.shared_offset == 0 || !peer.shares_pages()) return nullptr;
   const PageRange pages = whole_pages(grant.address, grant.length);
   const auto start = reinterpret_cast<std::uintptr_t>(remote.memory);
@@ -22,6 +23,7 @@ std::byte* find_shared(PeerMemory& peer, const Grant& grant, Piece& remote) {
   const std::uint64_t limit = start < pages.begin ? pages.begin : pages.end;
   remote.size = static_cast<std::uint32_t>(std::min<std::uint64_t>(remote.size, limit - start));
   if (start < pages.begin) return nullptr;
+  wire.owner.on_memory_used();
   std::byte* mapped = peer.share(remote.key, grant.shared_offset, pages.size());
   return mapped != nullptr ? mapped + (start - pages.begin) : nullptr;
 }
@@ -34,7 +36,7 @@ FilePlace place_in_file(const Grant& grant, const Piece& remote) {
 
 Copy copy_shared(Wire& wire, const Transfer& transfer, std::uint32_t offset, std::byte* shared,
                  std::uint32_t size, const FilePlace& place) {
-  const PeerMemory::Hold hold(wire.peer_memory, wire.gate, transfer.key, place);
+  const PeerMemory::Hold hold(wire.peer_memory, transfer.key, place);
   if (!hold) return Copy::Declined;
   if (transfer.direction == Direction::FromPeer) {
     transfer.buffers.scatter(offset, shared, size);
@@ -65,7 +67,7 @@ Copy copy_by_kernel(Wire& wire, const Transfer& transfer, std::uint32_t offset, 
       remote.size -= static_cast<std::uint32_t>(tail);  // the next part, after a fence
     }
   }
-  return wire.peer_memory.copy(transfer.direction, wire.gate, remote, {local.data(), count});
+  return wire.peer_memory.copy(transfer.direction, remote, {local.data(), count});
 }
 
 }  // namespace
@@ -79,9 +81,9 @@ Copy transfer_directly(Wire& wire, const Transfer& transfer, std::uint32_t& offs
                                    access, wire.peer_domain, 0);
   if (reach.refusal != Refusal::None) return Copy::Declined;
 
-  Piece remote{reach.memory + offset, std::min(transfer.buffers.length - offset, kBurstSize),
+  Piece remote{reach.memory + offset, std::min(transfer.buffers.length - offset, kLongestCopy),
                transfer.key};
-  std::byte* shared = find_shared(wire.peer_memory, grant, remote);
+  std::byte* shared = find_shared(wire, grant, remote);
   if (shared != nullptr && transfer.direction == Direction::ToPeer) {
     wire.peer_memory.note_write(transfer.key, wire.peer_domain, transfer.address + offset, shared);
   }
@@ -100,11 +102,10 @@ bool apply_atomic_directly(Wire& wire, const Work& work) {
                                    transport::kRemoteAtomic, wire.peer_domain, 0);
   if (reach.refusal != Refusal::None || !is_word_aligned(reach.memory)) return false;
   Piece remote{reach.memory, kSize, work.remote_key};
-  std::byte* shared = find_shared(wire.peer_memory, grant, remote);
+  std::byte* shared = find_shared(wire, grant, remote);
   if (shared == nullptr) return false;
 
-  const PeerMemory::Hold hold(wire.peer_memory, wire.gate, work.remote_key,
-                              place_in_file(grant, remote));
+  const PeerMemory::Hold hold(wire.peer_memory, work.remote_key, place_in_file(grant, remote));
   if (!hold) return false;
   const std::uint64_t old = apply_atomic(shared, work.opcode, work.operand, work.swap);
   if (hold.cut_off()) return false;
@@ -118,7 +119,7 @@ Copy copy_part(Wire& wire, Direction direction, std::byte* local, const Piece& r
     return Copy::Declined;
   }
   const iovec vector{local, remote.size};
-  return wire.peer_memory.copy(direction, wire.gate, remote, {&vector, 1});
+  return wire.peer_memory.copy(direction, remote, {&vector, 1});
 }
 
 }  // namespace dapl::soft::shm

@@ -12,7 +12,7 @@ struct Transfer {
   std::uint64_t address;
 };
 
-// Moves the next part, of at most kBurstSize, and advances `offset`. The last byte lands last.
+// Moves the next part, of at most kLongestCopy, and advances `offset`. The last byte lands last.
 // Whatever the target would refuse is declined, so that it refuses it itself.
 Copy transfer_directly(Wire& wire, const Transfer& transfer, std::uint32_t& offset);
 

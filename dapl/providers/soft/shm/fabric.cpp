@@ -4,7 +4,7 @@
 
 #include <cerrno>
 
-#include "dapl/providers/soft/shm/channel.hpp"
+#include "dapl/providers/soft/shm/local_connection.hpp"
 #include "dapl/providers/soft/shm/local_socket.hpp"
 #include "dapl/providers/soft/shm/revocation.hpp"
 
@@ -98,22 +98,23 @@ class LocalFabric final : public Fabric, public DirectAccess {
   std::unique_ptr<transport::Connection> connect(QueuePair& pair,
                                                  const support::SocketAddress& remote,
                                                  transport::PrivateData data,
-                                                 transport::ConnectionObserver& observer) override {
+                                                 DialObserver& observer) override {
     const std::shared_ptr<Session> session = session_to(remote);
     if (!session) return nullptr;
-    auto channel = std::make_unique<Channel>(session, session->next_serial());
-    channel->request(pair, data, observer);
-    return channel;
+    auto connection = std::make_unique<LocalConnection>(session, session->next_serial());
+    connection->request(pair, data, observer);
+    return connection;
   }
 
-  void revoke(std::uint32_t key) override {
-    for (Session& session : host_.sessions) session.revoke(kKeyBits, key);
+  bool start_revoking(std::uint32_t key) override { return cancel(Revocation::of_key(key)); }
+
+  bool has_revoked(std::uint32_t key, support::Clock::duration waited) override {
+    return look(Revocation::of_key(key), waited) != Copies::UnderWay;
   }
 
-  bool await_copies() override {
-    bool done = true;
-    for (Session& session : host_.sessions) done &= session.revoke(kAnyCopy, 0);
-    return done;
+  Copies pause_copies(const PageRange& pages, support::Clock::duration waited) override {
+    const Revocation pause = Revocation::pause(pages);
+    return cancel(pause) ? Copies::Over : look(pause, waited);
   }
 
   bool is_copying(const PageRange& in_file) const override {
@@ -124,6 +125,22 @@ class LocalFabric final : public Fabric, public DirectAccess {
   }
 
  private:
+  bool cancel(const Revocation& revocation) {
+    bool none = true;
+    for (Session& session : host_.sessions) none &= session.cancel_copies(revocation);
+    return none;
+  }
+
+  Copies look(const Revocation& revocation, support::Clock::duration waited) {
+    Copies copies = Copies::Over;
+    for (auto next = host_.sessions.begin(); next != host_.sessions.end();) {
+      const std::shared_ptr<Session> session = next->shared_from_this();
+      copies = std::max(copies, session->look_at_copies(revocation, waited));
+      ++next;
+    }
+    return copies;
+  }
+
   std::shared_ptr<Session> session_to(const support::SocketAddress& remote) {
     for (Session& session : host_.sessions) {
       if (session.leads_to(remote)) return session.shared_from_this();

@@ -11,11 +11,12 @@
 
 #include "dapl/providers/soft/link.hpp"
 #include "dapl/providers/soft/mapping.hpp"
+#include "dapl/providers/soft/shm/ready_bits.hpp"
 
 namespace dapl::soft::shm {
 
 // Part of the socket's name, so devices that differ in it meet over TCP.
-inline constexpr unsigned kLayoutVersion = 3;
+inline constexpr unsigned kLayoutVersion = 4;
 
 using Counter = std::atomic<std::uint32_t>;
 
@@ -93,14 +94,41 @@ inline constexpr std::uint32_t kEnded = 0x08;   // the counters are final
 inline constexpr std::uint32_t kFailed = 0x10;
 inline constexpr unsigned kStatusShift = 8;
 
+// The most that is copied at once, which takes 100 to 200 microseconds.
+inline constexpr std::uint32_t kLongestCopy = 1024 * 1024;
+
+// Set in Copier::target by the other side, which has revoked the access and may not wait for it.
+inline constexpr std::uint64_t kCutOff = std::uint64_t{1} << 63;
+
+// The copy that one side is making to or from the other's memory.
+struct Copier {
+  std::atomic<std::uint64_t> target;  // the key, and perhaps kCutOff; 0 when idle
+  std::atomic<std::int32_t> thread;
+  std::atomic<std::uint64_t> in_file;  // where a copy to or from shared pages starts, or 0
+  iovec remote;  // the kernel reads it from here, so the other side can cancel the copy
+};
+
+inline constexpr std::uint16_t kBells = 120;
+inline constexpr std::uint16_t kBitsPerBell = 512;
+
+// A place in SessionSide::bells.
+struct BellBit {
+  bool exists() const { return bell < kBells; }
+
+  std::uint16_t bell;
+  std::uint16_t bit;
+};
+inline constexpr BellBit kNoBell{kBells, 0};
+
 struct Greeting {
-  std::uint16_t channel;  // its bit in SessionSide::ready
+  std::uint16_t number;  // among this side's connections of the session
+  BellBit bell;
   std::uint32_t domain;
   std::uint32_t size;
   std::array<std::byte, kPrivateDataLimit> data;
 };
 
-// Written by one side, except that the other clears `armed` and answers `errand`.
+// Written by one side, except that the other clears `armed`, answers `errand` and cancels `copier`.
 struct Side {
   alignas(kApart) Counter armed;
   Counter state;
@@ -113,6 +141,7 @@ struct Side {
   alignas(kApart) Errand errand;
 
   alignas(kApart) Counter responses_read;
+  alignas(kApart) Copier copier;
   alignas(kApart) Greeting greeting;
 };
 
@@ -123,7 +152,7 @@ struct Streams {
   std::array<std::byte, kStreamSize> responses;
 };
 
-struct ChannelMemory {
+struct ConnectionMemory {
   std::array<Side, 2> sides;
   Counter departures;  // the second to leave frees the pages
   alignas(kApart) std::array<std::array<Slot, kSlots>, 2> slots;
@@ -131,23 +160,18 @@ struct ChannelMemory {
   std::array<std::byte, kLargestPage - sizeof sides - kApart - sizeof slots> padding;
   std::array<Streams, 2> streams;
 };
-static_assert(offsetof(ChannelMemory, streams) == kLargestPage &&
+static_assert(offsetof(ConnectionMemory, streams) == kLargestPage &&
               sizeof(Streams) % kLargestPage == 0);
 
 // One pair of devices
 
-inline constexpr std::uint32_t kMaxChannels = 65536;
-inline constexpr std::uint32_t kWordsPerGroup = kMaxChannels / 64 / 64;
+inline constexpr std::uint32_t kMaxConnections = 65536;
 
-// Set in Copier::target by the other side, which has revoked the access and may not wait for it.
-inline constexpr std::uint64_t kCutOff = std::uint64_t{1} << 63;
-
-// The copy that one side is making to or from the other's memory.
-struct Copier {
-  std::atomic<std::uint64_t> target;  // channel << 32 | key, and perhaps kCutOff; 0 when idle
-  std::atomic<std::int32_t> thread;
-  std::atomic<std::uint64_t> in_file;  // where a burst to or from shared pages starts, or 0
-  iovec remote;  // the kernel reads it from here, so the other side can cancel the copy
+// For connections of one group. The other side sets the bit of one that it found armed, and rings
+// the socket if it then finds `armed` here too.
+struct alignas(kApart) BellMemory {
+  Counter armed;
+  ReadyBits<kBitsPerBell> ready;
 };
 
 struct SessionSide {
@@ -163,16 +187,17 @@ struct SessionSide {
   Counter sent_keys;
   std::atomic<std::uint64_t> proof;     // the other's secret, which shows the right to reach it
   Counter pulls;                        // it can read the other's memory
-  std::atomic<std::uint64_t> requests;  // channels that the client has opened, or the server taken
+  std::atomic<std::uint64_t> requests;  // that the client has made, or the server taken
   Counter stopped_taking;               // the server's `requests` is final
   Counter took_back;                    // the client calls again for what the server has not taken
 
-  alignas(kApart) Copier copier;
+  // By the other side's numbers, the connections whose Copier it must look at. This side sets a bit
+  // before it copies, and the other clears those that idle.
+  alignas(kApart) std::array<std::atomic<std::uint64_t>, kMaxConnections / 64> copying;
 
-  // The other side sets a channel's bit and its group's, and rings if it then finds `armed`.
-  alignas(kApart) Counter armed;
-  std::atomic<std::uint64_t> ready_groups;
-  alignas(kApart) std::array<std::atomic<std::uint64_t>, kMaxChannels / 64> ready;
+  std::array<BellMemory, kBells> bells;
+  // What the other side has rung the socket for: the bells, and then connections that have none.
+  ReadyBits<kBells + kMaxConnections> rung;
 };
 
 struct SessionMemory {
@@ -180,9 +205,9 @@ struct SessionMemory {
   std::array<std::byte, kLargestPage - sizeof sides> padding;
 };
 
-// A session's file is sparse. Its channels follow the SessionMemory, and no place is used twice.
-inline std::uint64_t channel_offset(std::uint64_t serial) {
-  return sizeof(SessionMemory) + serial * sizeof(ChannelMemory);
+// A session's file is sparse. Its connections follow the SessionMemory, and no place is used twice.
+inline std::uint64_t connection_offset(std::uint64_t serial) {
+  return sizeof(SessionMemory) + serial * sizeof(ConnectionMemory);
 }
 
 }  // namespace dapl::soft::shm

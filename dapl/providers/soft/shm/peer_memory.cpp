@@ -1,20 +1,13 @@
 #include "dapl/providers/soft/shm/peer_memory.hpp"
 
 #include <pthread.h>
-#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <cerrno>
 
-#include "dapl/providers/soft/page_file.hpp"
-#include "support/kernel.hpp"
-
 namespace dapl::soft::shm {
 namespace {
-
-// Each costs one of the process's mappings. Further regions are reached by the other paths.
-constexpr std::size_t kMostMappedRegions = 4096;
 
 // Only its first word and a count that it does not use lie in the page that peers see.
 static_assert(offsetof(pthread_mutex_t, __data.__lock) == 0 &&
@@ -54,54 +47,31 @@ const bool has_id_key =
 
 void vouch_for_process(Mapping life) { thread_local const Voucher voucher(std::move(life)); }
 
-void PeerMemory::open(int key_table, SessionMemory& session, Role role, pid_t process) {
-  require_sealed(key_table, 0, sizeof(PublishedKeys));
-  key_mapping_ = Mapping(key_table, PublishedKeys::size_for(mask_), PROT_READ);
-  keys_ = key_mapping_.as<PublishedKeys>();
-  own_ = &session.sides[role];
-  peer_ = &session.sides[opposite(role)];
-  process_ = copy_target_ = process;
-}
-
 // A key that the table's growth has moved is not found until this. Returns whether it had grown.
 [[gnu::noinline]] bool PeerMemory::follow_growth() {
-  if (keys_ == nullptr) return false;
-  const std::uint32_t mask = keys_->mask.load(std::memory_order_relaxed);
-  if (mask <= mask_ || mask >= PublishedKeys::kCapacity ||
-      !key_mapping_.extend(PublishedKeys::size_for(mask))) {
+  if (keys_ == nullptr) {
+    if (!files_.is_open()) return false;
+    copying_ = &files_.own_side().copying[number_ / 64];
+    copy_target_ = files_.process();
+  } else if (keys_->mask.load(std::memory_order_relaxed) <= mask_) {
     return false;
   }
-  keys_ = key_mapping_.as<PublishedKeys>();
-  mask_ = mask;
+  mapped_keys_ = files_.keys();
+  keys_ = &mapped_keys_->table();
+  mask_ = mapped_keys_->mask;
   return true;
 }
 
-// The same right admits writes. One that a filter forbids shows at the first copy.
-void PeerMemory::probe() {
-  std::uint64_t secret = 0;
-  const iovec local{&secret, sizeof secret};
-  const iovec remote{reinterpret_cast<void*>(peer_->secret_at), sizeof secret};
-  if (remote.iov_base == nullptr) return;
-  if (transfer(Direction::FromPeer, {&local, 1}, remote) != sizeof secret) {
-    return support::log_trace("no cross-memory copies with process {} ({}): using the rings",
-                              process_, support::errno_text(errno));
-  }
-  own_->proof.store(secret);
-  set_allowed(Direction::FromPeer, true);
-  // A read is safe from a fork of the peer on any kernel: both pages have the same bytes.
-  set_allowed(Direction::ToPeer, support::kernel::fork_keeps_pinned_pages());
-}
-
-void PeerMemory::set_allowed(Direction direction, bool allowed) {
-  allowed_[static_cast<std::size_t>(direction)] = allowed;
-  own_->pulls.store(allows(Direction::FromPeer) ? 1 : 0, std::memory_order_relaxed);
+[[gnu::noinline]] void PeerMemory::ask_to_be_watched() {
+  copying_->fetch_or(bit_in_word(number_));
+  std::atomic_thread_fence(std::memory_order_seq_cst);
 }
 
 // An exec keeps the process's id but ends that thread, so a copy that is late finds no target.
 // The id is the peer's word, so the kernel must confirm whose thread it is.
 bool PeerMemory::aim_at_service_thread() {
   const pid_t thread = keys_->service_thread();
-  if (thread != copy_target_ && syscall(SYS_tgkill, process_, thread, 0) != 0) return false;
+  if (thread != copy_target_ && syscall(SYS_tgkill, files_.process(), thread, 0) != 0) return false;
   copy_target_ = thread;
   return true;
 }
@@ -115,55 +85,51 @@ pid_t PeerMemory::calling_thread() {
   return static_cast<pid_t>(id);
 }
 
-long PeerMemory::transfer(Direction direction, std::span<const iovec> local,
-                          const iovec& remote) const {
-  return syscall(direction == Direction::ToPeer ? SYS_process_vm_writev : SYS_process_vm_readv,
-                 copy_target_, local.data(), local.size(), &remote, 1UL, 0UL);
-}
-
-Copy PeerMemory::copy(Direction direction, const Gate& gate, const Piece& remote,
-                      std::span<const iovec> local) {
+Copy PeerMemory::copy(Direction direction, const Piece& remote, std::span<const iovec> local) {
   if (!allows(direction)) return Copy::Declined;
-  iovec& published = own_->copier.remote;
+  iovec& published = copier_.remote;
   const std::atomic_ref published_size(published.iov_len);
-  published.iov_base = remote.memory;
+  std::atomic_ref(published.iov_base).store(remote.memory, std::memory_order_release);
   published_size.store(remote.size, std::memory_order_relaxed);
-  const Hold hold(*this, gate, remote.key);
+  const Hold hold(*this, remote.key);
   if (!hold || !aim_at_service_thread()) return Copy::Declined;
 
-  const long copied = transfer(direction, local, published);
+  const long copied =
+      syscall(direction == Direction::ToPeer ? SYS_process_vm_writev : SYS_process_vm_readv,
+              copy_target_, local.data(), local.size(), &published, 1UL, 0UL);
   if (copied == static_cast<long>(remote.size)) [[likely]] {
     return Copy::Done;
   }
   if (published_size.load() != remote.size || !alive()) return Copy::Declined;
   if (copied >= 0 || errno == EFAULT) return Copy::Fault;
   // A seccomp filter or a change of credentials can come at any time.
-  if (errno != ENOMEM) set_allowed(direction, false);
+  if (errno != ENOMEM) files_.set_allowed(direction, false);
   return Copy::Declined;
 }
 
 std::byte* PeerMemory::map_pages(std::uint32_t key, std::uint64_t offset, std::uint64_t size) {
   latest_ = nullptr;
   written_ = {};
-  auto found = mapped_.find(key);
-  if (found == mapped_.end() || found->second.offset != offset || found->second.size != size) {
-    if (mapped_.size() >= sweep_at_ || ++misses_ % kMostMappedRegions == 0) {
-      std::erase_if(mapped_, [this](const auto& entry) { return find(entry.first) == nullptr; });
-      sweep_at_ = 2 * mapped_.size() + 8;
-    }
-    if (mapped_.size() >= kMostMappedRegions) return nullptr;
-    try {
-      const std::uint64_t lead = PageFile::view_lead();
-      Mapping view(pages_.get(), lead + size, PROT_READ | PROT_WRITE, offset - lead);
-      std::byte* const start = view.as<std::byte>() + lead;
-      MappedPages pages{std::move(view), start, offset, size};
-      found = mapped_.insert_or_assign(key, std::move(pages)).first;
-    } catch (const std::exception&) {
-      return nullptr;
-    }
+  if (const auto* known = mapped_pages_.find(key, offset, size)) {
+    latest_ = known->get();
+    return latest_->start;
   }
-  latest_ = &found->second;
+  if (!mapped_pages_.make_room(*mapped_keys_)) return nullptr;
+  const std::shared_ptr<const MappedPages> pages = files_.pages(key, offset, size);
+  if (!pages) return nullptr;
+  try {
+    mapped_pages_.add(key, pages);
+  } catch (const std::bad_alloc&) {
+    return nullptr;
+  }
+  latest_ = pages.get();
   return latest_->start;
+}
+
+void PeerMemory::forget_pages() {
+  latest_ = nullptr;
+  written_ = {};
+  mapped_pages_ = {};
 }
 
 }  // namespace dapl::soft::shm

@@ -4,26 +4,16 @@
 #include <sys/types.h>
 
 #include <span>
-#include <unordered_map>
 
-#include "dapl/providers/soft/key_table.hpp"
 #include "dapl/providers/soft/placement.hpp"
-#include "dapl/providers/soft/shm/layout.hpp"
+#include "dapl/providers/soft/shm/peer_files.hpp"
 
 namespace dapl::soft::shm {
-
-enum class Direction : std::uint8_t { ToPeer, FromPeer };
 
 enum class Copy : std::uint8_t {
   Done,
   Declined,  // forbidden or revoked: the rings will tell
   Fault,     // registered memory is not mapped
-};
-
-// The peer's end of the connection that a copy belongs to.
-struct Gate {
-  const Counter* state;
-  std::uint16_t channel;
 };
 
 // Offsets in the peer's file of shared pages.
@@ -32,21 +22,19 @@ struct FilePlace {
   std::uint64_t access = 0;
 };
 
+// One connection's. It needs the lock of that connection's group.
 class PeerMemory {
  public:
-  // Until open(), it finds no key and so copies nothing. `key_table` is the peer's file.
-  void open(int key_table, SessionMemory& session, Role role, pid_t process);
-  // Tries a real copy, and tells the peer whether long sends can be pulled.
-  void probe();
-  // Lets share() map the pages that the peer keeps in this file.
-  void open_shared_pages(support::Descriptor pages) { pages_ = std::move(pages); }
+  // `gate` is the state of the peer's end of the connection.
+  PeerMemory(PeerFiles& files, Copier& copier, const Counter& gate)
+      : files_(files), copier_(copier), gate_(gate) {}
 
-  bool allows(Direction direction) const { return allowed_[static_cast<std::size_t>(direction)]; }
-  bool shares_pages() const { return static_cast<bool>(pages_); }
-  bool known_dead() const { return keys_ != nullptr && !alive(); }
-  bool peer_pulls() const {
-    return peer_ != nullptr && peer_->pulls.load(std::memory_order_relaxed) != 0;
-  }
+  // Before any copy: what the peer calls this connection.
+  void set_number(std::uint16_t number) { number_ = number; }
+
+  bool allows(Direction direction) const { return files_.allows(direction); }
+  bool shares_pages() const { return files_.shares_pages(); }
+  bool peer_pulls() const { return files_.peer_pulls(); }
 
   // A snapshot, which copy() and Hold confirm. Windows are left to their owner.
   bool find_region(std::uint32_t key, Grant& grant) {
@@ -59,14 +47,15 @@ class PeerMemory {
   }
 
   // `remote` lies in the peer's address space, and `local` has the same size in all.
-  Copy copy(Direction direction, const Gate& gate, const Piece& remote,
-            std::span<const iovec> local);
+  Copy copy(Direction direction, const Piece& remote, std::span<const iovec> local);
 
   // Where the shared pages of a region are mapped here, or null.
   std::byte* share(std::uint32_t key, std::uint64_t offset, std::uint64_t size) {
     const bool known = latest_ != nullptr && latest_->offset == offset && latest_->size == size;
     return known ? latest_->start : map_pages(key, offset, size);
   }
+  // Lets go of those mappings, which the session keeps while their regions live.
+  void forget_pages();
 
   // The pages that share() gave last have passed the checks of a write from `domain`, which names
   // `shared` by `address`.
@@ -82,8 +71,7 @@ class PeerMemory {
   }
   // Another write to those pages, whose grant cannot change while it lasts. Returns whether it was
   // one.
-  bool write_again(const Gate& gate, std::uint32_t domain, const RemoteRange& range,
-                   const std::byte* from) {
+  bool write_again(std::uint32_t domain, const RemoteRange& range, const std::byte* from) {
     const std::uint64_t start = range.address - written_.address;
     if (range.key != written_.key || domain != written_.domain || start >= written_.size ||
         range.length > written_.size - start) {
@@ -91,7 +79,7 @@ class PeerMemory {
     }
     std::byte* const to = written_.pages + start;
     prefetch_for_writing(to);  // the line travels during the fence
-    const Hold hold(*this, gate, range.key, {written_.offset, written_.offset + start});
+    const Hold hold(*this, range.key, {written_.offset, written_.offset + start});
     if (!hold) return false;
     place_last(to, from, range.length);
     return !hold.cut_off();
@@ -100,15 +88,18 @@ class PeerMemory {
   // Announces an access, so that revoking its key or closing its gate waits for it.
   class Hold {
    public:
-    Hold(PeerMemory& peer, const Gate& gate, std::uint32_t key, const FilePlace& place = {})
-        : copier_(peer.own_->copier) {
-      copier_.in_file.store(place.access, std::memory_order_relaxed);
-      copier_.thread.store(calling_thread(), std::memory_order_relaxed);
-      copier_.target.store(std::uint64_t{gate.channel} << 32 | key, std::memory_order_release);
+    Hold(PeerMemory& peer, std::uint32_t key, const FilePlace& place = {}) : copier_(peer.copier_) {
+      copier_.in_file.store(place.access, std::memory_order_release);
+      copier_.thread.store(calling_thread(), std::memory_order_release);
+      copier_.target.store(key, std::memory_order_release);
       // Either we see the revocation, or the peer sees the target.
       std::atomic_thread_fence(std::memory_order_seq_cst);
+      if ((peer.copying_->load(std::memory_order_relaxed) & bit_in_word(peer.number_)) == 0)
+          [[unlikely]] {
+        peer.ask_to_be_watched();
+      }
       // A key may be drawn again, or outlast its shared pages. No place in the file is used twice.
-      valid_ = peer.keys_->paused.load(std::memory_order_acquire) == 0 && peer.admits(gate, key) &&
+      valid_ = peer.keys_->paused.load(std::memory_order_acquire) == 0 && peer.admits(key) &&
                peer.alive() &&
                (place.region == 0 || peer.entry_of(key).grant.shared_offset == place.region);
     }
@@ -130,13 +121,6 @@ class PeerMemory {
   };
 
  private:
-  struct MappedPages {
-    Mapping mapping;
-    std::byte* start = nullptr;
-    std::uint64_t offset = 0;
-    std::uint64_t size = 0;
-  };
-
   struct WrittenPages {
     std::uint32_t key = 0;
     std::uint32_t domain = 0;
@@ -156,33 +140,29 @@ class PeerMemory {
   }
 
   // Whether neither the key nor the connection has been revoked.
-  bool admits(const Gate& gate, std::uint32_t key) const {
-    return find(key) != nullptr && (gate.state->load(std::memory_order_relaxed) & kClosed) == 0;
+  bool admits(std::uint32_t key) const {
+    return find(key) != nullptr && (gate_.load(std::memory_order_relaxed) & kClosed) == 0;
   }
 
   bool follow_growth();
+  void ask_to_be_watched();
   bool alive() const { return keys_->owner_lives(); }
   bool aim_at_service_thread();
   static pid_t calling_thread();
-  long transfer(Direction direction, std::span<const iovec> local, const iovec& remote) const;
-  void set_allowed(Direction direction, bool allowed);
   std::byte* map_pages(std::uint32_t key, std::uint64_t offset, std::uint64_t size);
 
-  const PublishedKeys* keys_ = nullptr;
-  std::uint32_t mask_ = 0;  // only the entries that it selects are mapped
-  SessionSide* own_ = nullptr;
-  SessionSide* peer_ = nullptr;
-  pid_t process_ = 0;
-  pid_t copy_target_ = 0;  // that process, or a thread of it
-  std::array<bool, 2> allowed_{};
-
-  Mapping key_mapping_;
-  support::Descriptor pages_;
+  PeerFiles& files_;
+  Copier& copier_;
+  const Counter& gate_;
+  std::atomic<std::uint64_t>* copying_ = nullptr;  // its word of SessionSide::copying
+  const PublishedKeys* keys_ = nullptr;            // of `mapped_keys_`, as is the mask
+  std::uint32_t mask_ = 0;
+  std::uint16_t number_ = 0;
+  pid_t copy_target_ = 0;  // the peer's process, or a thread of it
   const MappedPages* latest_ = nullptr;
   WrittenPages written_;
-  std::unordered_map<std::uint32_t, MappedPages> mapped_;
-  std::size_t sweep_at_ = 0;  // the count at which mappings of freed regions are dropped
-  std::size_t misses_ = 0;
+  std::shared_ptr<const MappedKeys> mapped_keys_;
+  PagesByKey mapped_pages_;
 };
 
 // The calling thread shows peers that this process lives, until the thread ends.

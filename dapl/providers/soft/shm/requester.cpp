@@ -103,11 +103,10 @@ inline bool Requester::send_at_once(const transport::Request& request) {
 }
 
 [[gnu::noinline]] bool Requester::write_at_once(const transport::Request& request) {
-  if (request.length == 0 || request.length > kBurstSize || !drained()) return false;
+  if (request.length == 0 || request.length > kLongestCopy || !drained()) return false;
   return (request.segment_count == 1 &&
           wire_.peer_memory.write_again(
-              wire_.gate, wire_.peer_domain,
-              {request.remote_key, request.remote_address, request.length},
+              wire_.peer_domain, {request.remote_key, request.remote_address, request.length},
               reinterpret_cast<const std::byte*>(request.segments->virtual_address))) ||
          write_afresh(request);
 }
@@ -127,13 +126,21 @@ inline bool Requester::send_at_once(const transport::Request& request) {
 
 // Starting requests
 
+void Requester::on_posted() {
+  if (backlog_) return;
+  burst_ = 0;
+  transmit();
+  note_burst();
+}
+
 bool Requester::transmit() {
   QueuePair& pair = *wire_.pair;
   bool worked = false;
-  burst_ = 0;
+  backlog_ = false;
   while (Work* work = pair.next_request()) {
     if (wire_.peer_closed()) break;
-    if (burst_ >= kBurstSize) {
+    if (burst_ >= kBurstBytes) {
+      backlog_ = true;
       wire_.owner.poll_again();
       break;
     }
@@ -263,7 +270,7 @@ Step Requester::emit_fragment(Work& work, SlotKind kind, std::uint32_t limit,
     // So does one in each quarter of a busy stream, to be refilled before it runs dry.
     if (room < kStreamSize / 2 && payload_head_ % (kStreamSize / 4) < size) flags |= kNotify;
     to = wire_.own_streams.payload.data() + start;
-    wire_.owner.on_streams_used();
+    wire_.owner.on_memory_used();
   }
   work.buffers.gather(offset_, to, size);
   slot->size = static_cast<std::uint16_t>(size);

@@ -10,8 +10,8 @@ class Requester {
   explicit Requester(Wire& wire) : wire_(wire) {}
 
   bool complete_at_once(const transport::Request& request);
-  // Each returns whether it did anything.
-  bool transmit();
+  void on_posted();
+  // Does one burst, and returns whether there was anything to do.
   bool poll() { return (wire_.pair->started() != 0 || wire_.pair->waiting() != 0) && attend(); }
 
   // The peer has ended: completes what it consumed. `status`, if not 0, is the next one's error.
@@ -30,7 +30,11 @@ class Requester {
   bool send_at_once(const transport::Request& request);
   bool write_at_once(const transport::Request& request);
   bool write_afresh(const transport::Request& request);
+  bool transmit();
   bool attend();
+  void note_burst() const {
+    if (burst_ != 0) wire_.pair->progress().note_bytes(burst_);
+  }
   bool reap();
   void reap_all();
   Step collect_response(const Work& work);
@@ -69,7 +73,8 @@ class Requester {
 
   std::uint32_t responses_read_ = 0;
   std::uint32_t fetched_ = 0;  // of the oldest request
-  std::uint64_t burst_ = 0;    // bytes copied directly in this turn
+  std::uint64_t burst_ = 0;    // bytes copied in this turn
+  bool backlog_ = false;       // the last turn left work for a poll, so a post starts none
 };
 
 }  // namespace dapl::soft::shm

@@ -10,9 +10,12 @@ bool Requester::acknowledged(std::uint32_t end) {
 }
 
 bool Requester::attend() {
+  burst_ = 0;
   bool worked = run_errand();
   worked |= reap();
-  return transmit() || worked;
+  worked |= transmit();
+  note_burst();
+  return worked;
 }
 
 bool Requester::reap() {
@@ -23,6 +26,7 @@ bool Requester::reap() {
     if ((work.mark & kNeedsNoAnswer) != 0) {
       // Complete as soon as those before it are.
     } else if (work.fetches() && work.buffers.length != 0) {
+      if (burst_ >= kBurstBytes) return true;
       const Step step = collect_response(work);
       if (step != Step::Finished) return worked || step == Step::Advanced;
     } else if (!acknowledged(static_cast<std::uint32_t>(work.mark))) {
@@ -36,8 +40,8 @@ bool Requester::reap() {
 
 // One reap() takes only a part of a long response.
 void Requester::reap_all() {
-  // The bound holds against a peer that goes on writing.
-  for (std::uint32_t turn = 0; turn < kSlots && reap(); ++turn) {
+  static_assert(kBurstBytes > kStreamSize, "a burst takes all that the peer has written so far");
+  for (burst_ = 0; burst_ < kBurstBytes && reap();) {
   }
 }
 
@@ -59,6 +63,7 @@ Step Requester::collect_response(const Work& work) {
       std::min({available, work.buffers.length - fetched_, kStreamSize - start, kStreamSize / 4});
   work.buffers.scatter(fetched_, wire_.peer_streams.responses.data() + start, size);
   responses_read_ += size;
+  burst_ += size;
   wire_.own.responses_read.store(responses_read_, std::memory_order_release);
   // A responder that ran out of room left us far more than this to read.
   if (available >= kStreamSize / 4) wire_.notify();
@@ -112,14 +117,15 @@ bool Requester::run_errand() {
     pair.fail(kCorrupt);
     return true;
   }
-  if (sink.key != 0 && source.size <= kBurstSize) {
+  if (sink.key != 0 && source.size <= kLongestCopy) {
     result = copy_part(wire_, Direction::ToPeer, source.memory, sink);
   } else if (source.size <= wire_.own_streams.detour.size()) {
     copy_bytes(wire_.own_streams.detour.data(), source.memory, source.size);
-    wire_.owner.on_streams_used();
+    wire_.owner.on_memory_used();
   } else {
     result = Copy::Declined;
   }
+  if (result == Copy::Done) burst_ += source.size;
   errand.state.store(result == Copy::Done ? ErrandState::Done : ErrandState::Declined,
                      std::memory_order_release);
   wire_.notify();

@@ -72,6 +72,7 @@ inline bool Responder::take_short_sends() {
   bool worked = false;
   std::uint8_t flags = 0;
   std::uint32_t slots_left = kSlotsPerTurn;
+  bool tail_is_next = false;  // of a pulled send, which then completes in this turn
   burst_ = 0;
   do {
     wire_.inward.acquire();
@@ -91,6 +92,8 @@ inline bool Responder::take_short_sends() {
     blocked_ = step == Step::Blocked;
     if (blocked_) break;
     worked = true;
+    tail_is_next = step == Step::Finished && kind_of(slot) == SlotKind::Pull &&
+                   slot.length - slot.offset - slot.immediate <= kLongestTail;
     if (step == Step::Advanced) continue;
     wire_.note_credits(slot.credits);
     flags |= slot.type;
@@ -100,8 +103,9 @@ inline bool Responder::take_short_sends() {
       burst_ += stream_bytes;
       if (slot.size == kFragmentSize) publish();  // the peer refills the stream meanwhile
     }
-  } while (--slots_left != 0 && burst_ < kBytesPerTurn && has_slot());
+  } while (--slots_left != 0 && (burst_ < kBytesPerTurn || tail_is_next) && has_slot());
 
+  wire_.pair->progress().note_bytes(burst_);
   if (!worked || wire_.pair->ended()) return worked;
   publish();
   if ((flags & kNotify) != 0) wire_.notify();
@@ -109,7 +113,7 @@ inline bool Responder::take_short_sends() {
 }
 
 void Responder::drain() {
-  draining_ = true;
+  if (!std::exchange(draining_, true)) responses_before_drain_ = responses_written_;
   // Each turn consumes a slot, and only a ring of them can have been complete.
   for (std::uint32_t turn = 0; turn < kSlots && poll(); ++turn) {
   }
@@ -204,13 +208,12 @@ Step Responder::pull(const Slot& slot) {
     step = settle_errand(slot, *receive);
   } else {
     const Piece sink =
-        receive->buffers.piece(slot.offset + done_, std::min(size - done_, kBurstSize));
+        receive->buffers.piece(slot.offset + done_, std::min(size - done_, kLongestCopy));
     step =
         pull_next({reinterpret_cast<std::byte*>(slot.address + done_), sink.size, slot.key}, sink);
     if (step == Step::Blocked) return refuse_receive(slot, DAT_DTO_ERR_LOCAL_PROTECTION, kUnmapped);
   }
   if (done_ < size) return step;
-  burst_ = 0;  // so that the tail follows in this turn
   done_ = 0;
   unaided_ = false;
   return Step::Finished;
@@ -230,7 +233,7 @@ Step Responder::pull_next(const Piece& source, const Piece& sink) {
   if (result == Copy::Fault) return Step::Blocked;
   if (result == Copy::Done) {
     done_ += own_size;
-    if (!split) burst_ += own_size;
+    burst_ += own_size;
   } else if (!split) {
     // The kernel forbids it now, or the sender has freed the region: it knows which.
     const auto size = std::min<std::uint32_t>(sink.size, sizeof wire_.peer_streams.detour);
@@ -268,10 +271,10 @@ Step Responder::settle_errand(const Slot& slot, const Receive& receive) {
   const bool helped = state == ErrandState::Done && done_ == errand_start_;
   if (helped && errand_detours_) {
     receive.buffers.scatter(slot.offset + done_, wire_.peer_streams.detour.data(), errand_size_);
+    burst_ += errand_size_;
   }
   if (helped) {
     done_ += errand_size_;
-    burst_ += errand_size_;
   } else {
     unaided_ = true;
   }
@@ -315,7 +318,7 @@ void Responder::respond(const std::byte* from, std::uint32_t size) {
   copy_bytes(stream, from + before_wrap, size - before_wrap);
   responses_written_ += size;
   burst_ += size;
-  wire_.owner.on_streams_used();
+  wire_.owner.on_memory_used();
 }
 
 Step Responder::answer_read(const Slot& slot) {
@@ -328,6 +331,10 @@ Step Responder::answer_read(const Slot& slot) {
   if (done_ >= slot.length) return refuse(slot, DAT_DTO_ERR_REMOTE_RESPONDER, kCorrupt);
   const std::uint32_t size = std::min(slot.length - done_, kFragmentSize);
   if (response_room() < size) return Step::Blocked;
+  // The peer would keep making room. No send after an unfinished read has completed.
+  if (draining_ && responses_written_ - responses_before_drain_ >= kStreamSize) {
+    return Step::Blocked;
+  }
   respond(reach.memory + done_, size);
   done_ += size;
   if (done_ == slot.length) {

@@ -56,6 +56,7 @@ class Responder {
   std::uint32_t tail_ = 0;
   std::uint32_t payload_tail_ = 0;
   std::uint32_t responses_written_ = 0;
+  std::uint32_t responses_before_drain_ = 0;
   std::uint32_t done_ = 0;  // bytes of the read or pull at the tail
   std::uint32_t burst_ = 0;
   bool blocked_ = false;

@@ -8,17 +8,11 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "support/thread.hpp"
-
 namespace dapl::soft::shm {
 namespace {
 
-constexpr int kSpinsForCopier = 2000;
-constexpr std::chrono::microseconds kFirstPause{50};
-constexpr std::chrono::milliseconds kLongestPause{10};
 // A running copier stores one burst in far less.
 constexpr std::chrono::seconds kLongestStores{1};
-constexpr std::chrono::seconds kWarnAfter{10};
 
 using ProcText = std::array<char, 128>;
 
@@ -61,11 +55,6 @@ flock lock_of(Role role) {
   return lock;
 }
 
-void pause_for(support::Clock::duration time) {
-  timespec left = support::to_timespec(time);
-  syscall(SYS_ppoll, nullptr, 0, &left, nullptr, 0);
-}
-
 }  // namespace
 
 bool can_observe(pid_t process) {
@@ -85,30 +74,31 @@ bool is_seen_gone(const PeerProcess& process) {
          lock.l_type == F_UNLCK;
 }
 
-bool cancel_copy(Copier& copier, const PeerProcess& process, std::uint64_t bits,
-                 std::uint64_t value) {
-  const auto busy = [&] { return is_copying(copier, bits, value); };
+// The address is that of the last copy by the kernel, which alone can miss a move of the pages.
+bool Revocation::concerns(const Copier& copier) const {
+  const std::uint64_t target = copier.target.load(std::memory_order_acquire);
+  if (target == 0 || (key != 0 && static_cast<std::uint32_t>(target) != key)) return false;
+  const auto start =
+      reinterpret_cast<std::uintptr_t>(__atomic_load_n(&copier.remote.iov_base, __ATOMIC_ACQUIRE));
+  return start < pages.end && start + kLongestCopy > pages.begin;
+}
+
+void cancel_copy(Copier& copier, const Revocation& revocation) {
   // If the peer has moved on to another copy, it sees that one fall short and uses the rings.
   std::atomic_ref(copier.remote.iov_len).store(0);
   std::uint64_t target = copier.target.load();
-  if (bits != kAnyCopy && (target & bits) == value && target != 0) {
+  if (revocation.cuts_off && target != 0 && (revocation.key == 0 || target == revocation.key)) {
     copier.target.compare_exchange_strong(target, target | kCutOff);
   }
-  for (int spin = 0; spin < kSpinsForCopier && busy(); ++spin) support::cpu_relax();
+}
 
-  const auto start = support::Clock::now();
-  bool warned = false;
-  for (support::Clock::duration waited{}; busy(); waited = support::Clock::now() - start) {
-    if (is_seen_gone(process)) return true;
-    if (is_seen_stopped(process.id, copier.thread.load())) return !busy();
-    if (!process.copies_by_kernel && waited > kLongestStores) return false;
-    if (waited > kWarnAfter && !std::exchange(warned, true)) {
-      support::log_warning("waiting for process {} to end a copy: continue it, or end it",
-                           process.id);
-    }
-    pause_for(std::clamp<support::Clock::duration>(waited / 8, kFirstPause, kLongestPause));
-  }
-  return true;
+Copies look_at_copy(const Copier& copier, const Revocation& revocation, const PeerProcess& process,
+                    support::Clock::duration waited) {
+  if (!revocation.concerns(copier) || is_seen_gone(process)) return Copies::Over;
+  const bool stopped = is_seen_stopped(process.id, copier.thread.load()) ||
+                       (!process.copies_by_kernel && waited > kLongestStores);
+  if (!revocation.concerns(copier)) return Copies::Over;
+  return stopped ? Copies::Stopped : Copies::UnderWay;
 }
 
 }  // namespace dapl::soft::shm

@@ -1,16 +1,26 @@
-// Waiting out a copy that a peer is making to or from this process.
+// Ending a copy that a peer is making to or from this process.
 #pragma once
 
 #include <sys/types.h>
 
+#include "dapl/providers/soft/memory.hpp"
 #include "dapl/providers/soft/shm/layout.hpp"
 
 namespace dapl::soft::shm {
 
-// For a pause, which revokes nothing: an access to shared pages may finish, and succeeds.
-inline constexpr std::uint64_t kAnyCopy = 0;
-inline constexpr std::uint64_t kKeyBits = 0xffffffff;
-inline constexpr std::uint64_t kChannelBits = std::uint64_t{kMaxChannels - 1} << 32;
+// Which copies are to end. What would let another such copy start has been revoked or paused.
+struct Revocation {
+  static Revocation of_key(std::uint32_t key) { return {.key = key}; }
+  static Revocation of_connection() { return {}; }
+  // It revokes nothing: an access to shared pages may finish, and succeeds.
+  static Revocation pause(const PageRange& pages) { return {.pages = pages, .cuts_off = false}; }
+
+  bool concerns(const Copier& copier) const;
+
+  std::uint32_t key = 0;  // 0 for any
+  PageRange pages = kAllPages;
+  bool cuts_off = true;
+};
 
 struct PeerProcess {
   pid_t id;
@@ -29,15 +39,10 @@ bool lock_for_life(int session_file, Role role);
 // For a peer that has taken that lock. It needs neither /proc nor a descriptor.
 bool is_seen_gone(const PeerProcess& process);
 
-// Whether the target of the copy has `value` in `bits`.
-inline bool is_copying(const Copier& copier, std::uint64_t bits, std::uint64_t value) {
-  const std::uint64_t target = copier.target.load(std::memory_order_acquire);
-  return target != 0 && (target & bits) == value;
-}
-
-// For such a copy, after its key or gate was revoked. On return the kernel is not making that copy,
-// and will not. Returns false if plain stores to shared pages may still follow.
-bool cancel_copy(Copier& copier, const PeerProcess& process, std::uint64_t bits,
-                 std::uint64_t value);
+// For a copy that `revocation` concerns: if the kernel has not begun it, it will not.
+void cancel_copy(Copier& copier, const Revocation& revocation);
+// What has become of it, `waited` after it was first cancelled. It reads /proc, and does not wait.
+Copies look_at_copy(const Copier& copier, const Revocation& revocation, const PeerProcess& process,
+                    support::Clock::duration waited);
 
 }  // namespace dapl::soft::shm

@@ -5,23 +5,23 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include <bit>
 #include <cerrno>
 #include <system_error>
 
-#include "dapl/providers/soft/shm/channel.hpp"
-#include "dapl/providers/soft/shm/revocation.hpp"
+#include "dapl/providers/soft/shm/local_connection.hpp"
 #include "dapl/providers/soft/shm/share_of_limits.hpp"
 #include "dapl/providers/soft/signpost.hpp"
 #include "support/kernel.hpp"
 #include "support/random.hpp"
+#include "support/thread.hpp"
 
 namespace dapl::soft::shm {
 namespace {
 
-// Some milliseconds: waking a session costs a system call, where waking a channel does not.
-constexpr std::uint32_t kSessionPatience = 1U << 20;
-constexpr std::chrono::milliseconds kTrimInterval{250};
+// Most copies that are caught under way end within these.
+constexpr int kSpinsForCopier = 2000;
+constexpr std::chrono::microseconds kFirstLook{50};
+constexpr std::chrono::seconds kWarnAfter{10};
 constexpr std::chrono::seconds kRollCallInterval{1};
 constexpr unsigned kRequestsPerTurn = 32;
 constexpr std::string_view kPeerGone = "the peer's process ended without disconnecting";
@@ -37,26 +37,13 @@ Host::Host(const FabricContext& context, Memory& memory)
     : context(context),
       memory(memory),
       secret(context.settings.number("DAPL_SOFT_CMA") != 0 ? draw_secret() : 0),
-      trim_timer(context.loop,
-                 [this] {
-                   for (auto next = untrimmed.begin(); next != untrimmed.end();) {
-                     next = next->trim() ? untrimmed.erase(next) : std::next(next);
-                   }
-                   if (!untrimmed.empty()) trim_timer.start(kTrimInterval);
-                 }),
       roll_call(context.loop, [this] {
         for (auto next = sessions.begin(); next != sessions.end();) (next++)->look_for_peer();
       }) {}
 
-void Host::trim_later(Channel& channel) {
-  untrimmed.push_back(channel);
-  if (!trim_timer.running()) trim_timer.start(kTrimInterval);
-}
-
 Session::Session(Host& host, support::Descriptor socket, pid_t peer,
                  const support::SocketAddress& address, transport::ListenerObserver* listener)
-    : Source(kSessionPatience),
-      host_(host),
+    : host_(host),
       role_(listener != nullptr ? kServer : kClient),
       address_(address),
       listener_(listener),
@@ -78,7 +65,7 @@ Session::Session(Host& host, support::Descriptor socket, pid_t peer,
                         [this](std::uint32_t) { on_socket(); });
   if (role_ == kClient) {
     file_size_ = largest_file();
-    file_ = create_sealed_memory("dapl-session", std::max(file_size_, channel_offset(1)));
+    file_ = create_sealed_memory("dapl-session", std::max(file_size_, connection_offset(1)));
     map_file();
     std::memcpy(own().address.data(), host.context.address.get(), host.context.address.size());
     send_with_keys({file_.get()});
@@ -90,7 +77,7 @@ Session::~Session() { shutdown(socket_.get(), SHUT_RDWR); }
 
 void Session::map_file() {
   memory_ = Mapping(file_.get(), sizeof(SessionMemory), PROT_READ | PROT_WRITE);
-  own().armed.store(1);
+  roster_.open(*memory_.as<SessionMemory>(), role_);
   holds_lock_ = lock_for_life(file_.get(), role_);
   own().holds_lock.store(holds_lock_ ? 1 : 0);
   await_roll_call();
@@ -134,7 +121,7 @@ void Session::send_keys() {
 }
 
 bool Session::keys_on_their_way() const {
-  return !took_descriptors_ && socket_watch_ && peer().sent_keys.load() != 0;
+  return awaits_descriptors_.load() && peer().sent_keys.load() != 0;
 }
 
 void Session::take_descriptors(Received& received) {
@@ -145,10 +132,9 @@ void Session::take_descriptors(Received& received) {
     map_file();
     return take_keys(std::move(second), std::move(third));
   }
-  for (Channel* channel : channels_) {
-    if (channel != nullptr) channel->poll_again();
-  }
   take_keys(std::move(first), std::move(second));
+  awaits_descriptors_.store(false);
+  roster_.for_each([](LocalConnection& connection) { connection.wake(); });
 }
 
 // Whatever is missing here, the rings still serve.
@@ -161,9 +147,8 @@ void Session::take_keys(support::Descriptor keys, support::Descriptor pages) {
   }
   try {
     keys = follow_if_signpost(std::move(keys), peer_id_);
-    peer_memory_.open(keys.get(), *memory_.as<SessionMemory>(), role_, peer_id_);
-    peer_memory_.open_shared_pages(std::move(pages));
-    if (host_.secret != 0) peer_memory_.probe();
+    peer_files_.open(keys.get(), std::move(pages), *memory_.as<SessionMemory>(), role_, peer_id_);
+    if (host_.secret != 0) peer_files_.probe();
   } catch (const std::exception& error) {
     support::log_trace("no direct copies with process {}: {}", peer_id_, error.what());
   }
@@ -182,7 +167,7 @@ void Session::on_socket() {
     } else if (peer().stopped_taking.load() != 0) {
       give_back_untaken();
     }
-    host_.context.progress.wake(*this);
+    roster_.wake_rung();
   } catch (const std::exception& error) {
     end(error.what());
     support::log_trace("dropped the shared memory of process {}: {}", peer_id_, error.what());
@@ -193,44 +178,24 @@ void Session::end(std::string_view cause) {
   const std::shared_ptr<Session> alive = shared_from_this();
   socket_watch_.reset();
   exit_watch_.reset();
+  awaits_descriptors_.store(false);
   more_requests_.cancel();
   shutdown(socket_.get(), SHUT_RDWR);
   if (role_ == kClient) give_back_untaken();
-  for (Channel* channel : channels_) {
-    if (channel != nullptr) channel->on_session_ended(cause);
-  }
+  roster_.for_each([cause](LocalConnection& connection) { connection.on_session_ended(cause); });
   self_.reset();
 }
 
-bool Session::leads_to(const support::SocketAddress& address) const {
+bool Session::leads_to(const support::SocketAddress& address) {
   return role_ == kClient && address.port() == address_.port() && address.same_host(address_) &&
-         socket_watch_ && channel_offset(requests_ + 1) <= file_size_ && !gave_back_untaken_ &&
-         peer().stopped_taking.load() == 0 && !peer_memory_.known_dead();
+         socket_watch_ && connection_offset(requests_ + 1) <= file_size_ && !gave_back_untaken_ &&
+         peer().stopped_taking.load() == 0 && !peer_files_.known_dead();
 }
 
 void Session::stop_listening(std::uint16_t port) {
   if (listener_ == nullptr || port != address_.port()) return;
   if (!memory_) return end({});
   stop_taking();
-}
-
-bool Session::revoke(std::uint64_t bits, std::uint64_t value) {
-  if (!sent_keys_ || !is_copying(peer().copier, bits, value)) return true;
-  const bool by_kernel = host_.secret != 0 && peer().proof.load() == host_.secret;
-  if (!by_kernel && !host_.memory.shared_pages) return true;
-  if (cancel_copy(peer().copier, {peer_id_, file_.get(), opposite(role_), by_kernel}, bits,
-                  value)) {
-    return true;
-  }
-  // A region that is freed after the last channel has gone must still find this copier.
-  if (host_.memory.shared_pages) keep_until_ended();
-  return false;
-}
-
-bool Session::peer_is_copying(const PageRange& in_file) const {
-  if (!sent_keys_ || !is_copying(peer().copier, kAnyCopy, 0)) return false;
-  const std::uint64_t start = peer().copier.in_file.load(std::memory_order_acquire);
-  return start < in_file.end && start + kBurstSize > in_file.begin;
 }
 
 support::SocketAddress Session::peer_address() const {
@@ -240,7 +205,7 @@ support::SocketAddress Session::peer_address() const {
   return support::SocketAddress(reinterpret_cast<const sockaddr&>(copy));
 }
 
-// Channels
+// Requests
 
 void Session::announce_request() {
   own().requests.store(++requests_, std::memory_order_release);
@@ -258,18 +223,18 @@ void Session::take_requests() {
 void Session::take_request() {
   transport::IncomingRequest request{};
   std::array<std::byte, kPrivateDataLimit> data;
-  std::unique_ptr<Channel> channel;
+  std::unique_ptr<LocalConnection> connection;
   try {
-    channel = std::make_unique<Channel>(shared_from_this(), requests_);
+    connection = std::make_unique<LocalConnection>(shared_from_this(), requests_);
   } catch (const std::exception& error) {
     // A shortage does not cost the connections that the session has already.
     stop_taking();
     return support::log_trace("process {} must call over TCP: {}", peer_id_, error.what());
   }
   own().requests.store(++requests_);
-  request.data = channel->read_request(data);
-  if (channel->abandoned() || peer().took_back.load() != 0) return;
-  request.connection = std::move(channel);
+  request.data = connection->read_request(data);
+  if (connection->abandoned() || peer().took_back.load() != 0) return;
+  request.connection = std::move(connection);
   listener_->on_request(request);
 }
 
@@ -284,40 +249,79 @@ void Session::give_back_untaken() {
   // Either the server sees this, or we see that it has taken a request.
   own().took_back.store(1);
   const std::uint64_t taken = peer().requests.load();
-  for (Channel* channel : channels_) {
-    if (channel != nullptr) channel->on_taking_stopped(taken);
-  }
+  roster_.for_each([taken](LocalConnection& connection) { connection.on_taking_stopped(taken); });
 }
 
-std::uint16_t Session::enrol(Channel& channel) {
-  require_spare_address_space();
-  if (free_numbers_.empty()) {
-    if (channels_.size() == kMaxChannels) {
-      throw std::system_error(ENOMEM, std::generic_category(), "too many connections to one peer");
+// The peer's copies
+
+// Empty if it cannot copy, whatever it claims.
+std::optional<PeerProcess> Session::copying_process() const {
+  if (!sent_keys_) return std::nullopt;
+  const bool by_kernel = host_.secret != 0 && peer().proof.load() == host_.secret;
+  if (!by_kernel && !host_.memory.shared_pages) return std::nullopt;
+  return PeerProcess{peer_id_, file_.get(), opposite(role_), by_kernel};
+}
+
+bool Session::cancel_copies(const Revocation& revocation) {
+  if (!copying_process()) return true;
+  roster_.forget_idle_copiers();
+  bool none = true;
+  for (std::size_t number = 0; const SharedCopier copier = roster_.find_copier(number);) {
+    if (!revocation.concerns(*copier)) continue;
+    cancel_copy(*copier, revocation);
+    none = false;
+  }
+  return none;
+}
+
+Copies Session::look_at_copies(const Revocation& revocation, support::Clock::duration waited) {
+  const std::optional<PeerProcess> process = copying_process();
+  Copies copies = Copies::Over;
+  if (!process) return copies;
+  for (std::size_t number = 0; const SharedCopier copier = roster_.find_copier(number);) {
+    if (!revocation.concerns(*copier)) continue;
+    const support::Unlocked unlocked(host_.memory.lock);
+    for (int spin = 0; spin < kSpinsForCopier && waited < kFirstLook; ++spin) {
+      if (revocation.concerns(*copier)) support::cpu_relax();
     }
-    free_numbers_.reserve(std::bit_ceil(channels_.size() + 1));  // so that withdraw() cannot throw
-    channels_.push_back(nullptr);
-    free_numbers_.push_back(static_cast<std::uint16_t>(channels_.size() - 1));
+    copies = std::max(copies, look_at_copy(*copier, revocation, *process, waited));
+    if (copies == Copies::UnderWay) break;
   }
-  const std::uint16_t number = free_numbers_.back();
-  free_numbers_.pop_back();
-  channels_[number] = &channel;
-  return number;
+  if (copies == Copies::UnderWay) warn_if_long(waited);
+  return copies;
 }
 
-void Session::withdraw(std::uint16_t number) {
-  channels_[number] = nullptr;
-  free_numbers_.push_back(number);
+Copies Session::end_copy(Copier& copier, support::Clock::duration waited) {
+  const Revocation revocation = Revocation::of_connection();
+  const std::optional<PeerProcess> process = copying_process();
+  if (!process || !revocation.concerns(copier)) return Copies::Over;
+  cancel_copy(copier, revocation);
+  if (waited < kFirstLook) return Copies::UnderWay;
+  warn_if_long(waited);
+  return look_at_copy(copier, revocation, *process, waited);
 }
 
-// Sleep and wake
+void Session::warn_if_long(support::Clock::duration waited) {
+  if (waited < kWarnAfter || std::exchange(warned_, true)) return;
+  support::log_warning("waiting for process {} to end a copy: continue it, or end it", peer_id_);
+}
 
-void Session::notify(std::uint16_t peer_channel) {
+bool Session::peer_is_copying(const PageRange& in_file) const {
+  if (!sent_keys_) return false;
+  for (std::size_t number = 0; const SharedCopier copier = roster_.find_copier(number);) {
+    const std::uint64_t start = copier->in_file.load(std::memory_order_acquire);
+    if (start < in_file.end && start + kLongestCopy > in_file.begin) return true;
+  }
+  return false;
+}
+
+// Waking the peer
+
+void Session::notify(std::uint16_t number, BellBit bell) const {
   SessionSide& other = peer();
-  const std::uint32_t word = peer_channel / 64U;
-  other.ready[word].fetch_or(std::uint64_t{1} << peer_channel % 64);
-  other.ready_groups.fetch_or(std::uint64_t{1} << word / kWordsPerGroup);
-  if (other.armed.load() != 0 && other.armed.exchange(0) != 0) ring();
+  if (bell.exists() && !ring_bell(other.bells[bell.bell], bell.bit)) return;
+  other.rung.set(bell.exists() ? bell.bell : kBells + std::size_t{number});
+  ring();
 }
 
 // If the socket is full, the peer has yet to wake for what is in it. After any other failure it
@@ -329,33 +333,5 @@ void Session::ring() const {
     shutdown(socket_.get(), SHUT_RDWR);
   }
 }
-
-bool Session::poll() {
-  return own().ready_groups.load(std::memory_order_relaxed) != 0 && wake_ready_channels();
-}
-
-[[gnu::noinline]] bool Session::wake_ready_channels() {
-  SessionSide& side = own();
-  for (std::uint64_t groups = side.ready_groups.exchange(0); groups != 0; groups &= groups - 1) {
-    const std::size_t first = kWordsPerGroup * static_cast<std::size_t>(std::countr_zero(groups));
-    for (std::size_t word = first; word < first + kWordsPerGroup; ++word) {
-      if (64 * word >= channels_.size() || side.ready[word].load() == 0) continue;
-      for (std::uint64_t bits = side.ready[word].exchange(0); bits != 0; bits &= bits - 1) {
-        const std::size_t number = 64 * word + static_cast<std::size_t>(std::countr_zero(bits));
-        if (number < channels_.size() && channels_[number] != nullptr) {
-          host_.context.progress.wake(*channels_[number]);
-        }
-      }
-    }
-  }
-  return true;
-}
-
-void Session::arm() {
-  own().armed.store(1, std::memory_order_relaxed);
-  std::atomic_thread_fence(std::memory_order_seq_cst);
-}
-
-void Session::disarm() { own().armed.store(0, std::memory_order_relaxed); }
 
 }  // namespace dapl::soft::shm

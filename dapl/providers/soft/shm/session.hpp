@@ -9,36 +9,30 @@
 
 #include "dapl/providers/soft/memory.hpp"
 #include "dapl/providers/soft/shm/local_socket.hpp"
-#include "dapl/providers/soft/shm/peer_memory.hpp"
+#include "dapl/providers/soft/shm/peer_files.hpp"
+#include "dapl/providers/soft/shm/revocation.hpp"
+#include "dapl/providers/soft/shm/roster.hpp"
 
 namespace dapl::soft::shm {
 
-class Channel;
 class Session;
 struct SessionTag;
-struct UntrimmedTag;
 
 // What the sessions of one device have in common.
 struct Host {
   Host(const FabricContext& context, Memory& memory);
-
-  // Has the pages of the channel's streams given back once it idles.
-  void trim_later(Channel& channel);
 
   FabricContext context;
   Memory& memory;
   // Only a peer that may copy to and from this process can tell it. 0 with DAPL_SOFT_CMA=0.
   std::uint64_t secret;
   TaggedList<Session, SessionTag> sessions;
-  TaggedList<Channel, UntrimmedTag> untrimmed;
-  support::Timer trim_timer;
   support::Timer roll_call;  // runs while some session has no pidfd
 };
 
-// Its channels own it. So does a server's session itself, until the client goes.
-class Session final : public Source,
-                      public TaggedHook<SessionTag>,
-                      public std::enable_shared_from_this<Session> {
+// Its connections own it. So does a server's session itself, until the client goes. It needs the
+// IA's lock, unless a call says otherwise.
+class Session final : public TaggedHook<SessionTag>, public std::enable_shared_from_this<Session> {
  public:
   // `address` is the service point's. A session with a `listener` is the server's.
   Session(Host& host, support::Descriptor socket, pid_t peer, const support::SocketAddress& address,
@@ -46,47 +40,47 @@ class Session final : public Source,
   ~Session();
 
   void keep_until_ended() { self_ = shared_from_this(); }
-  // Every channel hears of it. May destroy the session.
+  // Every connection hears of it. May destroy the session.
   void end(std::string_view cause);
 
   // Ends it if it has no pidfd and the peer has died. May destroy the session.
   void look_for_peer();
 
   // Whether this is a client's session through which requests still reach `address`.
-  bool leads_to(const support::SocketAddress& address) const;
+  bool leads_to(const support::SocketAddress& address);
   // The server takes no more requests, if it listened at `port`. May destroy the session.
   void stop_listening(std::uint16_t port);
 
-  // See cancel_copy().
-  bool revoke(std::uint64_t bits, std::uint64_t value);
+  // Cancels those of the peer's copies, and returns whether there were none.
+  bool cancel_copies(const Revocation& revocation);
+  // What has become of them. It releases the IA's lock while it looks, so keep a share of it.
+  Copies look_at_copies(const Revocation& revocation, support::Clock::duration waited);
+  // Both, for one connection that has closed. It keeps the lock.
+  Copies end_copy(Copier& copier, support::Clock::duration waited);
   bool peer_is_copying(const PageRange& in_file) const;
 
-  // For its channels
+  // For its connections
 
   Host& host() const { return host_; }
   Role role() const { return role_; }
   const support::SocketAddress& address() const { return address_; }
   support::SocketAddress peer_address() const;
-  PeerMemory& peer_memory() { return peer_memory_; }
+  PeerFiles& peer_files() { return peer_files_; }
+  Roster& roster() { return roster_; }
   int file() const { return file_.get(); }
 
-  // The place in the file of the client's next channel, and the call that shows it to the server.
+  // The place in the file of the client's next connection, and the call that shows it to the
+  // server.
   std::uint64_t next_serial() const { return requests_; }
   void announce_request();
-  // Returns the channel's number.
-  std::uint16_t enrol(Channel& channel);
-  void withdraw(std::uint16_t number);
-  void notify(std::uint16_t peer_channel);
+  // Wakes the connection that the peer has given this number and bell. It needs no lock.
+  void notify(std::uint16_t number, BellBit bell) const;
 
   // The server's, once its program accepts this peer. Until they arrive, the rings carry
   // everything.
   void send_keys();
-  // If so, the channels are woken when they have arrived.
+  // If so, the connections are woken when they have arrived. It needs no lock.
   bool keys_on_their_way() const;
-
-  bool poll() override;
-  void arm() override;
-  void disarm() override;
 
  private:
   SessionSide& own() const { return memory_.as<SessionMemory>()->sides[role_]; }
@@ -102,21 +96,23 @@ class Session final : public Source,
   void take_request();
   void stop_taking();
   void give_back_untaken();
-  bool wake_ready_channels();
+  std::optional<PeerProcess> copying_process() const;
+  void warn_if_long(support::Clock::duration waited);
   void ring() const;
 
+  PeerFiles peer_files_;
   Host& host_;
   Role role_;
   Mapping memory_;
-  std::vector<Channel*> channels_;  // by number; null where free
-  std::vector<std::uint16_t> free_numbers_;
-  PeerMemory peer_memory_;
+  Roster roster_;
   support::SocketAddress address_;
   transport::ListenerObserver* listener_;
   std::uint64_t requests_ = 0;  // announced, or taken
   bool holds_lock_ = false;
   bool sent_keys_ = false;
   bool took_descriptors_ = false;
+  std::atomic<bool> awaits_descriptors_{true};  // until it took them, or ended
+  bool warned_ = false;
   bool gave_back_untaken_ = false;
   pid_t peer_id_;
   support::Descriptor socket_;

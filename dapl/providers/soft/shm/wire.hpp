@@ -8,9 +8,6 @@
 
 namespace dapl::soft::shm {
 
-// The most that is copied before others get the lock.
-inline constexpr std::uint32_t kBurstSize = 4 * 1024 * 1024;
-
 inline constexpr std::string_view kCorrupt = "the peer left the shared memory in an invalid state";
 inline constexpr std::string_view kUnmapped =
     "registered memory is not mapped, here or at the peer";
@@ -21,15 +18,15 @@ class WireOwner {
   virtual void ring_peer() = 0;
   // Work is left that no message from the peer will announce.
   virtual void poll_again() = 0;
-  // Pages of this side's streams are in use.
-  virtual void on_streams_used() = 0;
+  // Pages of this side's streams, or mappings of the peer's pages, are in use.
+  virtual void on_memory_used() = 0;
 
  protected:
   ~WireOwner() = default;
 };
 
 struct Wire {
-  Wire(ChannelMemory& memory, Role role, PeerMemory& peer_memory, WireOwner& owner,
+  Wire(ConnectionMemory& memory, Role role, PeerFiles& peer_files, WireOwner& owner,
        std::uint64_t name = 0)
       : own(memory.sides[role]),
         peer(memory.sides[opposite(role)]),
@@ -37,9 +34,8 @@ struct Wire {
         peer_slots(memory.slots[opposite(role)].data()),
         own_streams(memory.streams[role]),
         peer_streams(memory.streams[opposite(role)]),
-        peer_memory(peer_memory),
+        peer_memory(peer_files, own.copier, peer.state),
         owner(owner),
-        gate{&peer.state, 0},
         outward(2 * name + role),
         inward(2 * name + opposite(role)) {}
 
@@ -70,9 +66,8 @@ struct Wire {
   std::uint32_t peer_credits = 0;
   Streams& own_streams;
   const Streams& peer_streams;
-  PeerMemory& peer_memory;
+  PeerMemory peer_memory;
   WireOwner& owner;
-  Gate gate;
   std::uint32_t peer_domain = 0;
   [[no_unique_address]] support::Edge outward;
   [[no_unique_address]] support::Edge inward;

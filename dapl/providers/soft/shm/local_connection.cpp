@@ -1,8 +1,8 @@
-#include "dapl/providers/soft/shm/channel.hpp"
+#include "dapl/providers/soft/shm/local_connection.hpp"
 
 #include <sys/mman.h>
 
-#include "dapl/providers/soft/shm/revocation.hpp"
+#include "dapl/providers/soft/shm/share_of_limits.hpp"
 
 namespace dapl::soft::shm {
 namespace {
@@ -10,7 +10,8 @@ namespace {
 using transport::Ending;
 
 // Some hundreds of microseconds, which spans the copying of a long message.
-constexpr std::uint32_t kChannelPatience = 1U << 16;
+constexpr std::uint32_t kShortPatience = 1U << 16;
+constexpr std::chrono::milliseconds kTrimInterval{250};
 
 // A client takes no port. It shows one of the dynamic range, the same at both ends.
 constexpr std::uint64_t kFirstDynamicPort = 49152;
@@ -23,66 +24,110 @@ DAT_DTO_COMPLETION_STATUS status_in(std::uint32_t state) {
              : DAT_DTO_ERR_REMOTE_RESPONDER;
 }
 
+std::shared_ptr<Mapping> map_connection(const Session& session, std::uint64_t serial) {
+  auto memory = std::make_shared<Mapping>(session.file(), sizeof(ConnectionMemory),
+                                          PROT_READ | PROT_WRITE, connection_offset(serial));
+  require_spare_address_space();
+  return memory;
+}
+
 }  // namespace
 
-Channel::Channel(std::shared_ptr<Session> session, std::uint64_t serial)
-    : Source(kChannelPatience),
+LocalConnection::LocalConnection(std::shared_ptr<Session> session, std::uint64_t serial)
+    : Source(kShortPatience),
       session_(std::move(session)),
-      memory_(session_->file(), sizeof(ChannelMemory), PROT_READ | PROT_WRITE,
-              channel_offset(serial)),
-      wire_(*memory_.as<ChannelMemory>(), session_->role(), session_->peer_memory(), *this,
+      memory_(map_connection(*session_, serial)),
+      wire_(*memory_->as<ConnectionMemory>(), session_->role(), session_->peer_files(), *this,
             support::kThreadSanitizer ? serial << 16 | session_->address().port() : 0),
       requester_(wire_),
       responder_(wire_),
       serial_(serial),
-      number_(session_->enrol(*this)) {}
+      number_(session_->roster().enrol(*this, {memory_, &wire_.peer.copier})) {}
 
-Channel::~Channel() {
+LocalConnection::~LocalConnection() {
   observer_ = nullptr;
-  on_stop();
+  if (wire_.pair != nullptr) {
+    close();
+    peer_may_store_ = session_->end_copy(wire_.peer.copier, {}) != Copies::Over;
+    wire_.pair->detach();
+  }
+  leave_group();
+  session_->roster().withdraw(number_, peer_may_store_);
+  // A region that is freed after the last connection has gone must still find that copier.
+  if (peer_may_store_) session_->keep_until_ended();
+  if (session_->role() == kClient && state_ == 0) return;  // the next request takes its place
   publish_end(0);
-  session_->withdraw(number_);
-  if (memory_.as<ChannelMemory>()->departures.fetch_add(1) != 0) {
-    discard_pages(session_->file(), channel_offset(serial_), sizeof(ChannelMemory));
+  if (memory_->as<ConnectionMemory>()->departures.fetch_add(1) != 0) {
+    discard_pages(session_->file(), connection_offset(serial_), sizeof(ConnectionMemory));
   }
 }
 
-DAT_PORT_QUAL Channel::port_of(Role role) const {
+DAT_PORT_QUAL LocalConnection::port_of(Role role) const {
   return role == kServer ? session_->address().port() : kFirstDynamicPort + serial_ % kDynamicPorts;
 }
 
-support::SocketAddress Channel::remote_address() const {
+support::SocketAddress LocalConnection::remote_address() const {
   return session_->peer_address().with_port(static_cast<std::uint16_t>(remote_port()));
 }
 
 // The handshake
 
-void Channel::write_greeting(transport::PrivateData data) {
+void LocalConnection::write_greeting(transport::PrivateData data) {
   Greeting& greeting = wire_.own.greeting;
-  greeting.channel = number_;
+  greeting.number = number_;
+  greeting.bell = bell_;
   greeting.size = static_cast<std::uint32_t>(std::min(data.size(), greeting.data.size()));
   copy_bytes(greeting.data.data(), data.data(), greeting.size);
 }
 
-transport::PrivateData Channel::read_request(std::array<std::byte, kPrivateDataLimit>& room) {
+transport::PrivateData LocalConnection::read_request(
+    std::array<std::byte, kPrivateDataLimit>& room) {
   if ((wire_.peer.state.load(std::memory_order_acquire) & kOpen) == 0) {
     throw std::system_error(EPROTO, std::generic_category(), "a request has no greeting");
   }
   return read_greeting(room);
 }
 
-transport::PrivateData Channel::read_greeting(std::array<std::byte, kPrivateDataLimit>& room) {
+transport::PrivateData LocalConnection::read_greeting(
+    std::array<std::byte, kPrivateDataLimit>& room) {
   wire_.inward.acquire();
   const Greeting& greeting = wire_.peer.greeting;
-  wire_.gate.channel = greeting.channel;
+  learn_how_to_wake_peer();
+  wire_.peer_memory.set_number(peer_number_);
   wire_.peer_domain = greeting.domain;
   room = greeting.data;
   const std::uint32_t size = __atomic_load_n(&greeting.size, __ATOMIC_RELAXED);
   return {room.data(), std::min<std::size_t>(size, room.size())};
 }
 
-void Channel::open(QueuePair& pair, transport::PrivateData data,
-                   transport::ConnectionObserver& observer) {
+void LocalConnection::learn_how_to_wake_peer() {
+  peer_number_ = wire_.peer.greeting.number;
+  peer_bell_ = wire_.peer.greeting.bell;
+}
+
+// If it throws, nothing has changed.
+void LocalConnection::join_group(QueuePair& pair) {
+  try {
+    trim_timer_.emplace(pair.strand(), [this] { trim(); });
+    waker_.emplace(pair.group(), *this);
+    bell_ = session_->roster().take_bell(pair.group(), *this);
+  } catch (const std::exception&) {
+    leave_group();
+    throw;
+  }
+  if (!bell_.exists()) set_patience(kLongPatience);
+  strand_ = &pair.strand();
+}
+
+void LocalConnection::leave_group() {
+  session_->roster().leave_bell(std::exchange(bell_, kNoBell));
+  waker_.reset();
+  trim_timer_.reset();
+}
+
+void LocalConnection::open(QueuePair& pair, transport::PrivateData data,
+                           transport::ConnectionObserver& observer) {
+  join_group(pair);
   observer_ = &observer;
   wire_.pair = &pair;
   pair.attach(*this);
@@ -94,15 +139,16 @@ void Channel::open(QueuePair& pair, transport::PrivateData data,
   wire_.own.state.store(state_ |= kOpen, std::memory_order_release);
 }
 
-void Channel::request(QueuePair& pair, transport::PrivateData data,
-                      transport::ConnectionObserver& observer) {
+void LocalConnection::request(QueuePair& pair, transport::PrivateData data,
+                              DialObserver& observer) {
   open(pair, data, observer);
+  dial_observer_ = &observer;
   phase_ = Phase::Requesting;
   session_->announce_request();
 }
 
-void Channel::accept(transport::QueuePair& pair, transport::PrivateData reply,
-                     transport::ConnectionObserver& observer) {
+void LocalConnection::accept(transport::QueuePair& pair, transport::PrivateData reply,
+                             transport::ConnectionObserver& observer) {
   if (session_ended_ || abandoned()) {
     phase_ = Phase::Closed;
     return observer.on_ended(Ending::Refused, "the peer gave up before the accept", {});
@@ -116,16 +162,20 @@ void Channel::accept(transport::QueuePair& pair, transport::PrivateData reply,
   if (abandoned()) poll_again();
 }
 
-void Channel::reject(transport::PrivateData reply) {
+void LocalConnection::reject(transport::PrivateData reply) {
   write_greeting(reply);
   publish_end(kRejected);
 }
 
-void Channel::on_taking_stopped(std::uint64_t taken) {
-  if (phase_ == Phase::Requesting && serial_ >= taken) report(Ending::Refused, kNotTaken);
+void LocalConnection::on_taking_stopped(std::uint64_t taken) {
+  if (serial_ < taken || strand_ == nullptr) return;
+  const support::Joined joined(strand_->lock());
+  if (phase_ != Phase::Requesting) return;
+  phase_ = Phase::Closed;
+  if (std::exchange(observer_, nullptr) != nullptr) dial_observer_->on_not_taken();
 }
 
-bool Channel::take_answer() {
+bool LocalConnection::take_answer() {
   const std::uint32_t state = wire_.peer.state.load(std::memory_order_acquire);
   if ((state & (kOpen | kEnded)) == 0 || session_->keys_on_their_way()) return false;
   std::array<std::byte, kPrivateDataLimit> room;
@@ -144,7 +194,7 @@ bool Channel::take_answer() {
 
 // Traffic
 
-bool Channel::poll() {
+bool LocalConnection::poll() {
   if (phase_ != Phase::Open) [[unlikely]] {
     return phase_ == Phase::Requesting && take_answer();
   }
@@ -158,34 +208,35 @@ bool Channel::poll() {
   return worked;
 }
 
-void Channel::arm() {
+void LocalConnection::arm() {
   wire_.own.armed.store(1, std::memory_order_relaxed);
   std::atomic_thread_fence(std::memory_order_seq_cst);
 }
 
-void Channel::on_receive_posted() {
+void LocalConnection::on_receive_posted() {
   if (phase_ == Phase::Open && responder_.poll() && responder_.can_go_on()) poll_again();
 }
 
-void Channel::on_streams_used() {
-  streams_used_ = true;
-  if (!TaggedHook<UntrimmedTag>::is_linked()) [[unlikely]] {
-    session_->host().trim_later(*this);
+void LocalConnection::on_memory_used() {
+  memory_used_ = true;
+  if (!trim_timer_->running()) [[unlikely]] {
+    trim_timer_->start(kTrimInterval);
   }
 }
 
-bool Channel::trim() {
-  if (phase_ != Phase::Open) return true;
-  if (std::exchange(streams_used_, false) || !requester_.drained() || !responder_.drained()) {
-    return false;
+// Gives back the pages of the streams if they were idle since the last call.
+void LocalConnection::trim() {
+  wire_.peer_memory.forget_pages();
+  if (phase_ != Phase::Open) return;
+  if (std::exchange(memory_used_, false) || !requester_.drained() || !responder_.drained()) {
+    return trim_timer_->start(kTrimInterval);
   }
   madvise(&wire_.own_streams, sizeof wire_.own_streams, MADV_REMOVE);
-  return true;
 }
 
 // The end
 
-void Channel::finish(std::uint32_t peer_state, std::string_view cause) {
+void LocalConnection::finish(std::uint32_t peer_state, std::string_view cause) {
   if (phase_ != Phase::Open) return;
   wire_.inward.acquire();
   const bool failed = (peer_state & kFailed) != 0;
@@ -194,20 +245,22 @@ void Channel::finish(std::uint32_t peer_state, std::string_view cause) {
   report(failed ? Ending::Broken : Ending::Disconnected, failed ? cause : "the peer disconnected");
 }
 
-void Channel::on_session_ended(std::string_view cause) {
+void LocalConnection::on_session_ended(std::string_view cause) {
   session_ended_ = true;
+  if (strand_ == nullptr) return;
+  const support::Joined joined(strand_->lock());
   if (phase_ == Phase::Requesting && !take_answer()) return report(Ending::Refused, cause);
   if (phase_ != Phase::Open) return;
   poll();
   finish(kFailed, cause);
 }
 
-void Channel::report(Ending ending, std::string_view cause, transport::PrivateData reply) {
+void LocalConnection::report(Ending ending, std::string_view cause, transport::PrivateData reply) {
   phase_ = Phase::Closed;
   if (observer_ != nullptr) std::exchange(observer_, nullptr)->on_ended(ending, cause, reply);
 }
 
-void Channel::on_failure(std::string_view cause) {
+void LocalConnection::on_failure(std::string_view cause) {
   responder_.publish();
   publish_end(kFailed | static_cast<std::uint32_t>(responder_.refusal()) << kStatusShift);
   report(Ending::Broken, cause);
@@ -215,7 +268,7 @@ void Channel::on_failure(std::string_view cause) {
 
 // A send that the peer saw complete was in its slot before it saw kClosed, so the drain finds it.
 // Returns whether the connection was open.
-bool Channel::close_to_requests() {
+bool LocalConnection::close_to_requests() {
   if ((state_ & kClosed) != 0) return false;
   wire_.own.state.store(state_ |= kClosed, std::memory_order_release);
   std::atomic_thread_fence(std::memory_order_seq_cst);
@@ -224,33 +277,39 @@ bool Channel::close_to_requests() {
   return true;
 }
 
-void Channel::close() {
+void LocalConnection::close() {
   if (close_to_requests()) requester_.settle(DAT_DTO_SUCCESS);
 }
 
-void Channel::publish_end(std::uint32_t bits) {
+void LocalConnection::publish_end(std::uint32_t bits) {
   if ((state_ & kEnded) != 0) return;
   wire_.outward.release();
   wire_.own.state.store(state_ |= kClosed | kEnded | bits, std::memory_order_release);
   // A server that has not accepted yet needs no notification: accept() looks.
   std::atomic_thread_fence(std::memory_order_seq_cst);
   if ((wire_.peer.state.load(std::memory_order_acquire) & kOpen) == 0) return;
-  wire_.gate.channel = wire_.peer.greeting.channel;
+  learn_how_to_wake_peer();
   wire_.notify();
 }
 
-void Channel::disconnect(bool failed) {
+void LocalConnection::disconnect(bool failed) {
   observer_ = nullptr;
   close();
   publish_end(failed ? kFailed : 0);
 }
 
-void Channel::on_stop() {
-  if (wire_.pair == nullptr) return;
-  close();
-  session_->revoke(kChannelBits, std::uint64_t{number_} << 32);
+void LocalConnection::on_stop() { close(); }
+
+// The gate is closed, so only a copy that the peer had announced by then can still be under way.
+bool LocalConnection::has_stopped() {
+  if (wire_.pair == nullptr) return true;
+  const support::Clock::time_point now = support::Clock::now();
+  if (!stopping_since_) stopping_since_ = now;
+  const Copies copies = session_->end_copy(wire_.peer.copier, now - *stopping_since_);
+  if (copies == Copies::UnderWay) return false;
+  peer_may_store_ = copies == Copies::Stopped && session_->host().memory.shared_pages;
   std::exchange(wire_.pair, nullptr)->detach();
-  phase_ = Phase::Closed;
+  return true;
 }
 
 }  // namespace dapl::soft::shm

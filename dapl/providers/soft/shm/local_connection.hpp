@@ -3,6 +3,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
 #include "dapl/providers/soft/shm/requester.hpp"
 #include "dapl/providers/soft/shm/responder.hpp"
@@ -10,18 +11,17 @@
 
 namespace dapl::soft::shm {
 
-class Channel final : public transport::Connection,
-                      public Link,
-                      public Source,
-                      public WireOwner,
-                      public TaggedHook<UntrimmedTag> {
+// Once it has a pair, it needs the lock of that pair's group. The session's calls join that.
+class alignas(kApart) LocalConnection final : public transport::Connection,
+                                              public Link,
+                                              public Source,
+                                              public WireOwner {
  public:
-  Channel(std::shared_ptr<Session> session, std::uint64_t serial);
-  ~Channel() override;
+  LocalConnection(std::shared_ptr<Session> session, std::uint64_t serial);
+  ~LocalConnection() override;
 
   // The client's first step.
-  void request(QueuePair& pair, transport::PrivateData data,
-               transport::ConnectionObserver& observer);
+  void request(QueuePair& pair, transport::PrivateData data, DialObserver& observer);
   // The server's: learns who the peer is, and copies its private data to `room`.
   transport::PrivateData read_request(std::array<std::byte, kPrivateDataLimit>& room);
   bool abandoned() const { return wire_.peer_closed(); }
@@ -29,8 +29,10 @@ class Channel final : public transport::Connection,
   // The server has taken the session's first `taken` requests, and will take no more.
   void on_taking_stopped(std::uint64_t taken);
   void on_session_ended(std::string_view cause);
-  // Gives back the pages of the streams if they were idle since the last call.
-  bool trim();
+  // Has it polled soon. It takes no group's lock.
+  void wake() {
+    if (waker_) waker_->wake();
+  }
 
   support::SocketAddress remote_address() const override;
   DAT_PORT_QUAL local_port() const override { return port_of(session_->role()); }
@@ -45,29 +47,34 @@ class Channel final : public transport::Connection,
     return phase_ == Phase::Open && requester_.complete_at_once(request);
   }
   void on_request_posted() override {
-    if (phase_ == Phase::Open) requester_.transmit();
+    if (phase_ == Phase::Open) requester_.on_posted();
   }
   void on_receive_posted() override;
   void before_request_fails() override { close_to_requests(); }
   void on_failure(std::string_view cause) override;
   void on_stop() override;
+  bool has_stopped() override;
 
   bool poll() override;
   void arm() override;
   void disarm() override { wire_.own.armed.store(0, std::memory_order_relaxed); }
 
-  void ring_peer() override { session_->notify(wire_.gate.channel); }
-  void poll_again() override { session_->host().context.progress.wake(*this); }
-  void on_streams_used() override;
+  void ring_peer() override { session_->notify(peer_number_, peer_bell_); }
+  void poll_again() override { wire_.pair->progress().wake(*this); }
+  void on_memory_used() override;
 
  private:
   enum class Phase : std::uint8_t { Undecided, Requesting, Open, Closed };
 
   DAT_PORT_QUAL port_of(Role role) const;
+  void join_group(QueuePair& pair);
+  void leave_group();
   void open(QueuePair& pair, transport::PrivateData data, transport::ConnectionObserver& observer);
   void write_greeting(transport::PrivateData data);
   transport::PrivateData read_greeting(std::array<std::byte, kPrivateDataLimit>& room);
+  void learn_how_to_wake_peer();
   bool take_answer();
+  void trim();
   void finish(std::uint32_t peer_state, std::string_view cause);
   bool close_to_requests();
   void close();
@@ -75,17 +82,26 @@ class Channel final : public transport::Connection,
   void report(transport::Ending ending, std::string_view cause, transport::PrivateData reply = {});
 
   std::shared_ptr<Session> session_;
-  Mapping memory_;
+  std::shared_ptr<Mapping> memory_;
   Phase phase_ = Phase::Undecided;
   Wire wire_;
   Requester requester_;
   Responder responder_;
   transport::ConnectionObserver* observer_ = nullptr;
+  DialObserver* dial_observer_ = nullptr;  // the client's `observer_`
+  const support::Strand* strand_ = nullptr;
+  std::optional<Waker> waker_;
+  std::optional<support::Timer> trim_timer_;
+  std::optional<support::Clock::time_point> stopping_since_;
   std::uint64_t serial_;
   std::uint16_t number_;
+  BellBit bell_ = kNoBell;
+  std::uint16_t peer_number_ = 0;
+  BellBit peer_bell_ = kNoBell;
   std::uint32_t state_ = 0;  // as published
-  bool streams_used_ = false;
+  bool memory_used_ = false;
   bool session_ended_ = false;
+  bool peer_may_store_ = false;  // to shared pages, when it continues
 };
 
 }  // namespace dapl::soft::shm

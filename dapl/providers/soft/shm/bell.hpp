@@ -1,0 +1,44 @@
+// Lets a group's poller watch one word for all of its idle connections in a session.
+#pragma once
+
+#include <vector>
+
+#include "dapl/providers/soft/group.hpp"
+#include "dapl/providers/soft/shm/layout.hpp"
+
+namespace dapl::soft::shm {
+
+// Some milliseconds, for a source that only a system call wakes.
+inline constexpr std::uint32_t kLongPatience = 1U << 20;
+
+// It is made, changed and destroyed with the IA's lock and its group's.
+class alignas(kApart) Bell final : public Source, public GroupMember {
+ public:
+  Bell(Group& group, BellMemory& memory);
+
+  bool is_full() const { return count_ == kBitsPerBell; }
+  bool is_empty() const { return count_ == 0; }
+  // Returns the bit that wakes `connection`.
+  std::uint16_t add(Source& connection);
+  void remove(std::uint16_t bit);
+
+  // Without the group's lock.
+  void wake() { waker_.wake(); }
+
+  bool poll() override;
+  void arm() override;
+  void disarm() override { memory_.armed.store(0, std::memory_order_relaxed); }
+
+ private:
+  bool wake_ready_connections();
+
+  BellMemory& memory_;
+  std::vector<Source*> connections_;  // by bit; null where free
+  std::uint32_t count_ = 0;
+  Waker waker_;
+};
+
+// For the peer. Returns whether the bell was armed, so that the service thread must wake it.
+bool ring_bell(BellMemory& bell, std::uint16_t bit);
+
+}  // namespace dapl::soft::shm

@@ -1,0 +1,98 @@
+// What a session has of its peer's memory: the key table, the shared pages and the right to copy.
+#pragma once
+
+#include <sys/types.h>
+
+#include <memory>
+#include <mutex>
+#include <unordered_map>
+
+#include "dapl/providers/soft/key_table.hpp"
+#include "dapl/providers/soft/shm/layout.hpp"
+
+namespace dapl::soft::shm {
+
+enum class Direction : std::uint8_t { ToPeer, FromPeer };
+
+// The start of the peer's table. A growth of the table leaves it valid, and makes it miss keys.
+struct MappedKeys {
+  const PublishedKeys& table() const { return *mapping.as<PublishedKeys>(); }
+
+  Mapping mapping;
+  std::uint32_t mask = 0;  // only the entries that it selects are mapped
+};
+
+// The shared pages of one region.
+struct MappedPages {
+  Mapping mapping;
+  std::byte* start = nullptr;
+  std::uint64_t offset = 0;
+  std::uint64_t size = 0;
+};
+
+// Mappings by key, which drops those of freed regions as it grows.
+class PagesByKey {
+ public:
+  // Null if it has none.
+  const std::shared_ptr<const MappedPages>* find(std::uint32_t key, std::uint64_t offset,
+                                                 std::uint64_t size) const {
+    const auto found = mapped_.find(key);
+    const bool known =
+        found != mapped_.end() && found->second->offset == offset && found->second->size == size;
+    return known ? &found->second : nullptr;
+  }
+  // Returns whether there is room for one more.
+  bool make_room(const MappedKeys& keys);
+  void add(std::uint32_t key, std::shared_ptr<const MappedPages> pages) {
+    mapped_.insert_or_assign(key, std::move(pages));
+  }
+
+ private:
+  std::unordered_map<std::uint32_t, std::shared_ptr<const MappedPages>> mapped_;
+  std::size_t sweep_at_ = 0;  // the count at which mappings of freed regions are dropped
+  std::size_t misses_ = 0;
+};
+
+// Threads of several groups use it at once. Each connection keeps what it got from here, in its
+// PeerMemory, so they meet at the mutex only to map something new.
+class alignas(kApart) PeerFiles {
+ public:
+  // Once, perhaps while connections run. Until then they copy nothing. `pages` may be empty.
+  void open(int key_table, support::Descriptor pages, SessionMemory& session, Role role,
+            pid_t process);
+  // Tries a real copy, and tells the peer whether long sends can be pulled.
+  void probe();
+
+  bool is_open() const { return open_.load(std::memory_order_acquire); }
+  bool allows(Direction direction) const {
+    return allowed_[static_cast<std::size_t>(direction)].load(std::memory_order_acquire);
+  }
+  bool shares_pages() const { return is_open() && pages_; }
+  bool peer_pulls() const { return is_open() && peer_->pulls.load(std::memory_order_relaxed) != 0; }
+  bool known_dead();
+
+  // The rest is for when it is open.
+
+  pid_t process() const { return process_; }
+  SessionSide& own_side() const { return *own_; }
+  void set_allowed(Direction direction, bool allowed);
+  // As much of the table as is in use, if there is room to map that.
+  std::shared_ptr<const MappedKeys> keys();
+  // Null if there is no room to map them.
+  std::shared_ptr<const MappedPages> pages(std::uint32_t key, std::uint64_t offset,
+                                           std::uint64_t size);
+
+ private:
+  std::atomic<bool> open_{false};
+  std::array<std::atomic<bool>, 2> allowed_{};
+  SessionSide* own_ = nullptr;
+  SessionSide* peer_ = nullptr;
+  pid_t process_ = 0;
+  support::Descriptor pages_;
+
+  alignas(kApart) std::mutex mutex_;  // guards the rest
+  std::shared_ptr<const MappedKeys> keys_;
+  PagesByKey mapped_;
+};
+
+}  // namespace dapl::soft::shm
