@@ -66,6 +66,9 @@ class alignas(64) Lock {
   // For the holder: lends it to a thread that has made so many brief calls in a row, or to none.
   void allow_loans(std::uint32_t calls);
 
+  // For the holder: makes it as it was at first, for another owner.
+  void reset() { allow_loans(0); }
+
   // Whether a thread waits for it. Long work ends its burst early when one does.
   bool wanted() const { return front_.load(std::memory_order_relaxed) > Front::NobodyAndLends; }
   // For one that would only wait for the holder to leave: whether there is none. After a fence, a
@@ -143,11 +146,13 @@ class alignas(64) Lock {
 // unless an outer scope does.
 class Joined {
  public:
-  explicit Joined(Lock& lock) {
-    if (lock.joiner_.load(std::memory_order_relaxed) == this_thread()) return;
-    lock.lock();
-    lock.joiner_.store(this_thread(), std::memory_order_relaxed);
-    taken_ = &lock;
+  explicit Joined(Lock& lock) : Joined(&lock) {}
+  // Null holds nothing.
+  explicit Joined(Lock* lock) {
+    if (lock == nullptr || lock->joiner_.load(std::memory_order_relaxed) == this_thread()) return;
+    lock->lock();
+    lock->joiner_.store(this_thread(), std::memory_order_relaxed);
+    taken_ = lock;
   }
   ~Joined() {
     if (taken_ == nullptr) return;

@@ -1,36 +1,43 @@
 opendat_add_layer(dapl_core
   calls/calls.cpp
-  events/cno.cpp
-  connections/connection_request.cpp
-  endpoints/datagram_peer.cpp
-  endpoints/endpoint.cpp
   calls/endpoint_calls.cpp
-  endpoints/endpoint_completion.cpp
-  endpoints/endpoint_config.cpp
-  endpoints/endpoint_connection.cpp
-  endpoints/endpoint_post.cpp
-  endpoints/endpoint_state.cpp
-  events/evd.cpp
-  events/evd_wait.cpp
   calls/event_calls.cpp
-  endpoints/event_order.cpp
-  objects/handle.cpp
-  endpoints/handshake.cpp
-  calls/ia.cpp
   calls/ia_attributes.cpp
   calls/ia_calls.cpp
-  calls/ia_progress.cpp
-  memory/lmr.cpp
+  calls/ia_life.cpp
   calls/memory_calls.cpp
   calls/post_calls.cpp
   calls/provider_entry.cpp
-  memory/pz.cpp
-  memory/rmr.cpp
-  connections/service_point.cpp
   calls/service_point_calls.cpp
-  events/sleep.cpp
+  connections/connection_request.cpp
+  connections/service_point.cpp
+  endpoints/completing.cpp
+  endpoints/connected_service.cpp
+  endpoints/datagram_peer.cpp
+  endpoints/datagram_service.cpp
+  endpoints/dialler.cpp
+  endpoints/endpoint.cpp
+  endpoints/endpoint_config.cpp
+  endpoints/endpoint_state.cpp
+  endpoints/event_order.cpp
+  endpoints/handshake.cpp
+  endpoints/posting.cpp
   endpoints/srq.cpp
-  events/staging_queue.cpp)
+  endpoints/work_queues.cpp
+  events/agents.cpp
+  events/async_events.cpp
+  events/cno.cpp
+  events/evd.cpp
+  events/evd_wait.cpp
+  events/sleep.cpp
+  events/staging_queue.cpp
+  memory/lmr.cpp
+  memory/region_cache.cpp
+  memory/rmr.cpp
+  objects/group.cpp
+  objects/handle.cpp
+  objects/object_table.cpp
+  objects/settler.cpp)
 target_link_libraries(dapl_core PUBLIC dapl_transport PRIVATE ${CMAKE_DL_LIBS})
 # One translation unit in every build, so that the data path inlines across its files.
 set_target_properties(dapl_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

@@ -5,7 +5,7 @@ target_link_libraries(dapl_extensions PUBLIC dapl_core)
 set_target_properties(dapl_extensions PROPERTIES UNITY_BUILD ON)
 
 # opendat_add_provider(target version_node source...): a provider library. Its sources define
-# dapl::transport::kProvider, and see nothing of the core but the transport interface.
+# dapl::transport::exported_provider, and see nothing of the core but the transport interface.
 function(opendat_add_provider target version_node)
   set(version_script ${CMAKE_CURRENT_BINARY_DIR}/${target}.map)
   configure_file(${CMAKE_CURRENT_FUNCTION_LIST_DIR}/provider.map.in ${version_script} @ONLY)

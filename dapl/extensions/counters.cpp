@@ -44,7 +44,7 @@ DAT_RETURN with_counters(const char* call, DAT_HANDLE handle, int counter, bool 
   switch (static_cast<Cell*>(handle)->kind()) {
     case Kind::Ep:
       return with<Endpoint>(call, handle, [&](Endpoint& ep) {
-        select({"EP", kEndpointCounterNames, ep.counters});
+        select({"EP", kEndpointCounterNames, ep.queues().counters.values});
       });
     case Kind::Evd:
       return with<Evd>(call, handle, [&](Evd& evd) {
@@ -53,7 +53,13 @@ DAT_RETURN with_counters(const char* call, DAT_HANDLE handle, int counter, bool 
     default:
       return with<Ia>(call, handle, [&](Ia& ia) {
         if (ia.link_counting) sample_link(ia);
-        select({"IA", kIaCounterNames, ia.counters});
+        // Other threads count meanwhile, so a reset takes away only what was read.
+        std::array<std::uint64_t, DCNT_IA_ALL_COUNTERS> read{};
+        std::ranges::transform(ia.counters, read.begin(),
+                               [](const auto& count) { return count.load(); });
+        auto kept = read;
+        select({"IA", kIaCounterNames, kept});
+        for (std::size_t i = 0; i < read.size(); ++i) ia.counters.at(i) -= read.at(i) - kept.at(i);
       });
   }
 }

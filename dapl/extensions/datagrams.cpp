@@ -1,6 +1,7 @@
 // Unreliable datagrams: sending, and freeing what their handshakes leave.
 #include "dapl/core/calls/calls.hpp"
-#include "dapl/core/endpoints/endpoint_post.hpp"
+#include "dapl/core/endpoints/endpoint.hpp"
+#include "dapl/core/endpoints/posting.hpp"
 #include "dapl/extensions/operations.hpp"
 
 namespace dapl::extensions {
@@ -12,9 +13,8 @@ DAT_RETURN check_datagrams(const char* call, const Endpoint& ep) {
                 "{}: this provider has no datagrams; the scm and ucm providers do", call);
 }
 
-bool is_live(const DAT_IB_ADDR_HANDLE* address, const Endpoint& ep) {
-  return address != nullptr && ep.pz() != nullptr &&
-         ep.pz()->address_handles().contains(address->ah);
+bool is_live(const DAT_IB_ADDR_HANDLE* address, Pz& pz) {
+  return address != nullptr && pz.address_handles().contains(address->ah);
 }
 
 }  // namespace
@@ -29,12 +29,15 @@ DAT_RETURN send_datagram(DAT_EP_HANDLE handle, va_list arguments) {
   post.flags = static_cast<DAT_COMPLETION_FLAGS>(va_arg(arguments, int));
   return quickly_with<Endpoint>(call, handle, [&](Endpoint& ep) {
     if (const DAT_RETURN refused = check_datagrams(call, ep)) return refused;
-    if (!is_live(address, ep))
+    Pz* const pz = ep.config().pz;
+    std::shared_lock<std::shared_mutex> keeps_the_address;
+    if (pz != nullptr) keeps_the_address = std::shared_lock(pz->address_mutex);
+    if (pz == nullptr || !is_live(address, *pz))
       return refuse(bad_argument(4), "{}: the address handle is no live one of the EP's PZ", call);
     transport::Request request;
     request.address_handle = address->ah;
     request.remote_queue_pair = address->qpn;
-    return ep.post_request<transport::Opcode::SendDatagram>(request, post, nullptr);
+    return ep.queues().post_request<transport::Opcode::SendDatagram>(request, post, nullptr);
   });
 }
 
@@ -43,7 +46,7 @@ DAT_RETURN free_handshake(DAT_EP_HANDLE handle, va_list arguments) {
   const auto context = va_arg(arguments, DAT_CONTEXT);
   return with<Endpoint>(call, handle, [&](Endpoint& ep) -> DAT_RETURN {
     if (const DAT_RETURN refused = check_datagrams(call, ep)) return refused;
-    require(ep.free_datagram_peer(context.as_64), bad_argument(2),
+    require(ep.datagrams() != nullptr && ep.datagrams()->free_peer(context.as_64), bad_argument(2),
             "the context is not that of a live event of this EP");
     return DAT_SUCCESS;
   });
@@ -54,9 +57,11 @@ DAT_RETURN free_address_handle(DAT_EP_HANDLE handle, va_list arguments) {
   const auto* const address = va_arg(arguments, const DAT_IB_ADDR_HANDLE*);
   return with<Endpoint>(call, handle, [&](Endpoint& ep) -> DAT_RETURN {
     if (const DAT_RETURN refused = check_datagrams(call, ep)) return refused;
-    require(is_live(address, ep), bad_argument(2),
+    Pz* const pz = ep.config().pz;
+    require(pz != nullptr && is_live(address, *pz), bad_argument(2),
             "the address handle is no live one of the EP's PZ");
-    ep.pz()->address_handles().erase(address->ah);
+    const std::lock_guard guard(pz->address_mutex);
+    pz->address_handles().erase(address->ah);
     return DAT_SUCCESS;
   });
 }

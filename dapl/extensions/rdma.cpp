@@ -1,6 +1,7 @@
 // Atomics, and RDMA write with immediate data.
 #include "dapl/core/calls/calls.hpp"
-#include "dapl/core/endpoints/endpoint_post.hpp"
+#include "dapl/core/endpoints/endpoint.hpp"
+#include "dapl/core/endpoints/posting.hpp"
 #include "dapl/extensions/operations.hpp"
 
 namespace dapl::extensions {
@@ -18,7 +19,7 @@ DAT_RETURN post_atomic(const char* call, DAT_EP_HANDLE handle, transport::Reques
   return quickly_with<Endpoint>(call, handle, [&](Endpoint& ep) {
     if (!ep.ia().info().atomics)
       return refuse(failure(DAT_MODEL_NOT_SUPPORTED), "{}: this device has no atomics", call);
-    return ep.post_request<kOpcode>(request, post, remote);
+    return ep.queues().post_request<kOpcode>(request, post, remote);
   });
 }
 
@@ -55,7 +56,7 @@ DAT_RETURN write_with_immediate(DAT_EP_HANDLE handle, va_list arguments) {
       return refuse(failure(DAT_MODEL_NOT_SUPPORTED), "{}: this device has no immediate data",
                     call);
     }
-    return ep.post_request<transport::Opcode::WriteWithImmediate>(request, post, remote);
+    return ep.queues().post_request<transport::Opcode::WriteWithImmediate>(request, post, remote);
   });
 }
 

@@ -76,6 +76,11 @@ DAT_RETURN refuse_handle(const char* call, DAT_HANDLE handle, Kind wanted) {
                 name_of(wanted));
 }
 
+void settle_ia(DAT_HANDLE ia) {
+  if (const InControl control(ia, Kind::Ia); control)
+    static_cast<Cell*>(ia)->ia->settler().settle();
+}
+
 DAT_RETURN report(const char* call, const std::exception& error) {
   const Diagnosis found = diagnose(error);
   if (!needs_the_user(found.code)) return refuse(found.code, "{}: {}", call, found.cause);

@@ -3,6 +3,8 @@
 
 #include <type_traits>
 
+#include "dapl/core/objects/entered.hpp"
+#include "dapl/core/objects/group.hpp"
 #include "dapl/core/objects/ia.hpp"
 #include "support/thread.hpp"
 
@@ -14,45 +16,6 @@ void add_event_calls(DAT_PROVIDER& table);
 void add_endpoint_calls(DAT_PROVIDER& table);
 void add_post_calls(DAT_PROVIDER& table);
 void add_service_point_calls(DAT_PROVIDER& table);
-
-inline bool lends_lock() { return transport::kProvider.calls_for_a_loan != nullptr; }
-
-// Holds the lock of a handle's IA for one call. The registry found this library through the
-// handle, so it is one of our cells, though perhaps freed or of another type.
-template <typename T, typename Hold = support::PlainHold>
-class Entered {
- public:
-  [[gnu::always_inline]] explicit Entered(DAT_HANDLE handle, Kind kind = T::kKind)
-      : cell_(static_cast<Cell*>(handle)), lock_(cell_->lock.load(std::memory_order_relaxed)) {
-    if (!Hold::acquire(*lock_)) [[unlikely]] {
-      lock_ = nullptr;
-    } else if (!cell_->holds(kind, lock_)) [[unlikely]] {
-      Hold::unlock(*std::exchange(lock_, nullptr));
-    }
-  }
-  // Takes over `held`, the lock that the handle named a moment ago.
-  [[gnu::always_inline]] Entered(DAT_HANDLE handle, support::Lock& held)
-      : cell_(static_cast<Cell*>(handle)), lock_(&held) {
-    if (!cell_->holds(T::kKind, lock_)) [[unlikely]] {
-      Hold::unlock(*std::exchange(lock_, nullptr));
-    }
-  }
-  [[gnu::always_inline]] ~Entered() {
-    if (lock_ != nullptr) Hold::unlock(*lock_);
-  }
-  Entered(const Entered&) = delete;
-  Entered& operator=(const Entered&) = delete;
-
-  void leave_to_return() { std::exchange(lock_, nullptr)->unlock_to_return(); }
-
-  explicit operator bool() const { return lock_ != nullptr; }
-  T& operator*() const { return cell_->object<T>(); }
-  T* operator->() const { return &**this; }
-
- private:
-  Cell* cell_;
-  support::Lock* lock_;
-};
 
 [[gnu::cold]] DAT_RETURN refuse_handle(const char* call, DAT_HANDLE handle, Kind wanted);
 // Logs `error` under the name of `call`, and returns its DAT code.
@@ -75,18 +38,52 @@ DAT_RETURN guarded(const char* call, Body body) {
   }
 }
 
-// How programs tend to make a call.
-enum class Habit : std::uint8_t { Alone, InRuns };
-
-template <typename T, Habit kHabit = Habit::Alone, typename Body>
+// Runs a control call, with the IA's lock and that of the object's group.
+template <typename T, typename Body>
 DAT_RETURN with(const char* call, DAT_HANDLE handle, Body body) {
-  Entered<T> object(handle);
-  if (!object) return refuse_handle(call, handle, T::kKind);
+  const InControl control(handle, T::kKind);
+  if (!control) return refuse_handle(call, handle, T::kKind);
+  Cell& cell = *static_cast<Cell*>(handle);
+  Settler& settler = cell.ia->settler();
+  settler.settle();
   const DAT_RETURN code = guarded(call, [&] {
-    object->ia().settle();
-    return body(*object);
+    const auto joined = join_group_of(cell);
+    settler.settle();  // what was noted while this waited for the group
+    return body(cell.object<T>());
   });
-  if constexpr (kHabit == Habit::InRuns) object.leave_to_return();
+  settler.settle();
+  return code;
+}
+
+// Runs a call that may throw and needs only the lock that its handle names.
+template <typename T, typename Body>
+DAT_RETURN locally_with(const char* call, DAT_HANDLE handle, Body body) {
+  const Entered<T> object(handle);
+  if (!object) return refuse_handle(call, handle, T::kKind);
+  return guarded(call, [&] { return body(*object); });
+}
+
+// With no lock held. The IA may have been closed by now.
+[[gnu::cold]] void settle_ia(DAT_HANDLE ia);
+
+// Runs `body` on a member of a group, with that group's lock alone; `entry` are the arguments of
+// Entered. What it left unsettled is done before the call returns, so a program that sees a failed
+// completion finds the connection event too.
+template <typename T, Stay kStay, typename Body, typename... Entry>
+[[gnu::always_inline]] inline DAT_RETURN in_group(const char* call, Body body, DAT_HANDLE handle,
+                                                  Entry&... entry) {
+  DAT_RETURN code = DAT_SUCCESS;
+  DAT_HANDLE ia = nullptr;
+  {
+    const Entered<T, kStay> object(handle, entry...);
+    if (!object) [[unlikely]] {
+      return refuse_handle(call, handle, T::kKind);
+    }
+    code = body(*object);
+    if (usually(!object->group().unsettled())) return code;
+    ia = object->ia().handle();
+  }
+  settle_ia(ia);
   return code;
 }
 
@@ -94,11 +91,7 @@ DAT_RETURN with(const char* call, DAT_HANDLE handle, Body body) {
 template <typename T, typename Body>
 [[gnu::always_inline]] inline DAT_RETURN quickly_with(const char* call, DAT_HANDLE handle,
                                                       Body body) {
-  const Entered<T, support::BriefHold> object(handle);
-  if (!object) [[unlikely]] {
-    return refuse_handle(call, handle, T::kKind);
-  }
-  return body(*object);
+  return in_group<T, Stay::Brief>(call, body, handle);
 }
 
 // The place for a result, checked before anything changes.
@@ -114,9 +107,9 @@ void set_optional(Result* pointer, Value value) {
 }
 
 // The shape of most dat_*_query calls. Programs pass sloppy masks, so all fields are filled.
-template <typename T, Habit kHabit = Habit::Alone, typename Parameters>
+template <typename T, typename Parameters>
 DAT_RETURN query_object(const char* call, DAT_HANDLE handle, Parameters* parameters) {
-  return with<T, kHabit>(call, handle, [&](T& object) { output(parameters, 3) = object.query(); });
+  return with<T>(call, handle, [&](T& object) { output(parameters, 3) = object.query(); });
 }
 
 }  // namespace dapl

@@ -1,9 +1,30 @@
 // The control calls on endpoints and SRQs.
 #include "dapl/core/calls/calls.hpp"
-#include "dapl/core/endpoints/srq.hpp"
+#include "dapl/core/endpoints/endpoint.hpp"
 
 namespace dapl {
 namespace {
+
+// Runs `step` as a control call, again and again until it returns true. In between no lock is held,
+// so a device or a peer that is slow to let go holds up this thread alone.
+template <typename Step>
+DAT_RETURN repeat_with_endpoint(const char* call, DAT_EP_HANDLE handle, Step step) {
+  for (Backoff backoff;; backoff.sleep()) {
+    bool done = true;
+    const DAT_RETURN code = with<Endpoint>(call, handle, [&](Endpoint& ep) { done = step(ep); });
+    if (done) return code;
+  }
+}
+
+// A program never sees an endpoint whose work has begun to end and has not ended.
+template <typename Body>
+DAT_RETURN with_endpoint(const char* call, DAT_EP_HANDLE handle, Body body) {
+  return repeat_with_endpoint(call, handle, [&](Endpoint& ep) {
+    if (ep.is_still_stopping()) return false;
+    body(ep);
+    return true;
+  });
+}
 
 struct EndpointHandles {
   DAT_PZ_HANDLE pz;
@@ -17,7 +38,7 @@ void create_endpoint(Ia& ia, const EndpointHandles& handles, Srq* srq,
                      const DAT_EP_ATTR* attributes, int position, DAT_EP_HANDLE* created) {
   EndpointConfig config;
   config.srq = srq;
-  config.pz = ia.get_optional<Pz>(handles.pz, DAT_INVALID_HANDLE_PZ);
+  config.pz = ia.objects().get_optional<Pz>(handles.pz, DAT_INVALID_HANDLE_PZ);
   config.set_receive_evd(ia, handles.receive_evd);
   config.set_request_evd(ia, handles.request_evd);
   config.set_connect_evd(ia, handles.connect_evd);
@@ -28,7 +49,7 @@ void create_endpoint(Ia& ia, const EndpointHandles& handles, Srq* srq,
     config.use_default_attributes(ia.info());
   }
   config.validate(ia.info(), bad_argument(position));
-  result = ia.create<Endpoint>(config).handle();
+  result = ia.objects().create<Endpoint>(config).handle();
   ia.count(DCNT_IA_EP_CREATE);
 }
 
@@ -47,17 +68,18 @@ DAT_RETURN ep_create_with_srq(DAT_IA_HANDLE handle, DAT_PZ_HANDLE pz, DAT_EVD_HA
                               DAT_EP_HANDLE* created) {
   return with<Ia>("dat_ep_create_with_srq", handle, [&](Ia& ia) {
     create_endpoint(ia, {pz, receive_evd, request_evd, connect_evd},
-                    &ia.get<Srq>(srq, DAT_INVALID_HANDLE_SRQ), attributes, 7, created);
+                    &ia.objects().get<Srq>(srq, DAT_INVALID_HANDLE_SRQ), attributes, 7, created);
   });
 }
 
 DAT_RETURN ep_query(DAT_EP_HANDLE handle, DAT_EP_PARAM_MASK /*mask*/, DAT_EP_PARAM* parameters) {
-  return query_object<Endpoint>("dat_ep_query", handle, parameters);
+  return with_endpoint("dat_ep_query", handle,
+                       [&](Endpoint& ep) { output(parameters, 3) = ep.query(); });
 }
 
 DAT_RETURN ep_modify(DAT_EP_HANDLE handle, DAT_EP_PARAM_MASK mask, const DAT_EP_PARAM* parameters) {
-  return with<Endpoint>("dat_ep_modify", handle,
-                        [&](Endpoint& ep) { ep.modify(mask, output(parameters, 3)); });
+  return with_endpoint("dat_ep_modify", handle,
+                       [&](Endpoint& ep) { ep.modify(mask, output(parameters, 3)); });
 }
 
 support::SocketAddress remote_address_of(const sockaddr* address) {
@@ -84,7 +106,7 @@ void start_connect(Endpoint& ep, const Destination& peer, DAT_TIMEOUT timeout, D
 DAT_RETURN ep_connect(DAT_EP_HANDLE handle, DAT_IA_ADDRESS_PTR address, DAT_CONN_QUAL qualifier,
                       DAT_TIMEOUT timeout, DAT_COUNT size, DAT_PVOID data, DAT_QOS qos,
                       DAT_CONNECT_FLAGS flags) {
-  return with<Endpoint, Habit::InRuns>("dat_ep_connect", handle, [&](Endpoint& ep) {
+  return with_endpoint("dat_ep_connect", handle, [&](Endpoint& ep) {
     require(flags == DAT_CONNECT_DEFAULT_FLAG, failure(DAT_MODEL_NOT_SUPPORTED),
             "there is no multipathing");
     start_connect(ep, {remote_address_of(address), qualifier}, timeout, size, data, qos, 4);
@@ -93,7 +115,7 @@ DAT_RETURN ep_connect(DAT_EP_HANDLE handle, DAT_IA_ADDRESS_PTR address, DAT_CONN
 
 DAT_RETURN ep_common_connect(DAT_EP_HANDLE handle, DAT_IA_ADDRESS_PTR address, DAT_TIMEOUT timeout,
                              DAT_COUNT size, DAT_PVOID data) {
-  return with<Endpoint, Habit::InRuns>("dat_ep_common_connect", handle, [&](Endpoint& ep) {
+  return with_endpoint("dat_ep_common_connect", handle, [&](Endpoint& ep) {
     const support::SocketAddress remote = remote_address_of(address);
     start_connect(ep, {remote, remote.port()}, timeout, size, data, DAT_QOS_BEST_EFFORT, 3);
   });
@@ -101,8 +123,9 @@ DAT_RETURN ep_common_connect(DAT_EP_HANDLE handle, DAT_IA_ADDRESS_PTR address, D
 
 DAT_RETURN ep_dup_connect(DAT_EP_HANDLE handle, DAT_EP_HANDLE connected, DAT_TIMEOUT timeout,
                           DAT_COUNT size, DAT_PVOID data, DAT_QOS qos) {
-  return with<Endpoint, Habit::InRuns>("dat_ep_dup_connect", handle, [&](Endpoint& ep) {
-    const auto& original = ep.ia().get<Endpoint>(connected, DAT_INVALID_HANDLE_EP);
+  return with_endpoint("dat_ep_dup_connect", handle, [&](Endpoint& ep) {
+    auto& original = ep.ia().objects().get<Endpoint>(connected, DAT_INVALID_HANDLE_EP);
+    const support::Joined joined(original.lock());
     require(original.state().is(DAT_EP_STATE_CONNECTED), original.state().refusal(),
             "the EP to duplicate is not connected");
     start_connect(ep, original.peer(), timeout, size, data, qos, 3);
@@ -110,47 +133,58 @@ DAT_RETURN ep_dup_connect(DAT_EP_HANDLE handle, DAT_EP_HANDLE connected, DAT_TIM
 }
 
 DAT_RETURN ep_disconnect(DAT_EP_HANDLE handle, DAT_CLOSE_FLAGS flags) {
-  return with<Endpoint>("dat_ep_disconnect", handle, [&](Endpoint& ep) {
+  bool begun = false;
+  const DAT_RETURN code = repeat_with_endpoint("dat_ep_disconnect", handle, [&](Endpoint& ep) {
     require(flags == DAT_CLOSE_ABRUPT_FLAG || flags == DAT_CLOSE_GRACEFUL_FLAG, bad_argument(2),
             "the flags must be DAT_CLOSE_ABRUPT_FLAG or DAT_CLOSE_GRACEFUL_FLAG");
-    ep.disconnect(flags);
+    if (ep.is_still_stopping()) return false;
+    if (!begun) ep.disconnect(flags);
+    begun = true;
+    return !ep.queues().stopping();
   });
+  // Another thread may see the event, and free the endpoint, before this one looks again.
+  return begun ? kSuccess : code;
 }
 
 DAT_RETURN ep_get_status(DAT_EP_HANDLE handle, DAT_EP_STATE* state, DAT_BOOLEAN* receives_idle,
                          DAT_BOOLEAN* requests_idle) {
-  return with<Endpoint>("dat_ep_get_status", handle, [&](Endpoint& ep) {
-    if (requests_idle != nullptr) ep.confirm_requests();
-    ep.catch_up();
+  return repeat_with_endpoint("dat_ep_get_status", handle, [&](Endpoint& ep) {
+    WorkQueues& queues = ep.queues();
+    if (requests_idle != nullptr) queues.confirm_requests();
+    queues.catch_up();
+    if (ep.is_still_stopping()) return false;
     set_optional(state, ep.state().get());
-    set_optional(receives_idle, ep.receives_held() == 0 ? DAT_TRUE : DAT_FALSE);
-    set_optional(requests_idle, ep.requests_idle() ? DAT_TRUE : DAT_FALSE);
+    set_optional(receives_idle, queues.receives_held() == 0 ? DAT_TRUE : DAT_FALSE);
+    set_optional(requests_idle, queues.requests_idle() ? DAT_TRUE : DAT_FALSE);
+    return true;
   });
 }
 
 // Messages arrive in order, so the buffers held have no gaps, and their span is their number.
 DAT_RETURN ep_recv_query(DAT_EP_HANDLE handle, DAT_COUNT* allocated, DAT_COUNT* span) {
-  return with<Endpoint>("dat_ep_recv_query", handle, [&](Endpoint& ep) {
-    ep.catch_up();
-    set_optional(allocated, ep.receives_held());
-    set_optional(span, ep.receives_held());
+  return with_endpoint("dat_ep_recv_query", handle, [&](Endpoint& ep) {
+    ep.queues().catch_up();
+    set_optional(allocated, ep.queues().receives_held());
+    set_optional(span, ep.queues().receives_held());
   });
 }
 
 DAT_RETURN ep_set_watermark(DAT_EP_HANDLE handle, DAT_COUNT soft, DAT_COUNT hard) {
-  return with<Endpoint>("dat_ep_set_watermark", handle,
-                        [&](Endpoint& ep) { ep.set_watermarks(soft, hard); });
+  return with_endpoint("dat_ep_set_watermark", handle,
+                       [&](Endpoint& ep) { ep.set_watermarks(soft, hard); });
 }
 
 DAT_RETURN ep_reset(DAT_EP_HANDLE handle) {
-  return with<Endpoint>("dat_ep_reset", handle, [](Endpoint& ep) { ep.reset(); });
+  return with_endpoint("dat_ep_reset", handle, [](Endpoint& ep) { ep.reset(); });
 }
 
 DAT_RETURN ep_free(DAT_EP_HANDLE handle) {
-  return with<Endpoint>("dat_ep_free", handle, [](Endpoint& ep) {
+  return repeat_with_endpoint("dat_ep_free", handle, [](Endpoint& ep) {
     ep.require_freeable();
+    if (!ep.abandon()) return false;
     ep.ia().count(DCNT_IA_EP_FREE);
-    ep.ia().destroy(ep);
+    ep.ia().objects().destroy(ep);
+    return true;
   });
 }
 
@@ -159,10 +193,10 @@ DAT_RETURN srq_create(DAT_IA_HANDLE handle, DAT_PZ_HANDLE pz, DAT_SRQ_ATTR* attr
   return with<Ia>("dat_srq_create", handle, [&](Ia& ia) {
     require(ia.info().max_shared_queues != 0, failure(DAT_MODEL_NOT_SUPPORTED),
             "this device has no SRQs");
-    Pz& zone = ia.get<Pz>(pz, DAT_INVALID_HANDLE_PZ);
+    Pz& zone = ia.objects().get<Pz>(pz, DAT_INVALID_HANDLE_PZ);
     const DAT_SRQ_ATTR& wanted = output(attributes, 3);
     DAT_SRQ_HANDLE& result = output(created, 4);
-    result = ia.create<Srq>(zone, wanted).handle();
+    result = ia.objects().create<Srq>(zone, wanted).handle();
     ia.count(DCNT_IA_SRQ_CREATE);
   });
 }
@@ -185,7 +219,7 @@ DAT_RETURN srq_free(DAT_SRQ_HANDLE handle) {
     require(!srq.in_use(), failure(DAT_INVALID_STATE, DAT_INVALID_STATE_SRQ_IN_USE),
             "EPs still use the SRQ");
     srq.ia().count(DCNT_IA_SRQ_FREE);
-    srq.ia().destroy(srq);
+    srq.ia().objects().destroy(srq);
   });
 }
 

@@ -11,23 +11,16 @@ constexpr unsigned kAllStreams =
 
 template <typename T, typename Body>
 [[gnu::noinline]] DAT_RETURN run_wait(const char* call, DAT_HANDLE handle, Body body) {
-  Entered<T> object(handle);
-  if (!object) return refuse_handle(call, handle, T::kKind);
   try {
-    const DAT_RETURN code = body(*object);
-    if constexpr (std::is_same_v<T, Evd>) {
-      // Programs take connection events in runs, and answer each as they go.
-      if (code == DAT_SUCCESS && object->queue() == nullptr) object.leave_to_return();
-    }
-    return code;
+    return in_group<T, Stay::Any>(call, body, handle);
   } catch (const std::exception& error) {
     return report(call, error);
   }
 }
 
-// As `with`, for a call that pthread_cancel may end and that checks its own cancellation state.
-// Asynchronous cancellation, which MVAPICH2 uses, would abort the program or leave the lock held.
-// It can still strike in this function, which must therefore have no destructor or handler.
+// As `locally_with`, for a call that pthread_cancel may end and that checks its own cancellation
+// state. Asynchronous cancellation, which MVAPICH2 uses, would abort the program or leave the lock
+// held. It can still strike in this function, which must therefore have no destructor or handler.
 template <typename T, typename Body>
 DAT_RETURN waiting_with(const char* call, DAT_HANDLE handle, Body body) {
   int type = PTHREAD_CANCEL_DEFERRED;
@@ -40,16 +33,17 @@ DAT_RETURN waiting_with(const char* call, DAT_HANDLE handle, Body body) {
 DAT_RETURN evd_create(DAT_IA_HANDLE handle, DAT_COUNT length, DAT_CNO_HANDLE cno,
                       DAT_EVD_FLAGS streams, DAT_EVD_HANDLE* created) {
   return with<Ia>("dat_evd_create", handle, [&](Ia& ia) {
-    Cno* const notified = ia.get_optional<Cno>(cno, DAT_INVALID_HANDLE_CNO);
+    Cno* const notified = ia.objects().get_optional<Cno>(cno, DAT_INVALID_HANDLE_CNO);
     const auto flags = static_cast<unsigned>(streams);
     require(flags != 0 && (flags & ~kAllStreams) == 0, bad_argument(4),
             "the flags must be DAT_EVD_*_FLAG values");
     DAT_EVD_HANDLE& result = output(created, 5);
-    Evd& evd = ia.create<Evd>(length, flags);
+    Evd& evd = ia.objects().create<Evd>(length, flags);
     try {
+      const support::Joined joined(evd.lock());
       evd.set_cno(notified);
     } catch (const std::exception&) {
-      ia.destroy(evd);
+      ia.objects().destroy(evd);
       throw;
     }
     result = evd.handle();
@@ -64,7 +58,7 @@ DAT_RETURN evd_query(DAT_EVD_HANDLE handle, DAT_EVD_PARAM_MASK /*mask*/,
 
 DAT_RETURN evd_modify_cno(DAT_EVD_HANDLE handle, DAT_CNO_HANDLE cno) {
   return with<Evd>("dat_evd_modify_cno", handle, [&](Evd& evd) {
-    evd.set_cno(evd.ia().get_optional<Cno>(cno, DAT_INVALID_HANDLE_CNO));
+    evd.set_cno(evd.ia().objects().get_optional<Cno>(cno, DAT_INVALID_HANDLE_CNO));
   });
 }
 
@@ -89,7 +83,7 @@ DAT_RETURN evd_resize(DAT_EVD_HANDLE handle, DAT_COUNT length) {
 }
 
 DAT_RETURN evd_post_se(DAT_EVD_HANDLE handle, const DAT_EVENT* event) {
-  return with<Evd>("dat_evd_post_se", handle, [&](Evd& evd) {
+  return locally_with<Evd>("dat_evd_post_se", handle, [&](Evd& evd) {
     require(evd.takes(DAT_EVD_SOFTWARE_FLAG), failure(DAT_INVALID_HANDLE, DAT_INVALID_HANDLE1),
             "the EVD lacks DAT_EVD_SOFTWARE_FLAG");
     require(output(event, 2).event_number == DAT_SOFTWARE_EVENT, bad_argument(2),
@@ -101,36 +95,25 @@ DAT_RETURN evd_post_se(DAT_EVD_HANDLE handle, const DAT_EVENT* event) {
   });
 }
 
-template <typename Hold>
-[[gnu::always_inline]] inline DAT_RETURN dequeue_entered(const Entered<Evd, Hold>& evd,
-                                                         DAT_EVD_HANDLE handle, DAT_EVENT* event) {
-  if (!evd) [[unlikely]] {
-    return refuse_handle("dat_evd_dequeue", handle, Kind::Evd);
-  }
-  if (event == nullptr) [[unlikely]] {
-    return refuse(bad_argument(2), "dat_evd_dequeue: argument 2 is NULL");
-  }
-  return evd->dequeue(*event);
-}
-
-[[gnu::noinline]] DAT_RETURN dequeue_contended(DAT_EVD_HANDLE handle, DAT_EVENT* event) {
-  return dequeue_entered(Entered<Evd, support::BriefHold>(handle), handle, event);
-}
-
-template <typename Hold>
+// `held`, if given, is the lock that the handle named a moment ago.
+template <typename... Held>
 [[gnu::hot, gnu::noinline]] DAT_RETURN dequeue_polling(DAT_EVD_HANDLE handle, DAT_EVENT* event,
-                                                       support::Lock& held) {
-  return dequeue_entered(Entered<Evd, Hold>(handle, held), handle, event);
+                                                       Held&... held) {
+  const auto dequeue = [event](Evd& evd) {
+    return usually(event != nullptr)
+               ? evd.dequeue(*event)
+               : refuse(bad_argument(2), "dat_evd_dequeue: argument 2 is NULL");
+  };
+  return in_group<Evd, Stay::Brief>("dat_evd_dequeue", dequeue, handle, held...);
 }
 
-template <typename Hold>
 [[gnu::hot, gnu::flatten]] DAT_RETURN evd_dequeue(DAT_EVD_HANDLE handle, DAT_EVENT* event) {
   Cell& cell = *static_cast<Cell*>(handle);
-  support::Lock& lock = *cell.lock.load(std::memory_order_relaxed);
-  if (!usually(event != nullptr) || !Hold::try_lock(lock)) return dequeue_contended(handle, event);
+  support::Lock& lock = *cell.lock.load(std::memory_order_acquire);
+  if (!usually(event != nullptr) || !lock.try_lock_brief()) return dequeue_polling(handle, event);
   if (!cell.holds(Kind::Evd, &lock) || !cell.object<Evd>().dequeue_from_batch(*event))
-    return dequeue_polling<Hold>(handle, event, lock);
-  Hold::unlock(lock);
+    return dequeue_polling(handle, event, lock);
+  lock.unlock_brief();
   return DAT_SUCCESS;
 }
 
@@ -146,11 +129,11 @@ DAT_RETURN evd_free(DAT_EVD_HANDLE handle) {
   return with<Evd>("dat_evd_free", handle, [](Evd& evd) {
     const DAT_RETURN in_use = failure(DAT_INVALID_STATE, DAT_INVALID_STATE_EVD_IN_USE);
     require(!evd.in_use(), in_use, "an EP or a service point still uses the EVD");
-    require(evd.async_clients() == 0, in_use, "an open IA uses the EVD as its async EVD");
+    require(evd.async_sources.empty(), in_use, "an open IA uses the EVD as its async EVD");
     require(!evd.has_waiter(), failure(DAT_INVALID_STATE, DAT_INVALID_STATE_EVD_WAITER),
             "a thread is waiting on the EVD; wake it with dat_evd_set_unwaitable");
     evd.ia().count(DCNT_IA_EVD_FREE);
-    evd.ia().destroy(evd);
+    evd.ia().objects().destroy(evd);
   });
 }
 
@@ -158,7 +141,7 @@ DAT_RETURN cno_create(DAT_IA_HANDLE handle, DAT_OS_WAIT_PROXY_AGENT agent,
                       DAT_CNO_HANDLE* created) {
   return with<Ia>("dat_cno_create", handle, [&](Ia& ia) {
     DAT_CNO_HANDLE& result = output(created, 3);
-    result = ia.create<Cno>(agent, false).handle();
+    result = ia.objects().create<Cno>(agent, false).handle();
   });
 }
 
@@ -166,14 +149,14 @@ DAT_RETURN cno_fd_create(DAT_IA_HANDLE handle, DAT_FD* fd, DAT_CNO_HANDLE* creat
   return with<Ia>("dat_cno_fd_create", handle, [&](Ia& ia) {
     DAT_FD& descriptor = output(fd, 2);
     DAT_CNO_HANDLE& result = output(created, 3);
-    const Cno& cno = ia.create<Cno>(DAT_OS_WAIT_PROXY_AGENT{}, true);
+    const Cno& cno = ia.objects().create<Cno>(DAT_OS_WAIT_PROXY_AGENT{}, true);
     descriptor = cno.descriptor();
     result = cno.handle();
   });
 }
 
 DAT_RETURN cno_modify_agent(DAT_CNO_HANDLE handle, DAT_OS_WAIT_PROXY_AGENT agent) {
-  return with<Cno>("dat_cno_modify_agent", handle, [&](Cno& cno) { cno.set_agent(agent); });
+  return locally_with<Cno>("dat_cno_modify_agent", handle, [&](Cno& cno) { cno.set_agent(agent); });
 }
 
 DAT_RETURN cno_query(DAT_CNO_HANDLE handle, DAT_CNO_PARAM_MASK /*mask*/,
@@ -182,7 +165,7 @@ DAT_RETURN cno_query(DAT_CNO_HANDLE handle, DAT_CNO_PARAM_MASK /*mask*/,
 }
 
 DAT_RETURN cno_trigger(DAT_CNO_HANDLE handle, DAT_EVD_HANDLE* evd) {
-  return with<Cno>("dat_cno_trigger", handle, [&](Cno& cno) {
+  return locally_with<Cno>("dat_cno_trigger", handle, [&](Cno& cno) {
     DAT_EVD_HANDLE& result = output(evd, 2);
     result = cno.take_trigger();
   });
@@ -195,10 +178,10 @@ DAT_RETURN cno_wait(DAT_CNO_HANDLE handle, DAT_TIMEOUT timeout, DAT_EVD_HANDLE* 
 
 DAT_RETURN cno_free(DAT_CNO_HANDLE handle) {
   return with<Cno>("dat_cno_free", handle, [](Cno& cno) {
-    require(!cno.in_use() && !cno.has_waiters(),
+    require(!cno.in_use() && !cno.has_callers(),
             failure(DAT_INVALID_STATE, DAT_INVALID_STATE_CNO_IN_USE),
             "the CNO still has EVDs or waiting threads");
-    cno.ia().destroy(cno);
+    cno.ia().objects().destroy(cno);
   });
 }
 
@@ -214,8 +197,7 @@ void add_event_calls(DAT_PROVIDER& table) {
   table.evd_clear_unwaitable_func = evd_clear_unwaitable;
   table.evd_resize_func = evd_resize;
   table.evd_post_se_func = evd_post_se;
-  table.evd_dequeue_func =
-      lends_lock() ? evd_dequeue<support::BriefHold> : evd_dequeue<support::PlainHold>;
+  table.evd_dequeue_func = evd_dequeue;
   table.evd_wait_func = evd_wait;
   table.evd_free_func = evd_free;
   table.cno_create_func = cno_create;

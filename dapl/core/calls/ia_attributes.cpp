@@ -31,7 +31,7 @@ DAT_RMR_SCOPE rmr_scope_of(const transport::DeviceInfo& info) {
 // In stock's order. The values point into the device's description, which lives as long as the IA.
 void Ia::name_attributes() {
   const transport::DeviceInfo& device = info();
-  named_attributes_ = {{"DAT_IB_PROVIDER_NAME", transport::kProvider.name},
+  named_attributes_ = {{"DAT_IB_PROVIDER_NAME", entry_.provider.name},
                        {"DAT_IB_DEVICE_NAME", device.name.c_str()},
                        {"DAT_IB_CONNECTIVITY_MODE", "DIRECT"},
                        {"DAT_IB_RDMA_READ", as_word(device.max_reads_out != 0)}};

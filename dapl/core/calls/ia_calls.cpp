@@ -1,6 +1,6 @@
 // The calls on an IA, and those that take any handle.
 #include "dapl/core/calls/calls.hpp"
-#include "dapl/core/events/evd.hpp"
+#include "dapl/core/events/async_events.hpp"
 
 namespace dapl {
 namespace {
@@ -17,7 +17,8 @@ DAT_RETURN ia_query(DAT_IA_HANDLE handle, DAT_EVD_HANDLE* async_evd, DAT_IA_ATTR
   return with<Ia>("dat_ia_query", handle, [&](Ia& ia) {
     if (ia_mask != 0) ia.query(output(ia_attributes, 4));
     if (provider_mask != 0) ia.query(output(provider_attributes, 6));
-    set_optional(async_evd, ia.async_evd() != nullptr ? ia.async_evd()->handle() : nullptr);
+    const Evd* const evd = ia.async_events().evd();
+    set_optional(async_evd, evd != nullptr ? evd->handle() : nullptr);
   });
 }
 

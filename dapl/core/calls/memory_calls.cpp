@@ -11,7 +11,7 @@ namespace {
 DAT_RETURN pz_create(DAT_IA_HANDLE handle, DAT_PZ_HANDLE* created) {
   return with<Ia>("dat_pz_create", handle, [&](Ia& ia) {
     DAT_PZ_HANDLE& result = output(created, 2);
-    result = ia.create<Pz>().handle();
+    result = ia.objects().create<Pz>().handle();
     ia.count(DCNT_IA_PZ_CREATE);
   });
 }
@@ -25,7 +25,7 @@ DAT_RETURN pz_free(DAT_PZ_HANDLE handle) {
     require(!pz.in_use(), failure(DAT_INVALID_STATE, DAT_INVALID_STATE_PZ_IN_USE),
             "the PZ still has EPs, LMRs, RMRs or SRQs");
     pz.ia().count(DCNT_IA_PZ_FREE);
-    pz.ia().destroy(pz);
+    pz.ia().objects().destroy(pz);
   });
 }
 
@@ -35,7 +35,7 @@ DAT_RETURN lmr_create(DAT_IA_HANDLE handle, DAT_MEM_TYPE type, DAT_REGION_DESCRI
                       DAT_RMR_CONTEXT* remote_key, DAT_VLEN* registered_length,
                       DAT_VADDR* registered_address) {
   return with<Ia>("dat_lmr_create", handle, [&](Ia& ia) {
-    Pz& zone = ia.get<Pz>(pz, DAT_INVALID_HANDLE_PZ);
+    Pz& zone = ia.objects().get<Pz>(pz, DAT_INVALID_HANDLE_PZ);
     DAT_LMR_HANDLE& result = output(created, 8);
     const Lmr& lmr = Lmr::create(zone, {type, region, length, privileges, va_type});
     result = lmr.handle();
@@ -56,11 +56,14 @@ DAT_RETURN lmr_free(DAT_LMR_HANDLE handle) {
   return with<Lmr>("dat_lmr_free", handle, [](Lmr& lmr) {
     Ia& ia = lmr.ia();
     // An unbind or an invalidation may have completed unseen.
-    if (lmr.in_use()) ia.catch_up();
+    if (lmr.in_use()) {
+      ia.objects().for_each<Evd>([](Evd& evd) { evd.collect(Drain::Outstanding); });
+      ia.settler().settle();
+    }
     require(!lmr.in_use(), failure(DAT_INVALID_STATE, DAT_INVALID_STATE_LMR_IN_USE),
             "an RMR is bound to the LMR; unbind or free it first");
     lmr.deregister();
-    ia.destroy(lmr);
+    ia.objects().destroy(lmr);
     ia.count(DCNT_IA_LMR_FREE);
   });
 }
@@ -70,9 +73,8 @@ DAT_RETURN lmr_sync(DAT_IA_HANDLE handle, const DAT_LMR_TRIPLET* segments, DAT_V
   return with<Ia>("dat_lmr_sync", handle, [&](Ia& ia) {
     require(count == 0 || segments != nullptr, bad_argument(2), "the segments are NULL");
     for (const DAT_LMR_TRIPLET& segment : std::span(segments, count)) {
-      const auto found = ia.index.local_keys.find(segment.lmr_context);
-      require(found != ia.index.local_keys.end() &&
-                  found->second->contains(segment.virtual_address, segment.segment_length),
+      const Lmr* const lmr = ia.keys().local(segment.lmr_context).find(segment.lmr_context);
+      require(lmr != nullptr && lmr->contains(segment.virtual_address, segment.segment_length),
               bad_argument(2), "a segment is not within a live LMR");
     }
   });
@@ -86,7 +88,7 @@ DAT_RETURN create_rmr(const char* call, DAT_PZ_HANDLE handle, transport::WindowS
     require(
         scope == transport::WindowScope::Domain ? device.domain_windows : device.endpoint_windows,
         failure(DAT_MODEL_NOT_SUPPORTED), "this device has no memory windows of that scope");
-    result = pz.ia().create<Rmr>(pz, scope).handle();
+    result = pz.ia().objects().create<Rmr>(pz, scope).handle();
     pz.ia().count(DCNT_IA_RMR_CREATE);
   });
 }
@@ -106,29 +108,30 @@ DAT_RETURN rmr_query(DAT_RMR_HANDLE handle, DAT_RMR_PARAM_MASK /*mask*/,
 
 // DAT 1.2 names the LMR by its context alone.
 Lmr& lmr_to_bind(Ia& ia, DAT_LMR_HANDLE handle, const DAT_LMR_TRIPLET& range) {
-  const auto by_context = ia.index.local_keys.find(range.lmr_context);
-  if (handle == nullptr && by_context != ia.index.local_keys.end()) return *by_context->second;
-  return ia.get<Lmr>(handle, DAT_INVALID_HANDLE_LMR);
+  Lmr* const by_context = ia.keys().local(range.lmr_context).find(range.lmr_context);
+  if (handle == nullptr && by_context != nullptr) return *by_context;
+  return ia.objects().get<Lmr>(handle, DAT_INVALID_HANDLE_LMR);
 }
 
 DAT_RETURN rmr_bind(DAT_RMR_HANDLE handle, DAT_LMR_HANDLE lmr, const DAT_LMR_TRIPLET* range,
                     DAT_MEM_PRIV_FLAGS privileges, DAT_VA_TYPE va_type, DAT_EP_HANDLE ep,
                     DAT_RMR_COOKIE cookie, DAT_COMPLETION_FLAGS flags, DAT_RMR_CONTEXT* key) {
   return with<Rmr>("dat_rmr_bind", handle, [&](Rmr& rmr) {
-    auto& endpoint = rmr.ia().get<Endpoint>(ep, DAT_INVALID_HANDLE_EP);
+    auto& endpoint = rmr.ia().objects().get<Endpoint>(ep, DAT_INVALID_HANDLE_EP);
     Rmr::Binding wanted;
     if (output(range, 3).segment_length != 0) {
       wanted = {&lmr_to_bind(rmr.ia(), lmr, *range), *range, privileges, va_type};
     }
     DAT_RMR_CONTEXT unwanted = 0;
-    return rmr.bind(endpoint, wanted, cookie, flags, key != nullptr ? *key : unwanted);
+    const support::Joined joined(endpoint.lock());
+    return rmr.bind(endpoint.queues(), wanted, cookie, flags, key != nullptr ? *key : unwanted);
   });
 }
 
 DAT_RETURN rmr_free(DAT_RMR_HANDLE handle) {
   return with<Rmr>("dat_rmr_free", handle, [](Rmr& rmr) {
     rmr.ia().count(DCNT_IA_RMR_FREE);
-    rmr.ia().destroy(rmr);
+    rmr.ia().objects().destroy(rmr);
   });
 }
 

@@ -1,6 +1,7 @@
 // The calls that post work.
 #include "dapl/core/calls/calls.hpp"
-#include "dapl/core/endpoints/endpoint_post.hpp"
+#include "dapl/core/endpoints/endpoint.hpp"
+#include "dapl/core/endpoints/posting.hpp"
 #include "dapl/core/endpoints/srq.hpp"
 
 namespace dapl {
@@ -13,46 +14,66 @@ constexpr const char* call_of(Opcode opcode) {
   return opcode == Opcode::Write ? "dat_ep_post_rdma_write" : "dat_ep_post_rdma_read";
 }
 
+// Releases a brief hold at the end of a scope, which pthread_cancel may bring about.
+class Adopted {
+ public:
+  [[gnu::always_inline]] explicit Adopted(support::Lock& lock) : lock_(lock) {}
+  [[gnu::always_inline]] ~Adopted() { lock_.unlock_brief(); }
+  Adopted(const Adopted&) = delete;
+  Adopted& operator=(const Adopted&) = delete;
+
+ private:
+  support::Lock& lock_;
+};
+
+// `held`, if given, is the lock that the handle named a moment ago.
+template <Opcode kOpcode, typename... Held>
+[[gnu::always_inline]] inline DAT_RETURN post_checked(DAT_EP_HANDLE handle, const Post& post,
+                                                      const DAT_RMR_TRIPLET* remote,
+                                                      Held&... held) {
+  const auto body = [&](Endpoint& ep) {
+    transport::Request request;
+    return ep.queues().post_request<kOpcode>(request, post, remote);
+  };
+  return in_group<Endpoint, Stay::Brief>(call_of(kOpcode), body, handle, held...);
+}
+
+// These two have few enough arguments for a tail call.
 template <Opcode kOpcode>
 [[gnu::noinline]] DAT_RETURN post_any(DAT_EP_HANDLE handle, DAT_COUNT count,
                                       const DAT_LMR_TRIPLET* segments, DAT_DTO_COOKIE cookie,
                                       const DAT_RMR_TRIPLET* remote, DAT_COMPLETION_FLAGS flags) {
-  return quickly_with<Endpoint>(call_of(kOpcode), handle, [&](Endpoint& ep) {
-    transport::Request request;
-    return ep.post_request<kOpcode>(request, {count, segments, cookie, flags}, remote);
-  });
+  return post_checked<kOpcode>(handle, {count, segments, cookie, flags}, remote);
 }
 
 template <Opcode kOpcode>
-[[gnu::noinline]] DAT_RETURN post_afresh(DAT_EP_HANDLE handle, support::Lock* held,
-                                         const DAT_LMR_TRIPLET* segment, DAT_DTO_COOKIE cookie,
-                                         const DAT_RMR_TRIPLET* remote,
-                                         DAT_COMPLETION_FLAGS flags) {
-  held->unlock_brief();
-  return post_any<kOpcode>(handle, 1, segment, cookie, remote, flags);
+[[gnu::noinline]] DAT_RETURN post_unknown(DAT_EP_HANDLE handle, support::Lock& held,
+                                          const DAT_LMR_TRIPLET* segment, DAT_DTO_COOKIE cookie,
+                                          const DAT_RMR_TRIPLET* remote,
+                                          DAT_COMPLETION_FLAGS flags) {
+  return post_checked<kOpcode>(handle, {1, segment, cookie, flags}, remote, held);
 }
 
 // Most posts have one short segment, in a region used lately, for a connected endpoint with room.
 // The others leave by a tail call, so that these save few registers.
-template <typename Hold, Opcode kOpcode>
+template <Opcode kOpcode>
 [[gnu::always_inline]] inline DAT_RETURN post_shortly(DAT_EP_HANDLE handle, DAT_COUNT count,
                                                       const DAT_LMR_TRIPLET* segments,
                                                       DAT_DTO_COOKIE cookie,
                                                       const DAT_RMR_TRIPLET* remote,
                                                       DAT_COMPLETION_FLAGS flags) {
   Cell& cell = *static_cast<Cell*>(handle);
-  support::Lock* const lock = cell.lock.load(std::memory_order_relaxed);
+  support::Lock& lock = *cell.lock.load(std::memory_order_acquire);
   if (!(usually(count == 1) && usually(segments != nullptr) &&
-        usually(kOpcode == Opcode::Send || remote != nullptr) && Hold::try_lock(*lock))) {
+        usually(kOpcode == Opcode::Send || remote != nullptr) && lock.try_lock_brief())) {
     return post_any<kOpcode>(handle, count, segments, cookie, remote, flags);
   }
   const auto bits = static_cast<unsigned>(flags);
-  auto& ep = cell.object<Endpoint>();
-  if (!cell.holds(Kind::Ep, lock) || !ep.is_plain_request<kOpcode>(*segments, remote) ||
-      !ep.has_plain_request_flags(bits)) {
-    return post_afresh<kOpcode>(handle, lock, segments, cookie, remote, flags);
+  WorkQueues& queues = cell.object<Endpoint>().queues();
+  if (!cell.holds(Kind::Ep, &lock) || !queues.is_known_request<kOpcode>(*segments, remote, bits)) {
+    return post_unknown<kOpcode>(handle, lock, segments, cookie, remote, flags);
   }
-  const support::Adopted<Hold> held(*lock);
+  const Adopted held(lock);
   transport::Request request;
   request.segments = segments;
   request.segment_count = 1;
@@ -61,60 +82,47 @@ template <typename Hold, Opcode kOpcode>
     request.remote_address = remote->virtual_address;
     request.remote_key = remote->rmr_context;
   }
-  return ep.submit_request<kOpcode>(request, cookie, bits);
+  return queues.submit_request<kOpcode>(request, cookie, bits);
 }
 
-template <typename Hold, Opcode kOpcode>
+template <Opcode kOpcode>
 [[gnu::hot, gnu::noinline, gnu::flatten]] DAT_RETURN post_flagged(
     DAT_EP_HANDLE handle, DAT_COUNT count, const DAT_LMR_TRIPLET* segments, DAT_DTO_COOKIE cookie,
     const DAT_RMR_TRIPLET* remote, DAT_COMPLETION_FLAGS flags) {
-  return post_shortly<Hold, kOpcode>(handle, count, segments, cookie, remote, flags);
+  return post_shortly<kOpcode>(handle, count, segments, cookie, remote, flags);
 }
 
 // Without flags, all that depends on them folds away.
-template <typename Hold, Opcode kOpcode>
+template <Opcode kOpcode>
 [[gnu::always_inline]] inline DAT_RETURN post_transfer(DAT_EP_HANDLE handle, DAT_COUNT count,
                                                        const DAT_LMR_TRIPLET* segments,
                                                        DAT_DTO_COOKIE cookie,
                                                        const DAT_RMR_TRIPLET* remote,
                                                        DAT_COMPLETION_FLAGS flags) {
   constexpr DAT_COMPLETION_FLAGS kNone = DAT_COMPLETION_DEFAULT_FLAG;
-  return flags == kNone
-             ? post_shortly<Hold, kOpcode>(handle, count, segments, cookie, remote, kNone)
-             : post_flagged<Hold, kOpcode>(handle, count, segments, cookie, remote, flags);
+  return flags == kNone ? post_shortly<kOpcode>(handle, count, segments, cookie, remote, kNone)
+                        : post_flagged<kOpcode>(handle, count, segments, cookie, remote, flags);
 }
 
-template <typename Hold>
 [[gnu::hot, gnu::flatten]] DAT_RETURN ep_post_send(DAT_EP_HANDLE handle, DAT_COUNT count,
                                                    DAT_LMR_TRIPLET* segments, DAT_DTO_COOKIE cookie,
                                                    DAT_COMPLETION_FLAGS flags) {
-  return post_transfer<Hold, Opcode::Send>(handle, count, segments, cookie, nullptr, flags);
+  return post_transfer<Opcode::Send>(handle, count, segments, cookie, nullptr, flags);
 }
 
-template <typename Hold>
-[[gnu::hot, gnu::flatten]] DAT_RETURN ep_post_rdma_write(DAT_EP_HANDLE handle, DAT_COUNT count,
-                                                         DAT_LMR_TRIPLET* segments,
-                                                         DAT_DTO_COOKIE cookie,
-                                                         const DAT_RMR_TRIPLET* remote,
-                                                         DAT_COMPLETION_FLAGS flags) {
-  return post_transfer<Hold, Opcode::Write>(handle, count, segments, cookie, remote, flags);
-}
-
-template <typename Hold>
-[[gnu::hot, gnu::flatten]] DAT_RETURN ep_post_rdma_read(DAT_EP_HANDLE handle, DAT_COUNT count,
-                                                        DAT_LMR_TRIPLET* segments,
-                                                        DAT_DTO_COOKIE cookie,
-                                                        const DAT_RMR_TRIPLET* remote,
-                                                        DAT_COMPLETION_FLAGS flags) {
-  return post_transfer<Hold, Opcode::Read>(handle, count, segments, cookie, remote, flags);
+template <Opcode kOpcode>
+[[gnu::hot, gnu::flatten]] DAT_RETURN ep_post_rdma(DAT_EP_HANDLE handle, DAT_COUNT count,
+                                                   DAT_LMR_TRIPLET* segments, DAT_DTO_COOKIE cookie,
+                                                   const DAT_RMR_TRIPLET* remote,
+                                                   DAT_COMPLETION_FLAGS flags) {
+  return post_transfer<kOpcode>(handle, count, segments, cookie, remote, flags);
 }
 
 DAT_RETURN ep_post_send_with_invalidate(DAT_EP_HANDLE handle, DAT_COUNT count,
                                         DAT_LMR_TRIPLET* segments, DAT_DTO_COOKIE cookie,
                                         DAT_COMPLETION_FLAGS flags, DAT_BOOLEAN invalidate,
                                         DAT_RMR_CONTEXT key) {
-  if (invalidate == DAT_FALSE)
-    return ep_post_send<support::BriefHold>(handle, count, segments, cookie, flags);
+  if (invalidate == DAT_FALSE) return ep_post_send(handle, count, segments, cookie, flags);
   return quickly_with<Endpoint>("dat_ep_post_send_with_invalidate", handle, [&](Endpoint& ep) {
     if (!ep.ia().info().endpoint_windows) {
       return refuse(failure(DAT_MODEL_NOT_SUPPORTED),
@@ -122,8 +130,8 @@ DAT_RETURN ep_post_send_with_invalidate(DAT_EP_HANDLE handle, DAT_COUNT count,
     }
     transport::Request request;
     request.immediate = key;
-    return ep.post_request<Opcode::SendWithInvalidate>(request, {count, segments, cookie, flags},
-                                                       nullptr);
+    return ep.queues().post_request<Opcode::SendWithInvalidate>(
+        request, {count, segments, cookie, flags}, nullptr);
   });
 }
 
@@ -133,36 +141,37 @@ DAT_RETURN ep_post_rdma_read_to_rmr(DAT_EP_HANDLE handle, const DAT_RMR_TRIPLET*
   return with<Endpoint>("dat_ep_post_rdma_read_to_rmr", handle, [&](Endpoint& ep) {
     const DAT_LMR_TRIPLET segment = Rmr::local_segment_of(ep.ia(), output(local, 2));
     transport::Request request;
-    return ep.post_request<Opcode::Read>(request, {1, &segment, cookie, flags}, &output(remote, 4));
+    return ep.queues().post_request<Opcode::Read>(request, {1, &segment, cookie, flags},
+                                                  &output(remote, 4));
   });
 }
 
+template <typename... Held>
 [[gnu::noinline]] DAT_RETURN post_any_receive(DAT_EP_HANDLE handle, DAT_COUNT count,
                                               const DAT_LMR_TRIPLET* segments,
                                               DAT_DTO_COOKIE cookie, DAT_COMPLETION_FLAGS flags,
-                                              support::Lock* held) {
-  if (held != nullptr) held->unlock_brief();
-  return quickly_with<Endpoint>("dat_ep_post_recv", handle, [&](Endpoint& ep) {
-    return ep.post_receive({count, segments, cookie, flags});
-  });
+                                              Held&... held) {
+  const auto body = [&](Endpoint& ep) {
+    return ep.queues().post_receive({count, segments, cookie, flags});
+  };
+  return in_group<Endpoint, Stay::Brief>("dat_ep_post_recv", body, handle, held...);
 }
 
-template <typename Hold>
 [[gnu::hot, gnu::flatten]] DAT_RETURN ep_post_recv(DAT_EP_HANDLE handle, DAT_COUNT count,
                                                    DAT_LMR_TRIPLET* segments, DAT_DTO_COOKIE cookie,
                                                    DAT_COMPLETION_FLAGS flags) {
   Cell& cell = *static_cast<Cell*>(handle);
-  support::Lock* const lock = cell.lock.load(std::memory_order_relaxed);
-  if (!(usually(count == 1) && usually(segments != nullptr) && Hold::try_lock(*lock))) {
-    return post_any_receive(handle, count, segments, cookie, flags, nullptr);
+  support::Lock& lock = *cell.lock.load(std::memory_order_acquire);
+  if (!(usually(count == 1) && usually(segments != nullptr) && lock.try_lock_brief())) {
+    return post_any_receive(handle, count, segments, cookie, flags);
   }
   const auto bits = static_cast<unsigned>(flags);
-  if (!cell.holds(Kind::Ep, lock) || !cell.object<Endpoint>().is_plain_receive(*segments, bits)) {
+  WorkQueues& queues = cell.object<Endpoint>().queues();
+  if (!cell.holds(Kind::Ep, &lock) || !queues.is_known_receive(*segments, bits)) {
     return post_any_receive(handle, 1, segments, cookie, flags, lock);
   }
-  const support::Adopted<Hold> held(*lock);
-  return cell.object<Endpoint>().submit_receive(segments, 1, segments->segment_length, cookie,
-                                                bits);
+  const Adopted held(lock);
+  return queues.submit_receive(segments, 1, segments->segment_length, cookie, bits);
 }
 
 DAT_RETURN srq_post_recv(DAT_SRQ_HANDLE handle, DAT_COUNT count, DAT_LMR_TRIPLET* segments,
@@ -171,19 +180,13 @@ DAT_RETURN srq_post_recv(DAT_SRQ_HANDLE handle, DAT_COUNT count, DAT_LMR_TRIPLET
                            [&](Srq& srq) { return srq.post_receive(count, segments, cookie); });
 }
 
-template <typename Hold>
-void add_shortcuts(DAT_PROVIDER& table) {
-  table.ep_post_send_func = ep_post_send<Hold>;
-  table.ep_post_rdma_write_func = ep_post_rdma_write<Hold>;
-  table.ep_post_rdma_read_func = ep_post_rdma_read<Hold>;
-  table.ep_post_recv_func = ep_post_recv<Hold>;
-}
-
 }  // namespace
 
 void add_post_calls(DAT_PROVIDER& table) {
-  lends_lock() ? add_shortcuts<support::BriefHold>(table)
-               : add_shortcuts<support::PlainHold>(table);
+  table.ep_post_send_func = ep_post_send;
+  table.ep_post_rdma_write_func = ep_post_rdma<Opcode::Write>;
+  table.ep_post_rdma_read_func = ep_post_rdma<Opcode::Read>;
+  table.ep_post_recv_func = ep_post_recv;
   table.ep_post_send_with_invalidate_func = ep_post_send_with_invalidate;
   table.ep_post_rdma_read_to_rmr_func = ep_post_rdma_read_to_rmr;
   table.srq_post_recv_func = srq_post_recv;

@@ -26,12 +26,14 @@ bool same_key(const DAT_PROVIDER_INFO& left, const DAT_PROVIDER_INFO& right) {
          left.is_thread_safe == right.is_thread_safe;
 }
 
-ProviderEntry& entry_for(const DAT_PROVIDER_INFO& info) {
+ProviderEntry& entry_for(const transport::ProviderDescription& provider,
+                         const DAT_PROVIDER_INFO& info) {
   for (ProviderEntry& entry : all_entries()) {
     if (same_key(entry.info, info)) return entry;
   }
   ProviderEntry& entry = all_entries().emplace_back();
   entry.info = info;
+  entry.provider = provider;
   entry.table = {};
   entry.table.device_name = entry.info.ia_name;
   add_ia_calls(entry.table);
@@ -45,17 +47,18 @@ ProviderEntry& entry_for(const DAT_PROVIDER_INFO& info) {
 
 }  // namespace
 
-void configure_entry(const DAT_PROVIDER_INFO& info, const char* settings, const char* origin) {
+void configure_entry(const transport::ProviderDescription& provider, const DAT_PROVIDER_INFO& info,
+                     const char* settings, const char* origin) {
   const auto held = lock_entries();
-  EntryFields& fields = entry_for(info).fields;
+  EntryFields& fields = entry_for(provider, info).fields;
   fields.settings = settings;
   fields.origin = origin;
 }
 
-void register_entry(const DAT_PROVIDER_INFO& info, const char* parameters,
-                    DAT_HANDLE_EXTENDEDOP_FUNC extensions) {
+void register_entry(const transport::ProviderDescription& provider, const DAT_PROVIDER_INFO& info,
+                    const char* parameters, DAT_HANDLE_EXTENDEDOP_FUNC extensions) {
   auto held = lock_entries();
-  ProviderEntry& entry = entry_for(info);
+  ProviderEntry& entry = entry_for(provider, info);
   entry.fields.parameters = parameters;
   entry.table.handle_extendedop_func = extensions;
   entry.registered = true;
@@ -63,9 +66,10 @@ void register_entry(const DAT_PROVIDER_INFO& info, const char* parameters,
   dat_registry_add_provider(&entry.table, &entry.info);
 }
 
-void unregister_entry(const DAT_PROVIDER_INFO& info) {
+void unregister_entry(const transport::ProviderDescription& provider,
+                      const DAT_PROVIDER_INFO& info) {
   auto held = lock_entries();
-  ProviderEntry& entry = entry_for(info);
+  ProviderEntry& entry = entry_for(provider, info);
   entry.registered = false;
   held.unlock();
   dat_registry_remove_provider(&entry.table, &entry.info);

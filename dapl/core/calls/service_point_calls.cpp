@@ -22,17 +22,17 @@ bool listen_anywhere(ServicePoint& point) {
 // Returns null if `listen` finds its qualifier in use.
 template <typename Point, typename Listen, typename... Args>
 Point* create_listening(Ia& ia, DAT_EVD_HANDLE evd, Listen listen, Args&&... arguments) {
-  Evd& requests = ia.get<Evd>(evd, DAT_INVALID_HANDLE_EVD_CR);
+  Evd& requests = ia.objects().get<Evd>(evd, DAT_INVALID_HANDLE_EVD_CR);
   require(requests.takes(DAT_EVD_CR_FLAG), failure(DAT_INVALID_HANDLE, DAT_INVALID_HANDLE_EVD_CR),
           "the EVD lacks DAT_EVD_CR_FLAG");
-  Point& point = ia.create<Point>(requests, std::forward<Args>(arguments)...);
+  Point& point = ia.objects().create<Point>(requests, std::forward<Args>(arguments)...);
   try {
     if (listen(point)) return &point;
   } catch (const std::exception&) {
-    ia.destroy(point);
+    ia.objects().destroy(point);
     throw;
   }
-  ia.destroy(point);
+  ia.objects().destroy(point);
   return nullptr;
 }
 
@@ -83,7 +83,7 @@ DAT_RETURN psp_create_any(DAT_IA_HANDLE handle, DAT_CONN_QUAL* qualifier, DAT_EV
 DAT_RETURN rsp_create(DAT_IA_HANDLE handle, DAT_CONN_QUAL qualifier, DAT_EP_HANDLE ep,
                       DAT_EVD_HANDLE evd, DAT_RSP_HANDLE* created) {
   return with<Ia>("dat_rsp_create", handle, [&](Ia& ia) -> DAT_RETURN {
-    auto& endpoint = ia.get<Endpoint>(ep, DAT_INVALID_HANDLE_EP);
+    auto& endpoint = ia.objects().get<Endpoint>(ep, DAT_INVALID_HANDLE_EP);
     DAT_RSP_HANDLE& result = output(created, 5);
     const Rsp* rsp = create_listening<Rsp>(ia, evd, listen_on(qualifier), endpoint);
     if (rsp == nullptr) return kQualifierInUse;
@@ -131,30 +131,30 @@ DAT_RETURN csp_query(DAT_CSP_HANDLE handle, DAT_CSP_PARAM_MASK /*mask*/,
 DAT_RETURN psp_free(DAT_PSP_HANDLE handle) {
   return with<Psp>("dat_psp_free", handle, [](Psp& psp) {
     psp.ia().count(DCNT_IA_PSP_FREE);
-    psp.ia().destroy(psp);
+    psp.ia().objects().destroy(psp);
   });
 }
 
 DAT_RETURN rsp_free(DAT_RSP_HANDLE handle) {
   return with<Rsp>("dat_rsp_free", handle, [](Rsp& rsp) {
     rsp.ia().count(DCNT_IA_RSP_FREE);
-    rsp.ia().destroy(rsp);
+    rsp.ia().objects().destroy(rsp);
   });
 }
 
 DAT_RETURN csp_free(DAT_CSP_HANDLE handle) {
-  return with<Csp>("dat_csp_free", handle, [](Csp& csp) { csp.ia().destroy(csp); });
+  return with<Csp>("dat_csp_free", handle, [](Csp& csp) { csp.ia().objects().destroy(csp); });
 }
 
 DAT_RETURN cr_query(DAT_CR_HANDLE handle, DAT_CR_PARAM_MASK /*mask*/, DAT_CR_PARAM* parameters) {
-  return query_object<ConnectionRequest, Habit::InRuns>("dat_cr_query", handle, parameters);
+  return query_object<ConnectionRequest>("dat_cr_query", handle, parameters);
 }
 
 template <typename Answer>
 DAT_RETURN answer_request(const char* call, DAT_CR_HANDLE handle, Answer answer) {
-  return with<ConnectionRequest, Habit::InRuns>(call, handle, [&](ConnectionRequest& request) {
+  return with<ConnectionRequest>(call, handle, [&](ConnectionRequest& request) {
     answer(request, request.ia().info());
-    request.ia().destroy(request);
+    request.ia().objects().destroy(request);
   });
 }
 

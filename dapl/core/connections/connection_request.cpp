@@ -13,8 +13,9 @@ ConnectionRequest::ConnectionRequest(Cell& cell, const transport::IncomingReques
 
 ConnectionRequest::~ConnectionRequest() {
   if (held_ == nullptr) return;
+  const support::Joined joined(held_->lock());
   if (held_->state().is(DAT_EP_STATE_TENTATIVE_CONNECTION_PENDING)) {
-    ia().destroy(*held_);
+    ia().objects().destroy(*held_);
     ia().count(DCNT_IA_EP_FREE);
   } else {
     held_->release();
@@ -40,14 +41,15 @@ Endpoint& ConnectionRequest::accepting_endpoint(DAT_EP_HANDLE ep) const {
             "the request comes with its own EP; pass DAT_HANDLE_NULL");
     return *held_;
   }
-  auto& endpoint = ia().get<Endpoint>(ep, DAT_INVALID_HANDLE_EP);
-  if (!endpoint.state().is(DAT_EP_STATE_UNCONNECTED)) endpoint.state().refuse_call();
-  return endpoint;
+  return ia().objects().get<Endpoint>(ep, DAT_INVALID_HANDLE_EP);
 }
 
 void ConnectionRequest::accept(DAT_EP_HANDLE ep, transport::PrivateData reply) {
   Endpoint& endpoint = accepting_endpoint(ep);
-  require(endpoint.datagram() == datagram_, bad_argument(2),
+  const support::Joined joined(endpoint.lock());
+  if (held_ == nullptr && !endpoint.state().is(DAT_EP_STATE_UNCONNECTED))
+    endpoint.state().refuse_call();
+  require(endpoint.config().datagram() == datagram_, bad_argument(2),
           "the EP's service type is not that of the request");
   endpoint.accept(connection_, data_.view(), reply);
   held_ = nullptr;
@@ -61,8 +63,8 @@ void ConnectionRequest::reject(transport::PrivateData reply) {
 }
 
 void ConnectionRequest::hand_off(DAT_CONN_QUAL qualifier) {
-  const auto target = ia().index.qualifiers.find(qualifier);
-  if (target == ia().index.qualifiers.end()) {
+  const auto target = ia().qualifiers.find(qualifier);
+  if (target == ia().qualifiers.end()) {
     throw Error(bad_argument(2), "no service point of this IA listens on qualifier {}", qualifier);
   }
   transport::IncomingRequest request{std::move(connection_), data_.view(), datagram_};

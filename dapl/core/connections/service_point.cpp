@@ -5,15 +5,15 @@
 namespace dapl {
 
 ServicePoint::~ServicePoint() {
-  if (listener_) ia().index.qualifiers.erase(qualifier_);
+  if (listener_) ia().qualifiers.erase(qualifier_);
 }
 
 bool ServicePoint::listen(DAT_CONN_QUAL qualifier) {
-  if (ia().index.qualifiers.contains(qualifier)) return false;
+  if (ia().qualifiers.contains(qualifier)) return false;
   qualifier_ = qualifier;
   listener_ = ia().device().connector().listen(qualifier, *this);
   if (!listener_) return false;
-  ia().index.qualifiers.emplace(qualifier, this);
+  ia().qualifiers.emplace(qualifier, this);
   ia().count(DCNT_IA_CM_LISTEN);
   return true;
 }
@@ -29,12 +29,13 @@ void ServicePoint::on_request(transport::IncomingRequest& request) {
 }
 
 bool ServicePoint::offer(transport::IncomingRequest& request) {
+  const support::Joined joined(evd_->lock());
   if (evd_->at_length() || !wants(request) || ia().closing()) return false;
-  auto& made = ia().create<ConnectionRequest>(request);
+  auto& made = ia().objects().create<ConnectionRequest>(request);
   try {
     equip(made);
   } catch (const std::exception&) {
-    ia().destroy(made);
+    ia().objects().destroy(made);
     throw;
   }
   made.take_connection(request);
@@ -68,7 +69,7 @@ void Psp::equip(ConnectionRequest& request) {
     config.attributes.service_type = static_cast<DAT_SERVICE_TYPE>(DAT_IB_SERVICE_TYPE_UD);
     config.attributes.max_message_size = ia().info().max_datagram_length;
   }
-  request.hold(ia().create<Endpoint>(config));
+  request.hold(ia().objects().create<Endpoint>(config));
   ia().count(DCNT_IA_EP_CREATE);
 }
 
@@ -82,7 +83,7 @@ Rsp::~Rsp() {
 }
 
 bool Rsp::wants(const transport::IncomingRequest& request) const {
-  return reserved_ != nullptr && reserved_->datagram() == request.datagram;
+  return reserved_ != nullptr && reserved_->config().datagram() == request.datagram;
 }
 
 void Rsp::equip(ConnectionRequest& request) { request.hold(*std::exchange(reserved_, nullptr)); }

@@ -5,26 +5,23 @@
 namespace dapl {
 
 DatagramPeer::DatagramPeer(Endpoint& endpoint, std::uint64_t context)
-    : endpoint_(endpoint), context_(context), timer_(endpoint.ia().loop(), [this] {
-        log_connect_timeout(peer_, *connection_);
-        note(DAT_IB_UD_CONNECT_ERROR);
-      }) {}
+    : Unsettled(endpoint.ia().settler()), endpoint_(endpoint), context_(context) {}
 
-void DatagramPeer::connect(transport::QueuePair& pair, const Destination& peer, DAT_TIMEOUT timeout,
+void DatagramPeer::connect(const Destination& peer, DAT_TIMEOUT timeout,
                            transport::PrivateData data) {
   active_ = true;
   peer_ = peer;
-  if (timeout != DAT_TIMEOUT_INFINITE) timer_.start(std::chrono::microseconds(timeout));
-  connection_ = endpoint_.ia().device().connector().connect(
-      pair, {peer.address, peer.qualifier, data}, *this);
+  DialObserver& observer = *this;
+  dialler_ = std::make_unique<Dialler>(
+      endpoint_.ia(), endpoint_.strand(),
+      Dialler::Call{endpoint_.queues().pair(), peer, timeout, data}, connection_, observer);
 }
 
-void DatagramPeer::accept(transport::QueuePair& pair,
-                          std::unique_ptr<transport::Connection>& connection,
+void DatagramPeer::accept(std::unique_ptr<transport::Connection>& connection,
                           transport::PrivateData request, transport::PrivateData reply) {
   peer_ = {connection->remote_address(), connection->remote_port()};
   data_.assign(request);
-  connection->accept(pair, reply, *this);
+  connection->accept(endpoint_.queues().pair(), reply, *this);
   connection_ = std::move(connection);
 }
 
@@ -45,11 +42,11 @@ void DatagramPeer::on_ended(transport::Ending ending, std::string_view cause,
 void DatagramPeer::note(DAT_IB_EXT_TYPE result) {
   if (result_) return;
   result_ = result;
-  timer_.cancel();
-  endpoint_.ia().defer(*this);
+  defer();
 }
 
 void DatagramPeer::settle() {
+  const support::Joined joined(endpoint_.lock());
   DAT_IB_EXTENSION_EVENT_DATA extension{};
   extension.type = *result_;
   extension.context.as_64 = context_;
@@ -68,6 +65,7 @@ void DatagramPeer::settle() {
                                                         : DAT_IB_UD_CONNECTION_ERROR_EVENT;
   }
   connection_.reset();
+  dialler_.reset();
   endpoint_.post_connection_event(number, &data_, extension);
 }
 
@@ -76,7 +74,9 @@ DAT_IB_ADDR_HANDLE DatagramPeer::make_address_handle() {
   const DAT_IB_ADDR_HANDLE handle{.ah = static_cast<ibv_ah*>(made->native),
                                   .qpn = made->queue_pair,
                                   .ia_addr = peer_.address.v6()};
-  endpoint_.pz()->address_handles().emplace(handle.ah, std::move(made));
+  Pz& pz = *endpoint_.config().pz;
+  const std::lock_guard guard(pz.address_mutex);
+  pz.address_handles().emplace(handle.ah, std::move(made));
   endpoint_.ia().count(DCNT_IA_CM_AH_RESOLVED);
   return handle;
 }

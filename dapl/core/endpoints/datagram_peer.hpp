@@ -4,26 +4,27 @@
 #include <memory>
 #include <optional>
 
-#include "dapl/core/endpoints/handshake.hpp"
-#include "dapl/core/objects/ia.hpp"
+#include "dapl/core/endpoints/dialler.hpp"
 
 namespace dapl {
 
+class Endpoint;
+
 // It lives until the program frees it by its event's context, since the event points into it.
-class DatagramPeer final : private Unsettled, private transport::ConnectionObserver {
+class DatagramPeer final : private Unsettled, private DialObserver {
  public:
   DatagramPeer(Endpoint& endpoint, std::uint64_t context);
 
-  void connect(transport::QueuePair& pair, const Destination& peer, DAT_TIMEOUT timeout,
-               transport::PrivateData data);
+  void connect(const Destination& peer, DAT_TIMEOUT timeout, transport::PrivateData data);
   // Takes `connection` unless it throws.
-  void accept(transport::QueuePair& pair, std::unique_ptr<transport::Connection>& connection,
-              transport::PrivateData request, transport::PrivateData reply);
+  void accept(std::unique_ptr<transport::Connection>& connection, transport::PrivateData request,
+              transport::PrivateData reply);
 
  private:
   void on_established(transport::PrivateData reply) override;
   void on_ended(transport::Ending ending, std::string_view cause,
                 transport::PrivateData reply) override;
+  void on_timed_out() override { note(DAT_IB_UD_CONNECT_ERROR); }
   void note(DAT_IB_EXT_TYPE result);
   void settle() override;
   DAT_IB_ADDR_HANDLE make_address_handle();
@@ -34,7 +35,7 @@ class DatagramPeer final : private Unsettled, private transport::ConnectionObser
   Destination peer_;
   std::optional<DAT_IB_EXT_TYPE> result_;
   PrivateBytes data_;
-  support::Timer timer_;
+  std::unique_ptr<Dialler> dialler_;
   std::unique_ptr<transport::Connection> connection_;
 };
 

@@ -1,10 +1,6 @@
-// Making, describing, changing and resetting an endpoint.
 #include "dapl/core/endpoints/endpoint.hpp"
 
-#include <algorithm>
-
-#include "dapl/core/endpoints/datagram_peer.hpp"
-#include "dapl/core/endpoints/srq.hpp"
+#include "dapl/core/events/async_events.hpp"
 
 namespace dapl {
 namespace {
@@ -15,113 +11,49 @@ constexpr DAT_EP_PARAM_MASK kQueueFields = DAT_EP_FIELD_PZ_HANDLE | DAT_EP_FIELD
 constexpr DAT_EP_PARAM_MASK kModifiableFields =
     kQueueFields | DAT_EP_FIELD_CONNECT_EVD_HANDLE | DAT_EP_FIELD_COMM;
 
-unsigned plain_flags(DAT_COMPLETION_FLAGS of_the_queue) {
-  return (kAllCompletionFlags & ~unsigned{DAT_COMPLETION_UNSIGNALLED_FLAG}) |
-         static_cast<unsigned>(of_the_queue);
-}
-
 }  // namespace
 
 Endpoint::Endpoint(Cell& cell, const EndpointConfig& config)
     : Object(cell),
-      timer_(ia().loop(), [this] { on_timer(); }),
+      Member(cell, ia().loop(), ia().settler(), config.unite(ia().device())),
+      connect_evd_(config.connect_evd),
       comm_{.domain = ia().info().address.family(), .type = SOCK_STREAM, .protocol = 0} {
-  configure(config);
+  const support::Joined joined(lock());
+  configure(config, group());
 }
 
-Endpoint::~Endpoint() {
-  datagram_peers_.clear();
-  close_connection();
-  discard_pair();
-  update_sweeping();
-}
-
-// Everything that can fail comes first, so that a failure changes nothing.
-void Endpoint::configure(const EndpointConfig& config) {
-  CookieRing requests(*this, handle(), config.request_depth());
-  CookieRing receives(*this, handle(), config.receive_depth());
-  const DAT_RETURN posted = failure(DAT_INVALID_STATE);
-  require(receives_.size() <= receives.depth(), posted,
-          "more receives are posted than the new queue holds");
-  for (std::uint32_t age = 0; age < receives_.size(); ++age) {
-    const Slot& held = receives_.at(age);
-    require(held.held_segments <= config.receive_segments(), posted,
-            "a posted receive has more segments than max_recv_iov");
-    Slot& moved = receives.prepare(held.cookie, held.operation, held.flags);
-    moved.held_segments = held.held_segments;
-    moved.ring = &receives_;
-    receives.commit();
+void Endpoint::configure(const EndpointConfig& config, Group& group) {
+  if (config.datagram() && !datagrams_) datagrams_.emplace(*this);
+  const auto keep_service_of = [this](const EndpointConfig& kept) {
+    if (!kept.datagram()) datagrams_.reset();
+  };
+  try {
+    queues_.configure(config, group, config.datagram() ? service() : connected_);
+  } catch (const std::exception&) {
+    keep_service_of(config_);
+    throw;
   }
-  if (!config.datagram())
-    held_segments_.reserve(std::size_t{receives.depth()} * config.receive_segments());
-  install_pair(config.pz != nullptr ? ia().device().create_queue_pair(config.queue_pair_spec(ia()))
-                                    : nullptr);
-
+  keep_service_of(config);
   config_ = config;
-  requests_ = std::move(requests);
-  receives_ = std::move(receives);
-  pz_ = Use<Pz>(config.pz);
-  srq_ = Use<Srq>(config.srq);
-  connect_evd_ = Use<Evd>(config.connect_evd);
-  const DAT_EP_ATTR& attributes = config.attributes;
-  // An SRQ may grow to the device's limit, and all of it may go to this endpoint.
-  receive_evd_ =
-      Evd::Feed(config.receive_evd, srq_ ? ia().info().max_shared_queue_depth : receives_.depth(),
-                static_cast<unsigned>(attributes.recv_completion_flags));
-  request_evd_ = Evd::Feed(config.request_evd, requests_.depth(),
-                           attributes.request_completion_flags & DAT_COMPLETION_UNSIGNALLED_FLAG);
-  request_segments_ = config.request_segments();
-  receive_segments_ = config.receive_segments();
-  plain_request_flags_ = plain_flags(attributes.request_completion_flags);
-  plain_receive_flags_ = plain_flags(attributes.recv_completion_flags);
-  started_ = pair_ && datagram();
-  update_open_rings();
-}
-
-void Endpoint::install_pair(std::unique_ptr<transport::QueuePair> pair) {
-  if (pair) ia().index.queue_pairs.emplace(pair->number(), this);
-  discard_pair();
-  pair_ = std::move(pair);
-  started_ = stopped_ = work_failed_ = request_lost_ = false;
-}
-
-void Endpoint::discard_pair() {
-  if (!pair_) return;
-  const std::uint32_t number = pair_->number();
-  pair_.reset();
-  // Late completions name slots of the rings, so they must be gone before those are reused.
-  if (started_) {
-    stopped_ = true;
-    collect(Drain::Everything);
-  }
-  ia().index.queue_pairs.erase(number);
-}
-
-void Endpoint::update_open_rings() {
-  const bool connected = state_.is(DAT_EP_STATE_CONNECTED) && !stopped_;
-  const bool watched = std::min(soft_watermark_, hard_watermark_) != kNoWatermark;
-  requests_.set_open(connected);
-  receives_.set_open(connected && !watched);
 }
 
 DAT_EP_PARAM Endpoint::query() {
-  if (connection_) {
-    local_port_ = connection_->local_port();
-    remote_port_ = connection_->remote_port();
-  }
-  return {.ia_handle = ia().public_handle(),
-          .ep_state = state_.get(),
-          .comm = comm_,
-          .local_ia_address_ptr = ia().address(),
-          .local_port_qual = local_port_,
-          .remote_ia_address_ptr = peer_.address.get(),
-          .remote_port_qual = remote_port_,
-          .pz_handle = pz_.handle(),
-          .recv_evd_handle = receive_evd_.handle(),
-          .request_evd_handle = request_evd_.handle(),
-          .connect_evd_handle = connect_evd_.handle(),
-          .srq_handle = srq_.handle(),
-          .ep_attr = config_.attributes};
+  const auto handle_of = [](const Object* object) {
+    return object != nullptr ? object->handle() : nullptr;
+  };
+  DAT_EP_PARAM parameters{};
+  parameters.ia_handle = ia().public_handle();
+  parameters.ep_state = state_.get();
+  parameters.comm = comm_;
+  parameters.local_ia_address_ptr = ia().address();
+  connected_.describe(parameters);
+  parameters.pz_handle = handle_of(config_.pz);
+  parameters.recv_evd_handle = handle_of(config_.receive_evd);
+  parameters.request_evd_handle = handle_of(config_.request_evd);
+  parameters.connect_evd_handle = handle_of(config_.connect_evd);
+  parameters.srq_handle = handle_of(config_.srq);
+  parameters.ep_attr = config_.attributes;
+  return parameters;
 }
 
 void Endpoint::modify(DAT_EP_PARAM_MASK mask, const DAT_EP_PARAM& parameters) {
@@ -135,39 +67,111 @@ void Endpoint::modify(DAT_EP_PARAM_MASK mask, const DAT_EP_PARAM& parameters) {
     state_.refuse_call();
   }
   if ((mask & DAT_EP_FIELD_COMM) != 0) require_supported(parameters.comm, ia().info());
+
   EndpointConfig config = config_;
   config.modify(ia(), mask, parameters);
   config.validate(ia().info(), bad_argument(3));
+  const bool changes_queues = (mask & kQueueFields) != 0;
+  const bool unused = queues_.requests_idle() && queues_.receives_held() == 0 &&
+                      !(datagrams_ && datagrams_->has_had_peers());
+  require(!changes_queues || unused || !(datagrams_ || config.datagram()),
+          failure(DAT_INVALID_STATE),
+          "a datagram EP's queues cannot change once it has work or peers");
 
-  if ((mask & kQueueFields) != 0) {
-    require(!(datagram() || config.datagram()) ||
-                (requests_.empty() && receives_.empty() && last_datagram_peer_ == 0),
-            failure(DAT_INVALID_STATE),
-            "a datagram EP's queues cannot change once it has work or peers");
-    configure(config);
-  } else {
-    config_ = config;
-    connect_evd_ = Use<Evd>(config.connect_evd);
-  }
+  // It leaves its old group, so a pool of endpoints does not unite the threads that draw on it.
+  const Member* companion = config.unite(ia().device());
+  if (companion == nullptr) companion = this;
+  const support::Joined old_group(lock());  // which may have merged just now
+  const support::Joined new_group(companion->lock());
+  if (changes_queues) configure(config, companion->group());
+  move_to(*companion);
+  config_ = config;
+  connect_evd_ = Use<Evd>(config.connect_evd);
   if ((mask & DAT_EP_FIELD_COMM) != 0) comm_ = parameters.comm;
 }
 
-// A queue pair serves one connection, so the next gets a new one.
+// A queue pair serves one connection.
 void Endpoint::reset() {
   state_.require(Stimulus::Reset);
   if (state_.is(DAT_EP_STATE_UNCONNECTED)) return;
-  install_pair(ia().device().create_queue_pair(config_.queue_pair_spec(ia())));
-  peer_ = {};
-  local_port_ = remote_port_ = 0;
+  queues_.discard_pair();
+  connected_.forget_peer();
   state_.advance(Stimulus::Reset);
+}
+
+void Endpoint::set_watermarks(DAT_COUNT soft, DAT_COUNT hard) {
+  require(soft >= 0 || soft == DAT_WATERMARK_INFINITE, bad_argument(2),
+          "the soft watermark is negative");
+  require(hard >= 0 || hard == DAT_WATERMARK_INFINITE, bad_argument(3),
+          "the hard watermark is negative");
+  queues_.catch_up();
+  config_.attributes.srq_soft_hw = soft;
+  queues_.set_watermarks(static_cast<std::uint32_t>(soft), static_cast<std::uint32_t>(hard));
+  connected_.update_sweeping();
 }
 
 void Endpoint::require_freeable() const {
   if (state_.allows(Stimulus::Release)) state_.refuse_call();
 }
 
-bool Endpoint::free_datagram_peer(std::uint64_t context) {
-  return datagram_peers_.erase(context) != 0;
+bool Endpoint::abandon() {
+  service().abandon();
+  return !state_.allows(Stimulus::End) && queues_.stop();
+}
+
+bool Endpoint::is_still_stopping() {
+  if (queues_.stopping()) datagrams_ ? static_cast<void>(queues_.stop()) : connected_.settle();
+  return queues_.stopping();
+}
+
+void Endpoint::advance(Stimulus stimulus) {
+  const support::Joined joined(lock());
+  state_.advance(stimulus);
+}
+
+void Endpoint::require_ready(Stimulus stimulus) const {
+  state_.require(stimulus);
+  require(config_.pz != nullptr, failure(DAT_INVALID_STATE, DAT_INVALID_STATE_EP_NOTREADY),
+          "the EP has no PZ; give it one with dat_ep_modify");
+}
+
+void Endpoint::connect(const Destination& peer, DAT_TIMEOUT timeout, transport::PrivateData data) {
+  require_ready(Stimulus::Connect);
+  service().connect(peer, timeout, data);
+  ++queues_.counters.values[DCNT_EP_CONNECT];
+}
+
+void Endpoint::accept(std::unique_ptr<transport::Connection>& connection,
+                      transport::PrivateData request, transport::PrivateData reply) {
+  require_ready(Stimulus::Accept);
+  service().accept(connection, request, reply);
+  ia().count(DCNT_IA_CM_REP_TX);
+}
+
+void Endpoint::settle_in_group() {
+  if (queues_.take_soft_watermark_event()) {
+    ia().async_events().post(DAT_ASYNC_ERROR_PROVIDER_INTERNAL_ERROR, handle(),
+                             DAT_SRQ_SOFT_HIGH_WATERMARK_EVENT);
+  }
+  service().settle();
+}
+
+void Endpoint::post_connection_event(int number, PrivateBytes* data,
+                                     const DAT_IB_EXTENSION_EVENT_DATA& extension) {
+  if (!connect_evd_) return;
+  DAT_EVENT event{};
+  event.event_number = static_cast<DAT_EVENT_NUMBER>(number);
+  set_extension_data(event, extension);
+  event.event_data.connect_event_data = {.ep_handle = handle(),
+                                         .private_data_size = data != nullptr ? data->size() : 0,
+                                         .private_data = data != nullptr ? data->data() : nullptr};
+  const support::Joined joined(shares_lock_with_connect_evd() ? nullptr : &connect_evd_->lock());
+  ++connect_evd_->counters[DCNT_EVD_CONN_CALLBACK];
+  connect_evd_->post(event);
+}
+
+void Endpoint::post_broken() {
+  ia().async_events().post(DAT_ASYNC_ERROR_EP_BROKEN, handle(), DAT_EP_OTHER_ERROR);
 }
 
 }  // namespace dapl

@@ -24,7 +24,7 @@ std::uint32_t at_least_one(DAT_COUNT count) {
 
 Evd* evd_for(Ia& ia, DAT_EVD_HANDLE handle, unsigned streams, DAT_RETURN_SUBTYPE subtype,
              const char* otherwise) {
-  Evd* evd = ia.get_optional<Evd>(handle, subtype);
+  Evd* evd = ia.objects().get_optional<Evd>(handle, subtype);
   require(evd == nullptr || evd->takes(streams), failure(DAT_INVALID_HANDLE, subtype), otherwise);
   return evd;
 }
@@ -86,7 +86,7 @@ void EndpointConfig::use_default_attributes(const transport::DeviceInfo& device)
 
 void EndpointConfig::modify(Ia& ia, DAT_EP_PARAM_MASK mask, const DAT_EP_PARAM& from) {
   if ((mask & DAT_EP_FIELD_PZ_HANDLE) != 0)
-    pz = ia.get_optional<Pz>(from.pz_handle, DAT_INVALID_HANDLE_PZ);
+    pz = ia.objects().get_optional<Pz>(from.pz_handle, DAT_INVALID_HANDLE_PZ);
   if ((mask & DAT_EP_FIELD_RECV_EVD_HANDLE) != 0) {
     set_receive_evd(ia, from.recv_evd_handle);
     follow_evd(attributes.max_recv_dtos, receive_evd);
@@ -177,22 +177,34 @@ std::uint32_t EndpointConfig::request_segments() const {
       {attributes.max_request_iov, attributes.max_rdma_read_iov, attributes.max_rdma_write_iov}));
 }
 
-transport::QueuePairSpec EndpointConfig::queue_pair_spec(Ia& ia) const {
-  const auto queue_of = [&](const Evd* evd) {
-    return evd != nullptr ? evd->queue() : &ia.idle_queue();
+const Member* EndpointConfig::unite(transport::Device& device) const {
+  Member* first = nullptr;
+  for (Member* member : std::initializer_list<Member*>{receive_evd, request_evd, srq}) {
+    if (first == nullptr) first = member;
+    if (member != nullptr) first->merge_with(*member, device);
+  }
+  return first;
+}
+
+// A side with no EVD has no work, so any queue will do for it.
+transport::QueuePairSpec EndpointConfig::queue_pair_spec(
+    const transport::DeviceInfo& device) const {
+  const auto queue_of = [](const Evd* evd, const Evd* other) {
+    if (evd == nullptr) evd = other;
+    return evd != nullptr ? evd->queue() : nullptr;
   };
-  return {
-      .domain = &pz->domain(),
-      .request_queue = queue_of(request_evd),
-      .receive_queue = queue_of(receive_evd),
-      .shared_queue = srq != nullptr ? &srq->queue() : nullptr,
-      .datagram = datagram(),
-      .request_depth = request_depth() + transport::kSpareRequests,
-      .receive_depth = receive_depth(),
-      .request_segments = request_segments(),
-      .receive_segments = receive_segments(),
-      .reads_in = std::min(at_least_one(attributes.max_rdma_read_in), ia.info().max_reads_in),
-      .reads_out = std::min(at_least_one(attributes.max_rdma_read_out), ia.info().max_reads_out)};
+  return {.observer = nullptr,
+          .domain = &pz->domain(),
+          .request_queue = queue_of(request_evd, receive_evd),
+          .receive_queue = queue_of(receive_evd, request_evd),
+          .shared_queue = srq != nullptr ? &srq->queue() : nullptr,
+          .datagram = datagram(),
+          .request_depth = request_depth() + transport::kSpareRequests,
+          .receive_depth = receive_depth(),
+          .request_segments = request_segments(),
+          .receive_segments = receive_segments(),
+          .reads_in = std::min(at_least_one(attributes.max_rdma_read_in), device.max_reads_in),
+          .reads_out = std::min(at_least_one(attributes.max_rdma_read_out), device.max_reads_out)};
 }
 
 }  // namespace dapl

@@ -5,6 +5,8 @@
 
 namespace dapl {
 
+class Evd;
+class Member;
 class Pz;
 class Srq;
 
@@ -36,7 +38,10 @@ struct EndpointConfig {
   std::uint32_t request_depth() const;
   std::uint32_t receive_segments() const;
   std::uint32_t request_segments() const;
-  transport::QueuePairSpec queue_pair_spec(Ia& ia) const;
+  // All but the observer, and the queues where it has no EVD at all.
+  transport::QueuePairSpec queue_pair_spec(const transport::DeviceInfo& device) const;
+  // Makes one group of what the endpoint feeds and draws on, and returns a member of it, or null.
+  const Member* unite(transport::Device& device) const;
 };
 
 }  // namespace dapl

@@ -1,53 +1,72 @@
 #include "dapl/core/endpoints/event_order.hpp"
 
+#include <algorithm>
+
 namespace dapl {
 namespace {
 
 constexpr auto kLongestHold = std::chrono::milliseconds(250);
 
+auto host_of(const support::SocketAddress& address) {
+  std::array<std::uint8_t, sizeof(in6_addr)> host{};
+  std::ranges::copy(address.bytes(), host.begin());
+  return host;
+}
+
 }  // namespace
 
-EventOrder::EventOrder(support::EventLoop& loop)
-    : patience_(loop, [this] { overtake_accepts(ends_.front()); }) {}
+EventOrder::Place::Place(EventOrder& order)
+    : order_(order), patience_(order.loop_, [this] { order_.overtake_accepts(*this); }) {}
 
-void EventOrder::append(Members& members, Member& member) {
-  member.unlink();
-  member.serial_ = ++last_serial_;
-  members.push_back(member);
+void EventOrder::Place::await_confirmation(const support::SocketAddress& peer) {
+  key_ = {host_of(peer), order_.now()};
+  is_end_ = false;
+  order_.accepts_.insert(*this);
 }
 
-void EventOrder::add_end(Member& member) {
-  append(ends_, member);
-  member.deadline_ = support::Clock::now() + kLongestHold;
-  release_ends();
+void EventOrder::Place::await_turn(const support::SocketAddress& peer, std::uint64_t time) {
+  unlink();
+  key_ = {host_of(peer), time};
+  is_end_ = true;
+  order_.ends_.insert(*this);
+  time < order_.hurried_at_ ? order_.overtake_accepts(*this) : order_.release_ends(host_of(peer));
+  if (is_linked()) patience_.start(kLongestHold);
 }
 
-void EventOrder::remove(Member& member) {
-  member.unlink();
-  release_ends();
+void EventOrder::Place::leave_order() {
+  if (!is_linked()) return;
+  unlink();
+  patience_.cancel();
+  order_.release_ends(std::get<Host>(key_));
 }
 
 void EventOrder::hurry_ends() {
-  if (!ends_.empty()) overtake_accepts(ends_.back());
+  hurried_at_ = now();
+  while (!ends_.empty()) overtake_accepts(*ends_.begin());
 }
 
-void EventOrder::overtake_accepts(const Member& end) {
-  while (must_wait(end)) accepts_.pop_front();
-  release_ends();
+EventOrder::Place* EventOrder::first_of(Places& places, const Host& host) {
+  const auto first = places.lower_bound({host, 0});
+  return first != places.end() && std::get<Host>(first->key_) == host ? &*first : nullptr;
 }
 
-bool EventOrder::must_wait(const Member& end) const {
-  return !accepts_.empty() && accepts_.front().serial_ < end.serial_;
+EventOrder::Place* EventOrder::accept_before(const Place& end) {
+  Place* const accept = first_of(accepts_, std::get<Host>(end.key_));
+  return accept != nullptr && accept->key_ < end.key_ ? accept : nullptr;
 }
 
-void EventOrder::release_ends() {
-  while (!ends_.empty()) {
-    Member& oldest = ends_.front();
-    if (must_wait(oldest)) return patience_.start(oldest.deadline_ - support::Clock::now());
-    oldest.unlink();
-    oldest.on_turn_to_end();
+void EventOrder::overtake_accepts(const Place& end) {
+  while (Place* const accept = accept_before(end)) accept->unlink();
+  release_ends(std::get<Host>(end.key_));
+}
+
+void EventOrder::release_ends(Host host) {
+  while (Place* const oldest = first_of(ends_, host)) {
+    if (accept_before(*oldest) != nullptr) return;
+    oldest->unlink();
+    oldest->patience_.cancel();
+    oldest->on_turn_to_end();
   }
-  patience_.cancel();
 }
 
 }  // namespace dapl

@@ -1,49 +1,73 @@
-// Keeps a peer's disconnect behind the connections that it confirmed earlier. Programs count on
-// that order, which one socket for each connection does not give.
+// Keeps a peer's disconnect behind the connections that the same peer confirmed earlier. Programs
+// count on that order, which one socket for each connection does not give. Peers are told apart by
+// their IA's address. It needs the IA's lock.
 #pragma once
 
+#include <array>
+#include <atomic>
+#include <boost/intrusive/set.hpp>
 #include <cstdint>
+#include <tuple>
 
-#include "dapl/core/objects/object.hpp"
+#include "support/event_loop.hpp"
+#include "support/socket_address.hpp"
 
 namespace dapl {
 
 class EventOrder {
+  using Host = std::array<std::uint8_t, sizeof(in6_addr)>;
+  using Key = std::tuple<Host, std::uint64_t>;
+
  public:
   // An endpoint that waits for its peer to confirm, or to report that its peer has disconnected.
-  // It must be removed before it is destroyed.
-  class Member : public Hook<Member> {
+  class Place : public boost::intrusive::set_base_hook<support::AutoUnlink> {
+   public:
+    void await_confirmation(const support::SocketAddress& peer);
+    // Its turn comes once the accepts before `time` have left, or have taken too long.
+    void await_turn(const support::SocketAddress& peer, std::uint64_t time);
+    bool awaits_turn() const { return is_linked() && is_end_; }
+    // Before it is destroyed.
+    void leave_order();
+
    protected:
-    ~Member() = default;
+    explicit Place(EventOrder& order);
+    ~Place() = default;
 
    private:
     friend EventOrder;
     virtual void on_turn_to_end() = 0;
-    std::uint64_t serial_ = 0;
-    support::Clock::time_point deadline_;
+
+    EventOrder& order_;
+    Key key_;
+    bool is_end_ = false;
+    support::Timer patience_;
   };
 
-  explicit EventOrder(support::EventLoop& loop);
+  explicit EventOrder(support::EventLoop& loop) : loop_(loop) {}
 
-  void add_accept(Member& member) { append(accepts_, member); }
-  // Its turn comes once the accepts before it have left, or have taken too long.
-  void add_end(Member& member);
-  void remove(Member& member);
-  // Before an event that the ends must not fall behind.
+  // A time later than any before, and never 0. It needs no lock.
+  std::uint64_t now() { return ++time_; }
+  // Before an event that the ends so far must not fall behind.
   void hurry_ends();
 
  private:
-  using Members = HookedList<Member, Member>;
+  struct KeyOfPlace {
+    using type = Key;
+    const Key& operator()(const Place& place) const { return place.key_; }
+  };
+  using Places = boost::intrusive::multiset<Place, boost::intrusive::constant_time_size<false>,
+                                            boost::intrusive::key_of_value<KeyOfPlace>>;
 
-  void append(Members& members, Member& member);
-  void overtake_accepts(const Member& end);
-  bool must_wait(const Member& end) const;
-  void release_ends();
+  static Place* first_of(Places& places, const Host& host);
+  Place* accept_before(const Place& end);
+  void overtake_accepts(const Place& end);
+  void release_ends(Host host);
 
-  Members accepts_;
-  Members ends_;
-  std::uint64_t last_serial_ = 0;
-  support::Timer patience_;
+  support::EventLoop& loop_;
+  Places accepts_;
+  Places ends_;
+  std::atomic<std::uint64_t> time_ = 0;
+  std::uint64_t hurried_at_ = 0;
 };
 
 }  // namespace dapl

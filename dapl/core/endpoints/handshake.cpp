@@ -19,11 +19,6 @@ void log_connect_failure(const Destination& peer, std::string_view cause) {
                      peer.qualifier, cause);
 }
 
-void log_connect_timeout(const Destination& peer, const transport::Connection& connection) {
-  support::log_cause("connecting to {}, qualifier {}: timed out while {}",
-                     peer.address.digits().data(), peer.qualifier, connection.stage());
-}
-
 void require_supported(const DAT_COMM& comm, const transport::DeviceInfo& device) {
   const DAT_RETURN unsupported = failure(DAT_COMM_NOT_SUPPORTED);
   require(comm.domain == device.address.family(), unsupported,

@@ -37,7 +37,6 @@ struct Destination {
 };
 
 void log_connect_failure(const Destination& peer, std::string_view cause);
-void log_connect_timeout(const Destination& peer, const transport::Connection& connection);
 
 // Throws DAT_COMM_NOT_SUPPORTED unless `comm` asks for a reliable connection in the IA's family.
 void require_supported(const DAT_COMM& comm, const transport::DeviceInfo& device);

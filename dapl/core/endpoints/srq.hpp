@@ -3,15 +3,45 @@
 
 #include <deque>
 #include <memory>
+#include <unordered_map>
 #include <vector>
 
-#include "dapl/core/endpoints/endpoint.hpp"
+#include "dapl/core/events/evd.hpp"
+#include "dapl/core/memory/region_cache.hpp"
 
 namespace dapl {
 
-class Srq final : public Object {
+class Srq final : public EntryOwner,
+                  public Member,
+                  private WorkOwner,
+                  private transport::QueueObserver {
  public:
   static constexpr Kind kKind = Kind::Srq;
+
+  // An endpoint's queues.
+  class Receiver {
+   public:
+    // As WorkOwner::complete, for a slot of `srq`.
+    virtual Wakes complete_shared(const Slot& slot, const transport::Completion& completion,
+                                  DAT_SRQ_HANDLE srq) = 0;
+
+   protected:
+    ~Receiver() = default;
+  };
+
+  // While it lives, the receives that a queue pair takes go to `receiver`, through `evd`.
+  class Outlet {
+   public:
+    Outlet(Srq& srq, std::uint32_t pair, Receiver& receiver, Evd& evd);
+    ~Outlet();
+    Outlet(const Outlet&) = delete;
+    Outlet& operator=(const Outlet&) = delete;
+
+   private:
+    Srq& srq_;
+    std::uint32_t pair_;
+    Evd& evd_;
+  };
 
   Srq(Cell& cell, Pz& pz, const DAT_SRQ_ATTR& attributes);
 
@@ -21,18 +51,21 @@ class Srq final : public Object {
   void set_low_watermark(DAT_COUNT mark);
 
   DAT_RETURN post_receive(DAT_COUNT count, const DAT_LMR_TRIPLET* segments, DAT_DTO_COOKIE cookie);
-  Ended complete(Slot& slot, const transport::Completion& completion);
-  // An entry is occupied from its post until the program has its event.
-  void on_event_taken() { occupied_ -= occupied_ > available_ ? 1 : 0; }
-
-  void report_low();
-  void report_failure();
 
  private:
+  Wakes complete(Slot& slot, const transport::Completion& completion) override;
+  void on_event_taken() override { occupied_ -= occupied_ > available_ ? 1 : 0; }
+  void on_low() override;
+  void on_failed(std::string_view cause) override;
+  const support::Strand& strand() const override { return Member::strand(); }
+  void settle_in_group() override;
+  void arm_filled_mark();
+  // Takes in what its endpoints have completed, so that the counts are current.
+  void catch_up();
   std::uint32_t valid_depth(DAT_COUNT depth, int position) const;
   void add_slots(std::uint32_t total);
 
-  Use<Pz> pz_;
+  std::shared_ptr<RegionCache> regions_;
   std::uint32_t depth_;
   std::uint32_t segments_;
   std::uint32_t available_ = 0;
@@ -41,6 +74,11 @@ class Srq final : public Object {
   // A mark given at creation waits until the queue has been filled to it.
   enum class Mark : std::uint8_t { Off, Filling, Armed } mark_ = Mark::Off;
   bool failed_ = false;
+  // For the async EVD
+  bool owes_low_ = false;
+  bool owes_failure_ = false;
+  std::unordered_map<std::uint32_t, Receiver*> receivers_;  // by queue pair
+  std::unordered_map<Evd*, std::uint32_t> outlets_through_;
   std::deque<Slot> slots_;
   std::vector<Slot*> free_slots_;
   std::unique_ptr<transport::SharedReceiveQueue> queue_;

@@ -1,30 +1,47 @@
 #include "dapl/core/events/cno.hpp"
 
+#include <algorithm>
+
 #include "dapl/core/events/evd.hpp"
 #include "dapl/core/events/sleep.hpp"
+#include "dapl/core/objects/entered.hpp"
 #include "support/thread.hpp"
 
 namespace dapl {
 
-// Undoes a wait however it ends, pthread_cancel included.
-class Cno::Waiter {
+// Keeps the CNO and its IA while a call has released the lock.
+class Cno::Caller {
  public:
-  explicit Waiter(Cno& cno) : cno_(cno), busy_(cno.ia()) { ++cno_.waiters_; }
-  ~Waiter() {
-    if (--cno_.waiters_ == 0) cno_.dismissing_ = false;
-    cno_.silence();
-  }
-  Waiter(const Waiter&) = delete;
-  Waiter& operator=(const Waiter&) = delete;
+  explicit Caller(Cno& cno) : cno_(cno), busy_(cno.ia()) { ++cno_.callers_; }
+  ~Caller() { --cno_.callers_; }
+  Caller(const Caller&) = delete;
+  Caller& operator=(const Caller&) = delete;
 
  private:
   Cno& cno_;
   Ia::Busy busy_;
 };
 
+// Undoes a sleep however it ends, pthread_cancel included.
+class Cno::Sleeper {
+ public:
+  explicit Sleeper(Cno& cno) : cno_(cno) { ++cno_.sleepers_; }
+  ~Sleeper() {
+    if (--cno_.sleepers_ == 0) cno_.dismissing_ = false;
+    cno_.silence();
+  }
+  Sleeper(const Sleeper&) = delete;
+  Sleeper& operator=(const Sleeper&) = delete;
+
+ private:
+  Cno& cno_;
+};
+
 Cno::Cno(Cell& cell, DAT_OS_WAIT_PROXY_AGENT agent, bool with_descriptor)
-    : Object(cell), of_completions_(ia().lock()), agent_(agent), has_descriptor_(with_descriptor) {
-  ia().make_room_for_agent();
+    : Object(cell),
+      Member(cell, ia().loop(), ia().settler()),
+      agent_(ia().agents().prepare(handle(), agent)),
+      has_descriptor_(with_descriptor) {
   if (with_descriptor) doorbell_.emplace();
 }
 
@@ -34,82 +51,104 @@ DAT_CNO_PARAM Cno::query() const {
   if (has_descriptor_) {
     parameters.proxy_type = DAT_PROXY_TYPE_FD;
     parameters.proxy.fd = descriptor();
-  } else if (agent_.proxy_agent_func != nullptr) {
+  } else if (!agent_.empty()) {
     parameters.proxy_type = DAT_PROXY_TYPE_AGENT;
-    parameters.proxy.agent = agent_;
+    parameters.proxy.agent = agent_.front().agent;
   }
   return parameters;
 }
 
+// From the back, so that an EVD which leaves meanwhile makes it skip no other.
+template <typename Visit>
+void Cno::visit_evds(Visit visit) {
+  for (std::size_t left = evds_.size(); left != 0; left = std::min(left - 1, evds_.size())) {
+    DAT_EVD_HANDLE next = evds_[left - 1];
+    const support::Unlocked released(lock());
+    if (const Entered<Evd> evd(next); evd && evd->cno() == this) visit(*evd);
+  }
+}
+
 void Cno::set_agent(DAT_OS_WAIT_PROXY_AGENT agent) {
-  ia().make_room_for_agent();
-  if (!listening()) listen_again();
-  agent_ = agent;
-  if (agent.proxy_agent_func == nullptr) ia().cancel_agent_calls(*this);
-  for (Evd& evd : evds_) evd.watch_for_cno();
+  Agents::Prepared prepared = ia().agents().prepare(handle(), agent);
+  const Caller caller(*this);
+  if (is_deaf()) visit_evds([](Evd& evd) { evd.absorb_for_cno(); });
+  agent_ = std::move(prepared);
+  if (agent_.empty()) ia().agents().cancel(handle());
+  visit_evds([](Evd& evd) { evd.watch_for_cno(); });
 }
 
 DAT_RETURN Cno::wait(DAT_TIMEOUT timeout, DAT_EVD_HANDLE& evd) {
   const support::CancelState uncancellable(PTHREAD_CANCEL_DISABLE);
+  const Caller caller(*this);
   evd = nullptr;
-  if (!latched_) collect();
   if (!latched_ && timeout != 0) {
     if (!doorbell_) doorbell_.emplace();
     const Deadline deadline(support::Clock::now(), timeout);
-    const Waiter waiter(*this);
-    do {
-      sleep_on(ia().lock(), descriptor(), -1, deadline, uncancellable.previous());
-      if (dismissing_) return DAT_SUCCESS;
-    } while (!latched_ && !deadline.passed());
+    const Sleeper sleeper(*this);
+    for (collect(); !latched_ && !dismissing_ && !deadline.passed();) {
+      sleep_on(strand(), descriptor(), -1, deadline, uncancellable.previous());
+    }
+    if (dismissing_) return DAT_SUCCESS;
+  } else if (!latched_) {
+    collect();
   }
   // Bare, as programs compare it.
   if (!latched_) return DAT_QUEUE_EMPTY;
-  evd = take_trigger();
+  evd = clear_latch();
   return DAT_SUCCESS;
 }
 
 DAT_EVD_HANDLE Cno::take_trigger() {
+  const Caller caller(*this);
   if (!latched_) collect();
-  if (latched_) {
-    listen_again();
-    latched_ = false;
-    silence();
-  }
-  return latest_;
+  return latched_ ? clear_latch() : latest_;
 }
 
 // Sets the latch for completions that the service thread has yet to notice.
 void Cno::collect() {
-  for (Evd& evd : evds_) evd.collect(Drain::ToLength);
-  ia().settle();
+  visit_evds([](Evd& evd) { evd.collect(Drain::ToLength); });
 }
 
-// What arrived while the latch was set belongs to that trigger.
-void Cno::listen_again() {
-  for (Evd& evd : evds_) evd.absorb_for_cno();
+// What arrived while the latch was set belongs to that trigger. The latch goes first, or an EVD
+// that fires during the visits would find nobody listening, and stay unarmed.
+DAT_EVD_HANDLE Cno::clear_latch() {
+  DAT_EVD_HANDLE cause = latest_;
+  latched_ = false;
+  silence();
+  visit_evds([](Evd& evd) { evd.absorb_for_cno(); });
+  return cause;
 }
 
-void Cno::attach(Evd& evd) { evds_.push_back(evd); }
-
-void Cno::detach(Evd& evd) {
-  evd.Hook<Cno>::unlink();
-  if (latest_ == evd.handle()) latest_ = nullptr;
-  if (evds_.empty()) dismiss_waiters();
+void Cno::attach(DAT_EVD_HANDLE evd) {
+  const std::lock_guard held(lock());
+  evds_.push_back(evd);
 }
 
-void Cno::dismiss_waiters() {
-  if (waiters_ == 0) return;
+void Cno::detach(DAT_EVD_HANDLE evd) {
+  const std::lock_guard held(lock());
+  std::erase(evds_, evd);
+  if (latest_ == evd) latest_ = nullptr;
+  if (evds_.empty()) dismiss_sleepers();
+}
+
+void Cno::trigger(DAT_EVD_HANDLE evd) {
+  const std::lock_guard held(lock());
+  latched_ = true;
+  latest_ = evd;
+  // A program may have read its descriptor empty without taking the trigger.
+  if (has_descriptor_ || (sleepers_ != 0 && !rung_)) ring();
+  if (!agent_.empty()) ia().agents().call(agent_, evd);
+}
+
+bool Cno::listening() const {
+  const std::lock_guard held(lock());
+  return !is_deaf();
+}
+
+void Cno::dismiss_sleepers() {
+  if (sleepers_ == 0) return;
   dismissing_ = true;
   ring();
-}
-
-void Cno::trigger(Evd& evd) {
-  latched_ = true;
-  latest_ = evd.handle();
-  // A program may have read its descriptor empty without taking the trigger.
-  if (has_descriptor_ || (waiters_ != 0 && !rung_)) ring();
-  if (agent_.proxy_agent_func != nullptr)
-    ia().call_agent(*this, std::exchange(agent_, {}), latest_);
 }
 
 void Cno::ring() {

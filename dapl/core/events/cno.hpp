@@ -2,55 +2,64 @@
 #pragma once
 
 #include <optional>
+#include <vector>
 
+#include "dapl/core/events/agents.hpp"
+#include "dapl/core/objects/group.hpp"
 #include "dapl/core/objects/ia.hpp"
 
 namespace dapl {
 
-class Cno final : public Object {
+class Evd;
+
+// It is alone in its group, and its lock comes after those of its EVDs. So a call on it releases
+// that lock while it visits them.
+class Cno final : public Object, public Member {
  public:
   static constexpr Kind kKind = Kind::Cno;
 
   Cno(Cell& cell, DAT_OS_WAIT_PROXY_AGENT agent, bool with_descriptor);
-  ~Cno() override { ia().cancel_agent_calls(*this); }
+  ~Cno() override { ia().agents().cancel(handle()); }
 
   DAT_CNO_PARAM query() const;
-  void set_agent(DAT_OS_WAIT_PROXY_AGENT agent);
   // Readable while the latch is set.
   int descriptor() const { return doorbell_->fd(); }
+  bool has_callers() const { return callers_ != 0; }
+  // They return with no EVD.
+  void dismiss_sleepers();
 
+  // These three are called with no other lock.
+  void set_agent(DAT_OS_WAIT_PROXY_AGENT agent);
   DAT_RETURN wait(DAT_TIMEOUT timeout, DAT_EVD_HANDLE& evd);
   // Clears the latch, and returns the EVD that last set it.
   DAT_EVD_HANDLE take_trigger();
-  bool has_waiters() const { return waiters_ != 0; }
-  // They return with no EVD.
-  void dismiss_waiters();
 
-  // For its EVDs
-
-  void attach(Evd& evd);
-  void detach(Evd& evd);
-  void trigger(Evd& evd);
+  // For its EVDs. These take its lock themselves.
+  void attach(DAT_EVD_HANDLE evd);
+  void detach(DAT_EVD_HANDLE evd);
+  void trigger(DAT_EVD_HANDLE evd);
   // Whether another trigger would change anything. If not, completions need not be watched.
-  bool listening() const {
-    return !latched_ || has_descriptor_ || agent_.proxy_agent_func != nullptr;
-  }
+  bool listening() const;
 
  private:
-  class Waiter;
+  class Caller;
+  class Sleeper;
 
+  template <typename Visit>
+  void visit_evds(Visit visit);
   void collect();
-  void listen_again();
+  DAT_EVD_HANDLE clear_latch();
+  bool is_deaf() const { return latched_ && !has_descriptor_ && agent_.empty(); }
   void ring();
   void silence();
 
-  support::Urgency of_completions_;
-  HookedList<Evd, Cno> evds_;
-  DAT_OS_WAIT_PROXY_AGENT agent_;
+  std::vector<DAT_EVD_HANDLE> evds_;
+  Agents::Prepared agent_;
   bool has_descriptor_;
   bool latched_ = false;
   DAT_EVD_HANDLE latest_ = nullptr;
-  std::uint32_t waiters_ = 0;
+  std::uint32_t callers_ = 0;  // that have released the lock
+  std::uint32_t sleepers_ = 0;
   bool dismissing_ = false;
   std::optional<support::Doorbell> doorbell_;
   bool rung_ = false;

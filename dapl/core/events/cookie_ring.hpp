@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstdint>
 #include <memory>
@@ -11,10 +12,26 @@
 namespace dapl {
 
 class CookieRing;
-class Endpoint;
-class Srq;
+struct Slot;
 
 inline constexpr unsigned kAllCompletionFlags = 0x3f;
+
+// Whether the end of some work left an event, and whom that wakes.
+enum class Wakes : std::uint8_t {
+  Nobody,
+  Unchoosy,  // any waiter, but for one that wants solicited messages
+  Anybody,
+};
+
+// An endpoint's queues, or an SRQ.
+class WorkOwner {
+ public:
+  // Stages the event, if there is one.
+  virtual Wakes complete(Slot& slot, const transport::Completion& completion) = 0;
+
+ protected:
+  ~WorkOwner() = default;
+};
 
 // One piece of posted work. Its address is the work's id.
 struct Slot {
@@ -30,7 +47,7 @@ struct Slot {
   DAT_CONTEXT cookie;
   union {
     CookieRing* ring;
-    Srq* srq;
+    WorkOwner* srq;
   };
   union {
     std::uint32_t length;         // a transfer
@@ -46,13 +63,25 @@ struct Slot {
   static Slot& of(transport::WorkId id) { return *reinterpret_cast<Slot*>(id); }
 };
 
+struct EndpointCounters {
+  // Counts one operation at `counter` and its bytes at the next, as DAT_EP_COUNTERS pairs them.
+  void count(DAT_EP_COUNTERS counter, std::uint32_t bytes) {
+    ++values[counter];
+    values[static_cast<std::size_t>(counter) + 1] += bytes;
+  }
+
+  std::array<std::uint64_t, DCNT_EP_ALL_COUNTERS> values{};
+};
+
 // The slots of one work queue, which completes in order.
 class CookieRing {
  public:
   CookieRing() = default;
-  CookieRing(Endpoint& owner, DAT_EP_HANDLE handle, std::uint32_t depth)
-      : endpoint(&owner),
+  CookieRing(WorkOwner& owner, DAT_EP_HANDLE handle, EndpointCounters& counters,
+             std::uint32_t depth)
+      : owner(&owner),
         endpoint_handle(handle),
+        counters(&counters),
         depth_(depth),
         mask_(std::bit_ceil(depth + transport::kSpareRequests) - 1),
         signal_interval_(std::clamp(depth / 4, 1U, kMaxSignalInterval)),
@@ -89,11 +118,13 @@ class CookieRing {
   std::uint32_t trailing_unsignalled() const { return head_ - signalled_head_; }
 
   void retire_through(const Slot& slot) { tail_ = slot.position + 1; }
+  void retire_oldest(std::uint32_t count) { tail_ += count; }
   Slot& at(std::uint32_t age) { return slots_[(tail_ + age) & mask_]; }
   void clear() { tail_ = signalled_head_ = head_; }
 
-  Endpoint* endpoint = nullptr;
+  WorkOwner* owner = nullptr;
   DAT_EP_HANDLE endpoint_handle = nullptr;
+  EndpointCounters* counters = nullptr;
 
  private:
   static constexpr std::uint32_t kMaxSignalInterval = 64;

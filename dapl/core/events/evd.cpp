@@ -3,9 +3,7 @@
 
 #include <sys/epoll.h>
 
-#include "dapl/core/connections/connection_request.hpp"
-#include "dapl/core/endpoints/endpoint.hpp"
-#include "dapl/core/endpoints/srq.hpp"
+#include "dapl/core/events/async_events.hpp"
 #include "dapl/core/events/cno.hpp"
 
 namespace dapl {
@@ -57,19 +55,26 @@ void Evd::Feed::account(int sign) {
 }
 
 Evd::Evd(Cell& cell, DAT_COUNT length, unsigned flags)
-    : Object(cell), staged_(valid_length(length)), length_(valid_length(length)), flags_(flags) {
-  if (takes(DAT_EVD_DTO_FLAG | DAT_EVD_RMR_BIND_FLAG)) queue_ = ia().create_completion_queue();
+    : Object(cell),
+      Member(cell, ia().loop(), ia().settler()),
+      staged_(valid_length(length)),
+      length_(valid_length(length)),
+      flags_(flags) {
+  if (!takes(DAT_EVD_DTO_FLAG | DAT_EVD_RMR_BIND_FLAG)) return;
+  support::reserve_standard_descriptors();
+  const support::Joined joined(lock());
+  transport::Device& device = ia().device();
+  queue_ = device.create_completion_queue(group().transport_part(device), *this);
 }
 
 Evd::~Evd() {
-  if (cno_) cno_->detach(*this);
-  for (Ia* client : async_clients_) client->lose_async_evd();
+  if (cno_) cno_->detach(handle());
+  while (!async_sources.empty()) async_sources.back()->stop_delivering();
   for (DAT_EVENT unread; !staged_.empty();) {
     pop(unread);
     // Nobody can answer such a request, and it would hold its peer and its endpoint for ever.
     if (!is_request(unread)) continue;
-    DAT_CR_HANDLE lost = unread.event_data.cr_arrival_event_data.cr_handle;
-    if (auto* request = ia().find<ConnectionRequest>(lost)) ia().destroy(*request);
+    ia().objects().destroy_if_live(unread.event_data.cr_arrival_event_data.cr_handle, Kind::Cr);
   }
 }
 
@@ -107,12 +112,12 @@ void Evd::set_cno(Cno* cno) {
   if (cno == nullptr) {
     queue_watch_.reset();
   } else if (queue_ && !queue_watch_) {
-    queue_watch_.emplace(ia().loop(), queue_->descriptor(), EPOLLIN,
+    queue_watch_.emplace(strand(), queue_->descriptor(), EPOLLIN,
                          [this](std::uint32_t) { on_queue_ready(); });
   }
-  if (cno_) cno_->detach(*this);
+  if (cno != nullptr) cno->attach(handle());
+  if (cno_) cno_->detach(handle());
   cno_ = Use<Cno>(cno);
-  if (cno_) cno_->attach(*this);
   absorb_for_cno();
 }
 
@@ -129,7 +134,7 @@ void Evd::set_waitable(bool waitable) {
 }
 
 void Evd::post(const DAT_EVENT& event) {
-  if (!try_post(event)) report_overflow();
+  if (!try_post(event)) note_overflow();
 }
 
 bool Evd::try_post(const DAT_EVENT& event, std::uint32_t slack) {
@@ -148,22 +153,47 @@ void Evd::stage(const DAT_EVENT& event, DAT_SRQ_HANDLE srq) {
     overflowed_ = false;
     return;
   }
-  if (Srq* owner = ia().find<Srq>(srq)) owner->on_event_taken();
-  report_overflow();
+  release_entry(srq);
+  note_overflow();
 }
 
 // Once for each run of lost events.
-void Evd::report_overflow() {
-  if (std::exchange(overflowed_, true) || ia().closing()) return;
-  support::log_cause("an EVD of length {} is full, so events are lost; dequeue sooner or resize it",
-                     length_);
-  ia().post_async(DAT_ASYNC_ERROR_EVD_OVERFLOW, handle(), DAT_EVD_OVERFLOW_ERROR);
+void Evd::note_overflow() {
+  if (std::exchange(overflowed_, true)) return;
+  owes_overflow_ = true;
+  settle_later();
+}
+
+void Evd::on_failed(std::string_view cause) {
+  ia().count(DCNT_IA_ASYNC_CQ_ERROR);
+  support::log_cause("{}: an EVD's completion queue failed: {}", ia().name(), cause);
+  owes_failure_ = true;
+  settle_later();
+}
+
+void Evd::settle_in_group() {
+  if (ia().closing()) return;
+  if (std::exchange(owes_overflow_, false)) {
+    support::log_cause(
+        "an EVD of length {} is full, so events are lost; dequeue sooner or resize it", length_);
+    ia().async_events().post(DAT_ASYNC_ERROR_EVD_OVERFLOW, handle(), DAT_EVD_OVERFLOW_ERROR);
+  }
+  if (std::exchange(owes_failure_, false)) {
+    ia().async_events().post(DAT_ASYNC_ERROR_EVD_OVERFLOW, handle(), DAT_EVD_OTHER_ERROR);
+  }
+}
+
+// The SRQ may have been freed. If not, it is still in this group.
+void Evd::release_entry(DAT_SRQ_HANDLE srq) {
+  auto* const cell = static_cast<Cell*>(srq);
+  if (cell != nullptr && cell->holds(Kind::Srq, &lock()))
+    cell->object<EntryOwner>().on_event_taken();
 }
 
 void Evd::pop(DAT_EVENT& event) {
   const StagedEvent staged = staged_.pop();
   event = staged.event;
-  if (Srq* owner = ia().find<Srq>(staged.srq)) owner->on_event_taken();
+  release_entry(staged.srq);
 }
 
 bool Evd::take_slowly(DAT_EVENT& event) {
@@ -172,8 +202,6 @@ bool Evd::take_slowly(DAT_EVENT& event) {
     reap(*batch_next_++);
   }
   pop(event);
-  // A program that sees a failed completion finds its endpoint already broken.
-  ia().settle();
   return true;
 }
 
@@ -182,7 +210,7 @@ void Evd::announce() {
     notified_ = true;
     if (satisfied()) rouse_waiter();
   } else if (cno_ && enabled_) {
-    cno_->trigger(*this);
+    cno_->trigger(handle());
   }
 }
 
@@ -217,13 +245,12 @@ bool Evd::reap(const transport::Completion& completion) {
   Slot& slot = Slot::of(completion.id);
   const bool is_receive = slot.operation == DAT_DTO_RECEIVE;
   const bool unsolicited_is_quiet = is_receive && solicited_only();
-  const Ended ended = (slot.flags & Slot::kShared) != 0
-                          ? slot.srq->complete(slot, completion)
-                          : slot.ring->endpoint->complete(slot, completion);
-  return ended == Ended::Urgently || (ended == Ended::Loudly && !unsolicited_is_quiet);
+  WorkOwner& owner = (slot.flags & Slot::kShared) != 0 ? *slot.srq : *slot.ring->owner;
+  const Wakes wakes = owner.complete(slot, completion);
+  return wakes == Wakes::Anybody || (wakes == Wakes::Unchoosy && !unsolicited_is_quiet);
 }
 
-bool Evd::feeds_cno() const { return queue_watch_ && enabled_ && !waiting_; }
+bool Evd::feeds_cno() const { return cno_ && queue_ && enabled_ && !waiting_; }
 
 void Evd::watch_for_cno() {
   if (!feeds_cno() || !cno_->listening()) return;

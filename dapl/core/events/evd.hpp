@@ -9,10 +9,12 @@
 
 #include "dapl/core/events/cookie_ring.hpp"
 #include "dapl/core/events/staging_queue.hpp"
+#include "dapl/core/objects/group.hpp"
 #include "dapl/core/objects/ia.hpp"
 
 namespace dapl {
 
+class AsyncEvents;
 class Cno;
 class Deadline;
 
@@ -29,7 +31,16 @@ enum class Drain : std::uint8_t {
   Everything,   // for a flush
 };
 
-class Evd final : public Object, public Hook<Cno> {
+// An SRQ, as the EVDs of its group see it.
+class EntryOwner : public Object {
+ public:
+  using Object::Object;
+  // An entry is occupied from its post until the program has its event, or that is lost.
+  virtual void on_event_taken() = 0;
+};
+
+// Everything here needs its group's lock. What changes its settings needs the IA's too.
+class Evd final : public Object, public Member, private transport::QueueObserver {
  public:
   static constexpr Kind kKind = Kind::Evd;
 
@@ -62,6 +73,8 @@ class Evd final : public Object, public Hook<Cno> {
   DAT_EVD_PARAM query() const;
   bool takes(unsigned streams) const { return (flags_ & streams) != 0; }
   transport::CompletionQueue* queue() const { return queue_.get(); }
+  const support::Strand& strand() const override { return Member::strand(); }
+  const Cno* cno() const { return cno_.get(); }
   bool has_waiter() const { return waiting_; }
 
   void resize(DAT_COUNT length);
@@ -75,8 +88,8 @@ class Evd final : public Object, public Hook<Cno> {
   // The shortcut: it may decline, and never calls the transport.
   [[gnu::always_inline]] bool dequeue_from_batch(DAT_EVENT& event);
   DAT_RETURN wait(DAT_TIMEOUT timeout, DAT_COUNT threshold, DAT_EVENT& event, DAT_COUNT& more);
-  // Has the waiter, if any, look at everything again.
-  void rouse_waiter();
+  // The IA is closing, and waits for the waiter to leave.
+  void abort_wait();
 
   // Adding events
 
@@ -99,10 +112,8 @@ class Evd final : public Object, public Hook<Cno> {
   void watch_for_cno();
   void absorb_for_cno();
 
-  void serve_as_async_evd(Ia& ia) { async_clients_.push_back(&ia); }
-  void stop_serving(Ia& ia) { std::erase(async_clients_, &ia); }
-  std::size_t async_clients() const { return async_clients_.size(); }
-
+  // Under the IA's lock: those whose async EVD this is.
+  std::vector<AsyncEvents*> async_sources;
   std::array<std::uint64_t, DCNT_EVD_ALL_COUNTERS> counters{};
 
  private:
@@ -128,7 +139,10 @@ class Evd final : public Object, public Hook<Cno> {
   bool drain(Drain how_far);
   bool reap(const transport::Completion& completion);
   bool fits(std::uint32_t slack) const { return staged_.size() < length_ + 2 * fed_depth_ + slack; }
-  void report_overflow();
+  void note_overflow();
+  void release_entry(DAT_SRQ_HANDLE srq);
+  void on_failed(std::string_view cause) override;
+  void settle_in_group() override;
   // Programs compare the codes of an empty DTO EVD without their class bit.
   DAT_RETURN nothing(DAT_RETURN_TYPE type) const {
     return queue_ ? static_cast<DAT_RETURN>(type) : failure(type);
@@ -143,7 +157,9 @@ class Evd final : public Object, public Hook<Cno> {
   bool spin(const Deadline& deadline, support::Clock::time_point start, DAT_EVENT& event);
   void sleep(const Deadline& deadline, int cancel_state);
   bool satisfied() const { return staged_.size() >= threshold_ && (notified_ || at_length()); }
-  bool interrupted() const { return dismissed_ || ia().closing(); }
+  bool interrupted() const { return dismissed_ || aborted_; }
+  // Has the waiter, if any, look at everything again.
+  void rouse_waiter();
 
   const transport::Completion* batch_next_ = nullptr;
   const transport::Completion* batch_end_ = nullptr;
@@ -161,19 +177,22 @@ class Evd final : public Object, public Hook<Cno> {
   bool enabled_ = true;
   bool waitable_ = true;
   bool overflowed_ = false;
+  // For the async EVD
+  bool owes_overflow_ = false;
+  bool owes_failure_ = false;
 
   // The one waiter
   bool waiting_ = false;
   bool asleep_ = false;
   bool notified_ = false;
   bool dismissed_ = false;
+  std::optional<Ia::Busy> aborted_;
   std::uint32_t threshold_ = 1;
   std::uint32_t failed_spins_ = 0;
   std::optional<support::Doorbell> doorbell_;
 
   Use<Cno> cno_;
   std::optional<support::Watch> queue_watch_;
-  std::vector<Ia*> async_clients_;
   std::array<transport::Completion, kBatchSize> batch_;
 };
 

@@ -3,7 +3,6 @@
 
 #include <cstring>
 
-#include "dapl/core/endpoints/endpoint.hpp"
 #include "dapl/core/events/evd.hpp"
 
 namespace dapl {
@@ -24,7 +23,7 @@ inline bool Evd::take_ordinary(DAT_EVENT& event) {
       return false;
     }
     length = completion.length;
-    ring.endpoint->count(DCNT_EP_RECV, length);
+    ring.counters->count(DCNT_EP_RECV, length);
   }
   ++batch_next_;
   ring.retire_through(slot);
@@ -62,6 +61,7 @@ inline DAT_RETURN Evd::dequeue(DAT_EVENT& event) {
     return DAT_SUCCESS;
   }
   ++counters[DCNT_EVD_DEQUEUE_NOT_FOUND];
+  lock().end_turn();
   return nothing(DAT_QUEUE_EMPTY);
 }
 

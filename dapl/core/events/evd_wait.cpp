@@ -1,6 +1,5 @@
 // dat_evd_wait: look, spin briefly, then sleep on descriptors that every source can wake.
 #include <algorithm>
-#include <optional>
 
 #include "dapl/core/events/evd_take.hpp"
 #include "dapl/core/events/sleep.hpp"
@@ -13,27 +12,26 @@ namespace {
 // then, so that processes which share a core stop spinning and those that do not start again.
 constexpr std::uint32_t kHalvings = 4;
 constexpr std::uint32_t kWaitsBetweenProbes = 32;
-constexpr int kPollsPerClockReading = 16;
 
 }  // namespace
 
 // Undoes a wait however it ends, pthread_cancel included.
 class Evd::Waiter {
  public:
-  explicit Waiter(Evd& evd) : evd_(evd), busy_(evd.ia()) {
+  explicit Waiter(Evd& evd) : evd_(evd) {
     evd_.waiting_ = true;
     evd_.notified_ = evd_.dismissed_ = false;
   }
   ~Waiter() {
     evd_.waiting_ = evd_.asleep_ = false;
-    if (!evd_.ia().closing()) evd_.watch_for_cno();
+    if (!evd_.aborted_) evd_.watch_for_cno();
+    evd_.aborted_.reset();
   }
   Waiter(const Waiter&) = delete;
   Waiter& operator=(const Waiter&) = delete;
 
  private:
   Evd& evd_;
-  Ia::Busy busy_;
 };
 
 DAT_RETURN Evd::wait(DAT_TIMEOUT timeout, DAT_COUNT threshold, DAT_EVENT& event, DAT_COUNT& more) {
@@ -69,7 +67,6 @@ DAT_RETURN Evd::wait(DAT_TIMEOUT timeout, DAT_COUNT threshold, DAT_EVENT& event,
     }
   }
   more = static_cast<DAT_COUNT>(staged_.size());
-  ia().settle();
   return result;
 }
 
@@ -82,7 +79,7 @@ DAT_RETURN Evd::block(DAT_TIMEOUT timeout, DAT_EVENT& event) {
     const support::CancelState uncancellable(PTHREAD_CANCEL_DISABLE);
     sleep(deadline, uncancellable.previous());
   }
-  if (ia().closing()) return failure(DAT_ABORT);
+  if (aborted_) return failure(DAT_ABORT);
   if (dismissed_) return failure(DAT_INVALID_STATE, DAT_INVALID_STATE_EVD_UNWAITABLE);
   if (!satisfied()) return nothing(DAT_TIMEOUT_EXPIRED);
   pop(event);
@@ -96,22 +93,19 @@ bool Evd::spin(const Deadline& deadline, support::Clock::time_point start, DAT_E
   if (failures >= kHalvings && !probing) return false;
   const auto end =
       std::min(deadline.time(), start + ia().spin_limit() / (probing ? 1 : 1 << failures));
-  const bool any_event_will_do = threshold_ == 1 && filtering_feeds_ == 0;
-  support::Lock& lock = ia().lock();
-
+  // A poll may move a burst of a long message, so each is followed by a look at the clock.
   for (auto now = start; now < end; now = support::Clock::now()) {
-    for (int polls = 0; polls < kPollsPerClockReading; ++polls) {
-      if (lock.wanted()) {
-        { const support::Unlocked to_the_other_thread(lock); }
-        if (interrupted()) return false;
-      }
-      const bool taken = any_event_will_do && take(event);
-      if (taken) drain(Drain::Batch);
-      if (!any_event_will_do) collect(Drain::ToLength);
-      if (taken || satisfied()) {
-        failed_spins_ = 0;
-        return taken;
-      }
+    if (lock().wanted()) {
+      { const support::OutsideStrand for_the_other_thread(strand()); }
+      if (interrupted()) return false;
+    }
+    const bool any_event_will_do = threshold_ == 1 && filtering_feeds_ == 0;
+    const bool taken = any_event_will_do && take(event);
+    if (taken) drain(Drain::Batch);
+    if (!any_event_will_do) collect(Drain::ToLength);
+    if (taken || satisfied()) {
+      failed_spins_ = 0;
+      return taken;
     }
   }
   return false;
@@ -132,22 +126,23 @@ void Evd::sleep(const Deadline& deadline, int cancel_state) {
     if (queue_) {
       queue_->arm(solicited_only());
       collect(Drain::ToLength);
-    } else {
-      ia().loop().stand_in();
     }
-    ia().settle();
     if (satisfied()) break;
-    // Another thread's run of calls would end in a burst that this EVD may have no room for.
-    std::optional<support::Urgency> urgency;
-    if (takes(unsigned{DAT_EVD_CR_FLAG} | DAT_EVD_CONNECTION_FLAG)) urgency.emplace(ia().lock());
+
     asleep_ = true;
-    const bool rung = sleep_on(ia().lock(), doorbell_->fd(), completions, deadline, cancel_state);
+    const bool rung = sleep_on(strand(), doorbell_->fd(), completions, deadline, cancel_state);
     asleep_ = false;
     ++counters[DCNT_EVD_WAIT_NOTIFY];
     if (rung) doorbell_->clear();
     if (queue_) note_readiness();
     if (deadline.passed()) break;
   }
+}
+
+void Evd::abort_wait() {
+  if (!waiting_) return;
+  aborted_.emplace(ia());
+  rouse_waiter();
 }
 
 void Evd::rouse_waiter() {

@@ -22,10 +22,10 @@ class Deadline {
   support::Clock::time_point time_;
 };
 
-// Releases `lock` until a descriptor is readable, a signal arrives or the deadline passes. This is
-// the library's only cancellation point, and `cancel_state` is what the program's thread had.
-// Returns whether `doorbell` is readable; `other` may be -1.
-bool sleep_on(support::Lock& lock, int doorbell, int other, const Deadline& deadline,
+// Releases the strand's lock until a descriptor is readable, a signal arrives or the deadline
+// passes. This is the library's only cancellation point, and `cancel_state` is what the program's
+// thread had. Returns whether `doorbell` is readable; `other` may be -1.
+bool sleep_on(const support::Strand& strand, int doorbell, int other, const Deadline& deadline,
               int cancel_state);
 
 }  // namespace dapl

@@ -11,7 +11,7 @@ constexpr std::uint32_t kLeastCapacity = 8;
 
 }  // namespace
 
-// The IA's lock admits one producer and one consumer at a time, so the wait-free ring is enough.
+// The group's lock admits one producer and one consumer at a time, so the wait-free ring is enough.
 // Unlike the node-based queue, it costs no atomic exchange, and no memory before it is used.
 class StagingQueue::Ring : public boost::lockfree::spsc_queue<StagedEvent> {
  public:

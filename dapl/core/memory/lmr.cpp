@@ -2,6 +2,8 @@
 
 #include <cstring>
 
+#include "dapl/core/memory/region_cache.hpp"
+
 namespace dapl {
 namespace {
 
@@ -49,7 +51,8 @@ Lmr& Lmr::create(Pz& pz, Description description) {
   switch (description.type) {
     case DAT_MEM_TYPE_VIRTUAL: address = description.region.for_va; break;
     case DAT_MEM_TYPE_LMR: {
-      const Lmr& original = ia.get<Lmr>(description.region.for_lmr_handle, DAT_INVALID_HANDLE_LMR);
+      const Lmr& original =
+          ia.objects().get<Lmr>(description.region.for_lmr_handle, DAT_INVALID_HANDLE_LMR);
       address = original.address_;
       description.length = original.length();
       break;
@@ -69,7 +72,7 @@ Lmr& Lmr::create(Pz& pz, Description description) {
 
   // Its handle stays dead until it has a region.
   const Ia::Busy busy(ia);
-  Lmr& lmr = ia.create<Lmr>(pz, description, address);
+  Lmr& lmr = ia.objects().create<Lmr>(pz, description, address);
   lmr.cell().withdraw();
   try {
     {
@@ -81,7 +84,7 @@ Lmr& Lmr::create(Pz& pz, Description description) {
     lmr.enter_keys();
   } catch (const std::exception&) {
     lmr.deregister();
-    ia.destroy(lmr);
+    ia.objects().destroy(lmr);
     throw;
   }
   lmr.cell().publish(kKind);
@@ -98,16 +101,28 @@ Lmr::Lmr(Cell& cell, Pz& pz, const Description& description, void* address)
 }
 
 void Lmr::enter_keys() {
-  ia().index.local_keys.emplace(region_->local_key(), this);
-  ia().index.remote_keys.emplace(region_->remote_key(), this);
+  ia().keys().remote.emplace(region_->remote_key(), this);
+  Keys::Shard& shard = ia().keys().local(region_->local_key());
+  const std::lock_guard guard(shard.mutex);
+  shard.lmrs.emplace(region_->local_key(), this);
+}
+
+void Lmr::remove_keys() {
+  const std::uint32_t key = region_->local_key();
+  {
+    Keys::Shard& shard = ia().keys().local(key);
+    const std::lock_guard guard(shard.mutex);
+    shard.lmrs.erase(key);
+  }
+  RegionCache::forget(*pz_, key);
+  ia().keys().remote.erase(region_->remote_key());
 }
 
 void Lmr::deregister() {
   cell().withdraw();
   if (!region_) return;
-  ia().index.local_keys.erase(region_->local_key());
-  ia().index.remote_keys.erase(region_->remote_key());
-  pz_->forget_key(region_->local_key());
+  remove_keys();
+
   const Ia::Busy busy(ia());
   const support::Unlocked released(ia().lock());
   region_.reset();

@@ -32,7 +32,7 @@ class Lmr final : public Object {
     DAT_VA_TYPE va_type;
   };
 
-  // Both release the lock while the device pins or unpins the memory.
+  // Both release the IA's lock while the device pins or unpins the memory.
   static Lmr& create(Pz& pz, Description description);
   void deregister();
 
@@ -60,6 +60,7 @@ class Lmr final : public Object {
 
  private:
   void enter_keys();
+  void remove_keys();
 
   Use<Pz> pz_;
   Description description_;

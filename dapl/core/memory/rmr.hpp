@@ -4,14 +4,52 @@
 #include <list>
 #include <memory>
 
+#include "dapl/core/memory/keys.hpp"
 #include "dapl/core/memory/lmr.hpp"
 
 namespace dapl {
 
-// The tag of an endpoint's list of the windows that end with its connection.
-struct BoundThroughEndpoint;
+// An endpoint's request queue, as its RMRs see it.
+class BindQueue {
+ public:
+  struct Work {
+    DAT_RMR_HANDLE rmr;
+    std::uint32_t serial;
+    DAT_RMR_COOKIE cookie;
+    DAT_COMPLETION_FLAGS flags;
+  };
 
-class Rmr final : public Object, public Hook<BoundThroughEndpoint>, private Unsettled {
+  // That of its group, which the others need beside the IA's.
+  virtual support::Lock& lock() const = 0;
+  virtual Pz* pz() const = 0;
+  // Takes in the completions of both queues. The connection may end in it.
+  virtual void catch_up() = 0;
+  // Checks state, flags and room. After it, a bind goes to the device, or is flushed.
+  virtual DAT_RETURN admit_bind(DAT_COMPLETION_FLAGS flags) = 0;
+  virtual bool running() const = 0;
+  // With no `bind`, the work only completes in its turn.
+  virtual DAT_RETURN post_bind(const Work& work, transport::Bind* bind, std::uint32_t& key) = 0;
+  virtual DAT_RETURN flush_bind(const Work& work) = 0;
+  virtual DAT_RETURN post_invalidate(std::uint32_t key) = 0;
+
+ protected:
+  ~BindQueue() = default;
+
+  // These two need only the group's lock, and ignore an RMR that has left.
+  void on_bind_ended(DAT_RMR_HANDLE rmr, std::uint32_t serial, bool succeeded);
+  void on_window_invalidated(std::uint32_t key);
+  // Closes the windows that end with the connection.
+  void release_windows();
+
+ private:
+  friend Rmr;
+  WindowIndex by_handle_;
+  WindowIndex by_key_;
+};
+
+// Completions change it under the lock of the queue that it was last bound through. So the calls on
+// it, which hold the IA's lock, join that queue's group.
+class Rmr final : public Object, private Unsettled {
  public:
   static constexpr Kind kKind = Kind::Rmr;
 
@@ -27,14 +65,9 @@ class Rmr final : public Object, public Hook<BoundThroughEndpoint>, private Unse
   ~Rmr() override;
 
   DAT_RMR_PARAM query() const;
-  DAT_RETURN bind(Endpoint& endpoint, const Binding& wanted, DAT_RMR_COOKIE cookie,
+  // The caller has joined the group of `queue`.
+  DAT_RETURN bind(BindQueue& queue, const Binding& wanted, DAT_RMR_COOKIE cookie,
                   DAT_COMPLETION_FLAGS flags, DAT_RMR_CONTEXT& key);
-  // `serial` tells the latest bind from those that it superseded.
-  void on_bind_ended(std::uint32_t serial, bool succeeded);
-  // The peer's send has already closed the window.
-  void on_invalidated();
-  // Closes the window at once, whatever is posted.
-  void revoke();
 
   // The local segment that `range`, in a peer's terms, stands for; `range` names an LMR or an RMR.
   static DAT_LMR_TRIPLET local_segment_of(Ia& ia, const DAT_RMR_TRIPLET& range);
@@ -45,9 +78,19 @@ class Rmr final : public Object, public Hook<BoundThroughEndpoint>, private Unse
     Use<Lmr> lmr;
   };
 
-  void require_bindable(const Endpoint& endpoint, const Binding& wanted) const;
+  friend BindQueue;
+
+  support::Joined join_queue() const;
+  void require_bindable(const BindQueue& queue, const Binding& wanted) const;
+  // `serial` tells the latest bind from those that it superseded.
+  void on_bind_ended(std::uint32_t serial, bool succeeded);
+  // The window is closed already.
+  void on_closed();
+  // Closes the window at once, whatever is posted.
+  void revoke();
+  void enter_queue(BindQueue& queue);
+  void leave_queue();
   void forget_binding();
-  void leave_endpoint();
   // After a failed bind, the device's window may hold the old binding or the new.
   void settle() override { revoke(); }
 
@@ -56,8 +99,13 @@ class Rmr final : public Object, public Hook<BoundThroughEndpoint>, private Unse
   // As of the latest bind posted.
   Binding binding_;
   std::uint32_t key_ = 0;
-  // While binds are outstanding on it, or the window is bound and reachable only through it.
-  Endpoint* endpoint_ = nullptr;
+  WindowEntry in_ia_{*this};
+
+  BindQueue* queue_ = nullptr;  // changes only under the IA's lock
+  WindowEntry by_handle_{*this};
+  WindowEntry by_key_{*this};
+  // Binds are outstanding on that queue, or the window is bound and reachable only through it.
+  bool tied_ = false;
   std::uint32_t latest_serial_ = 0;
   // The LMR of `binding_`, last, and before it those that the device may still have bound.
   std::list<HeldRegion> held_regions_;

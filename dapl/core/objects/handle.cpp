@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <chrono>
 #include <deque>
@@ -138,16 +139,20 @@ void CellPool::add_chunk() {
 SharedLock::SharedLock() {
   ProcessState& state = process_state();
   const std::lock_guard held(state.mutex);
-  if (state.free_locks.empty()) {
+  // Whoever gave a lock back may still hold it, and be waiting for one that the caller holds.
+  std::vector<CountedLock*>& spare = state.free_locks;
+  const auto found = std::find_if(spare.rbegin(), spare.rend(),
+                                  [](const CountedLock* lock) { return lock->is_free(); });
+  if (found != spare.rend()) {
+    std::swap(*found, spare.back());
+  } else {
     // Room for every lock, so that the destructor never allocates.
-    if (state.free_locks.capacity() <= state.locks.size()) {
-      state.free_locks.reserve(2 * state.locks.size() + 1);
-    }
-    state.free_locks.push_back(&state.locks.emplace_back());
+    if (spare.capacity() <= state.locks.size()) spare.reserve(2 * state.locks.size() + 1);
+    spare.push_back(&state.locks.emplace_back());
   }
-  state.free_locks.back()->shares = 1;
-  lock_ = state.free_locks.back();
-  state.free_locks.pop_back();
+  spare.back()->shares = 1;
+  lock_ = spare.back();
+  spare.pop_back();
 }
 
 SharedLock::SharedLock(support::Lock& held) : lock_(&held) {

@@ -25,25 +25,34 @@ inline constexpr std::size_t kKindCount = static_cast<std::size_t>(Kind::Free);
 
 const char* name_of(Kind kind);
 
-// The object follows its cell in memory. `provider` and `lock` stay valid when it is gone.
+// The object follows its cell in memory. `provider` and the locks stay valid when it is gone.
 struct alignas(16) Cell {
-  const DAT_PROVIDER* provider;  // first, where every registry looks for it
-  std::atomic<support::Lock*> lock;
+  const DAT_PROVIDER* provider;      // first, where every registry looks for it
+  std::atomic<support::Lock*> lock;  // its group's, or else its IA's
   std::atomic<std::uintptr_t> seal;  // the lock's address plus the kind, so one compare checks both
+  std::atomic<support::Lock*> ia_lock;
   Ia* ia;
   DAT_CONTEXT context;
   CellPool* pool;
   Cell* next_free;
 
   Kind kind() const {
-    return static_cast<Kind>(seal.load(std::memory_order_relaxed) % alignof(support::Lock));
+    return static_cast<Kind>(seal.load(std::memory_order_acquire) % alignof(support::Lock));
   }
-  // Both with the cell's lock held.
+  // These three need both of the cell's locks, and the last one `other` too.
   void publish(Kind kind) {
-    seal.store(seal_of(kind, lock.load(std::memory_order_relaxed)), std::memory_order_relaxed);
+    seal.store(seal_of(kind, lock.load(std::memory_order_relaxed)), std::memory_order_release);
   }
   void withdraw() { publish(Kind::Free); }
+  void change_lock(support::Lock& other) {
+    lock.store(&other, std::memory_order_release);
+    publish(kind());
+  }
 
+  // `held` is an IA's lock, and is locked, so a yes stays true until it is released.
+  bool holds_in_ia(Kind wanted, const support::Lock* held) const {
+    return kind() == wanted && ia_lock.load(std::memory_order_relaxed) == held;
+  }
   // `held` is locked, so a yes stays true until it is released.
   bool holds(Kind wanted, const support::Lock* held) const {
     return usually(seal.load(std::memory_order_relaxed) == seal_of(wanted, held));
@@ -85,8 +94,9 @@ class CellPool {
 template <typename T>
 inline constinit CellPool cell_pool{sizeof(T)};
 
-// A share of an IA's lock, which outlives the IA for the sake of stale handles. In a forked child
-// every inherited lock refuses entry, so the child cannot disturb its parent's objects.
+// A share of an IA's or a group's lock, which outlives its owner for the sake of stale handles. In
+// a forked child every inherited lock refuses entry, so the child cannot disturb its parent's
+// objects.
 class SharedLock {
  public:
   SharedLock();

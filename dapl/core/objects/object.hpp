@@ -1,6 +1,7 @@
 // What every DAT object has: a handle, an IA, and a count of the objects that use it.
 #pragma once
 
+#include <atomic>
 #include <boost/intrusive/list.hpp>
 #include <cstdint>
 #include <utility>
@@ -35,8 +36,14 @@ class Object : public support::ListHook {
   friend class Use;
 
   Cell& cell_;
-  std::uint32_t users_ = 0;
+  std::atomic<std::uint32_t> users_ = 0;  // grows only under the IA's lock
 };
+
+// For a holder of the IA's lock: joins the group of a cell's object, if it is in one.
+[[nodiscard]] inline support::Joined join_group_of(const Cell& cell) {
+  support::Lock* const lock = cell.lock.load(std::memory_order_relaxed);
+  return support::Joined(lock != cell.ia_lock.load(std::memory_order_relaxed) ? lock : nullptr);
+}
 
 // A reference, perhaps empty, that keeps the program from freeing its target.
 template <typename T>

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "dapl/core/objects/handle.hpp"
+#include "dapl/transport/transport.hpp"
 
 namespace dapl {
 
@@ -18,15 +19,18 @@ struct EntryFields {
 struct ProviderEntry {
   DAT_PROVIDER table;
   DAT_PROVIDER_INFO info;
+  transport::ProviderDescription provider;
   EntryFields fields;  // these two are guarded by process_mutex()
   bool registered = false;
   std::atomic<DAT_EVD_HANDLE> latest_async_evd = nullptr;  // for DAT_EVD_ASYNC_EXISTS
 };
 
-void configure_entry(const DAT_PROVIDER_INFO& info, const char* settings, const char* origin);
-void register_entry(const DAT_PROVIDER_INFO& info, const char* parameters,
-                    DAT_HANDLE_EXTENDEDOP_FUNC extensions);
-void unregister_entry(const DAT_PROVIDER_INFO& info);
+void configure_entry(const transport::ProviderDescription& provider, const DAT_PROVIDER_INFO& info,
+                     const char* settings, const char* origin);
+void register_entry(const transport::ProviderDescription& provider, const DAT_PROVIDER_INFO& info,
+                    const char* parameters, DAT_HANDLE_EXTENDEDOP_FUNC extensions);
+void unregister_entry(const transport::ProviderDescription& provider,
+                      const DAT_PROVIDER_INFO& info);
 
 // Throws if no registered entry has that name.
 ProviderEntry& find_entry(const char* name);

@@ -1,4 +1,4 @@
-#include "dapl/core/memory/pz.hpp"
+#include "dapl/core/memory/region_cache.hpp"
 
 #include <algorithm>
 #include <span>
@@ -17,10 +17,25 @@ void Gathered::truncate(std::uint32_t wanted) {
   length = wanted;
 }
 
-Pz::Pz(Cell& cell) : Object(cell), domain_(ia().device().create_domain()) {}
+std::shared_ptr<RegionCache> RegionCache::of(Group& group, Pz& pz) {
+  std::weak_ptr<RegionCache>& known = group.region_caches[&pz];
+  std::shared_ptr<RegionCache> cache = known.lock();
+  if (!cache) known = cache = std::make_shared<RegionCache>(pz);
+  return cache;
+}
 
-DAT_RETURN Pz::gather(DAT_COUNT count, const DAT_LMR_TRIPLET* triplets, std::uint32_t max_count,
-                      bool writes, Gathered& local) {
+// The complement belongs in another place, so it matches no post.
+void RegionCache::forget(Pz& pz, std::uint32_t key) {
+  for (Hook<Pz>& cache : pz.region_caches) {
+    std::atomic<std::uint32_t>& cached =
+        static_cast<RegionCache&>(cache).recent_[place_of(key)].key;
+    std::uint32_t found = cached.load(std::memory_order_relaxed);
+    if (found == key) cached.compare_exchange_strong(found, ~key);
+  }
+}
+
+DAT_RETURN RegionCache::gather(DAT_COUNT count, const DAT_LMR_TRIPLET* triplets,
+                               std::uint32_t max_count, bool writes, Gathered& local) {
   if (static_cast<std::uint32_t>(count) > max_count) {
     return refuse(bad_argument(2), "a post has {} segments, but its queue was created for {}",
                   count, max_count);
@@ -40,7 +55,7 @@ DAT_RETURN Pz::gather(DAT_COUNT count, const DAT_LMR_TRIPLET* triplets, std::uin
   }
   local.length = static_cast<std::uint32_t>(std::min<std::uint64_t>(length, UINT32_MAX));
   // A buffer to be filled may be longer than any message.
-  const std::uint32_t max_length = ia().info().max_message_length;
+  const std::uint32_t max_length = pz_->ia().info().max_message_length;
   if (length > max_length && !writes) {
     return refuse(failure(DAT_LENGTH_ERROR),
                   "a post of {} bytes is longer than this IA's limit of {}", length, max_length);
@@ -48,16 +63,18 @@ DAT_RETURN Pz::gather(DAT_COUNT count, const DAT_LMR_TRIPLET* triplets, std::uin
   return DAT_SUCCESS;
 }
 
-DAT_RETURN Pz::check_and_translate(transport::Segment& segment, bool writes) {
+DAT_RETURN RegionCache::check_and_translate(transport::Segment& segment, bool writes) {
   const std::uint32_t key = segment.lmr_context;
-  const auto found = ia().index.local_keys.find(key);
-  if (found == ia().index.local_keys.end()) {
+  Keys::Shard& shard = pz_->ia().keys().local(key);
+  const std::lock_guard keeps_the_lmr(shard.mutex);
+  const Lmr* const found = shard.find(key);
+  if (found == nullptr) {
     return refuse(
         failure(DAT_PRIVILEGES_VIOLATION, writes ? DAT_PRIVILEGES_WRITE : DAT_PRIVILEGES_READ),
         "a posted segment has lmr_context {:#x}, which is no live LMR", key);
   }
-  const Lmr& lmr = *found->second;
-  if (&lmr.pz() != this) {
+  const Lmr& lmr = *found;
+  if (&lmr.pz() != pz_.get()) {
     return refuse(
         failure(DAT_PROTECTION_VIOLATION, writes ? DAT_PROTECTION_WRITE : DAT_PROTECTION_READ),
         "a posted segment's LMR {:#x} is in another PZ than the queue", key);
@@ -75,8 +92,11 @@ DAT_RETURN Pz::check_and_translate(transport::Segment& segment, bool writes) {
   if (lmr.zero_based()) {
     segment.virtual_address = lmr.virtual_address_of(segment.virtual_address);
   } else {
-    recent_[place_of(key)] = {
-        .key = key, .writable = writable, .address = lmr.start(), .length = lmr.length()};
+    Region& region = recent_[place_of(key)];
+    region.key.store(key, std::memory_order_relaxed);
+    region.writable = writable;
+    region.address = lmr.start();
+    region.length = lmr.length();
   }
   return DAT_SUCCESS;
 }

@@ -1,7 +1,7 @@
 // Posting, specialised for each opcode at compile time.
 #pragma once
 
-#include "dapl/core/endpoints/endpoint.hpp"
+#include "dapl/core/endpoints/work_queues.hpp"
 
 namespace dapl {
 
@@ -68,8 +68,8 @@ inline constexpr auto kRequestFlags = request_flag_table(kCanSolicit);
 
 // Checks the local length against the remote one, and puts the remote range into the request.
 template <transport::Opcode kOpcode>
-DAT_RETURN Endpoint::aim(transport::Request& request, Gathered& local,
-                         const DAT_RMR_TRIPLET* remote) const {
+DAT_RETURN WorkQueues::aim(transport::Request& request, Gathered& local,
+                           const DAT_RMR_TRIPLET* remote) const {
   constexpr OpcodeTraits kTraits = traits_of(kOpcode);
   if (remote == nullptr) [[unlikely]] {
     return refuse(bad_argument(5), "a post's remote triplet is NULL");
@@ -102,8 +102,8 @@ DAT_RETURN Endpoint::aim(transport::Request& request, Gathered& local,
 }
 
 template <transport::Opcode kOpcode>
-[[gnu::always_inline]] inline Slot& Endpoint::prepare_request(DAT_DTO_COOKIE cookie,
-                                                              unsigned flags) {
+[[gnu::always_inline]] inline Slot& WorkQueues::prepare_request(DAT_DTO_COOKIE cookie,
+                                                                unsigned flags) {
   constexpr unsigned kOperation = traits_of(kOpcode).operation;
   constexpr unsigned kSlotFlags = kOperation >= DAT_DTO_EXTENSION_BASE ? Slot::kExtended : 0;
   return requests_.prepare(cookie, kOperation,
@@ -111,17 +111,17 @@ template <transport::Opcode kOpcode>
 }
 
 template <transport::Opcode kOpcode>
-DAT_RETURN Endpoint::post_request(transport::Request& request, const Post& post,
-                                  const DAT_RMR_TRIPLET* remote) {
+DAT_RETURN WorkQueues::post_request(transport::Request& request, const Post& post,
+                                    const DAT_RMR_TRIPLET* remote) {
   constexpr OpcodeTraits kTraits = traits_of(kOpcode);
   constexpr bool kDatagram = kOpcode == transport::Opcode::SendDatagram;
   const auto flags = static_cast<unsigned>(post.flags);
-  if (kDatagram || !requests_.open_with_room() || (flags & ~plain_request_flags_) != 0) {
+  if (kDatagram || !takes_request(flags)) {
     if (const DAT_RETURN refused = admit_request(kOpcode, post.flags)) return refused;
   }
   Gathered local;
-  if (const DAT_RETURN refused =
-          pz_->gather(post.count, post.segments, request_segments_, kTraits.fills_local, local)) {
+  if (const DAT_RETURN refused = regions_->gather(post.count, post.segments, request_segments_,
+                                                  kTraits.fills_local, local)) {
     return refused;
   }
   if constexpr (kTraits.addresses_peer) {
@@ -131,27 +131,26 @@ DAT_RETURN Endpoint::post_request(transport::Request& request, const Post& post,
     return refuse_length("a datagram", local.length, "the path MTU",
                          ia().info().max_datagram_length);
   }
-  if (stopped_)
-    return flush_at_once(*request_evd_.get(), prepare_request<kOpcode>(post.cookie, flags));
+  if (!running()) return flush_request(prepare_request<kOpcode>(post.cookie, flags));
   request.segments = local.segments.data();
   request.segment_count = local.count;
   request.length = local.length;
   return submit_request<kOpcode>(request, post.cookie, flags);
 }
 
-inline bool Endpoint::has_plain_request_flags(unsigned flags) const {
+inline bool WorkQueues::takes_request(unsigned flags) const {
   // Programs add UNSIGNALLED to SUPPRESS on any endpoint.
   constexpr unsigned kSilent = DAT_COMPLETION_SUPPRESS_FLAG | DAT_COMPLETION_UNSIGNALLED_FLAG;
-  return usually((flags & ~plain_request_flags_) == 0) || flags == kSilent;
+  return usually(requests_.open_with_room()) &&
+         (usually((flags & ~plain_request_flags_) == 0) || flags == kSilent);
 }
 
 template <transport::Opcode kOpcode>
-inline bool Endpoint::is_plain_request(const DAT_LMR_TRIPLET& segment,
-                                       const DAT_RMR_TRIPLET* remote) const {
+inline bool WorkQueues::is_known_request(const DAT_LMR_TRIPLET& segment,
+                                         const DAT_RMR_TRIPLET* remote, unsigned flags) const {
   constexpr OpcodeTraits kTraits = traits_of(kOpcode);
   const std::uint32_t length = segment.segment_length;
-  return usually(requests_.open_with_room()) &&
-         pz_->recently_allowed(segment, kTraits.fills_local) &&
+  return takes_request(flags) && regions_->recently_allowed(segment, kTraits.fills_local) &&
          (!kTraits.addresses_peer ||
           usually(kTraits.fills_local ? length == remote->segment_length
                                       : length <= remote->segment_length));
@@ -159,8 +158,8 @@ inline bool Endpoint::is_plain_request(const DAT_LMR_TRIPLET& segment,
 
 // `request` has its segments and what is particular to the opcode.
 template <transport::Opcode kOpcode>
-inline DAT_RETURN Endpoint::submit_request(transport::Request& request, DAT_DTO_COOKIE cookie,
-                                           unsigned flags) {
+inline DAT_RETURN WorkQueues::submit_request(transport::Request& request, DAT_DTO_COOKIE cookie,
+                                             unsigned flags) {
   constexpr OpcodeTraits kTraits = traits_of(kOpcode);
   Slot& slot = prepare_request<kOpcode>(cookie, flags);
   slot.length = request.length;
@@ -172,33 +171,34 @@ inline DAT_RETURN Endpoint::submit_request(transport::Request& request, DAT_DTO_
       kRequestFlags<kTraits.can_solicit>[flags % 16] | (signalled ? transport::kSignalled : 0);
   // First, because pthread_cancel can end the post inside a driver that has taken the request.
   requests_.commit();
-  if (const DAT_RETURN refused = pair_->post_request(request)) [[unlikely]] {
+  if (const DAT_RETURN refused = pair_.native->post_request(request)) [[unlikely]] {
     requests_.retract();
     return refused;
   }
   if (signalled) requests_.note_signalled();
   if constexpr (kTraits.atomic) {
-    ++counters[kTraits.counter];
+    ++counters.values[kTraits.counter];
   } else {
-    count(kTraits.counter, request.length);
+    counters.count(kTraits.counter, request.length);
   }
   return DAT_SUCCESS;
 }
 
-inline bool Endpoint::is_plain_receive(const DAT_LMR_TRIPLET& segment, unsigned flags) const {
+inline bool WorkQueues::is_known_receive(const DAT_LMR_TRIPLET& segment, unsigned flags) const {
   return usually((flags & ~plain_receive_flags_) == 0) && usually(receives_.open_with_room()) &&
-         pz_->recently_allowed(segment, true);
+         regions_->recently_allowed(segment, true);
 }
 
-inline DAT_RETURN Endpoint::submit_receive(const transport::Segment* segments, std::uint32_t count,
-                                           std::uint32_t length, DAT_DTO_COOKIE cookie,
-                                           unsigned flags) {
+inline DAT_RETURN WorkQueues::submit_receive(const transport::Segment* segments,
+                                             std::uint32_t count, std::uint32_t length,
+                                             DAT_DTO_COOKIE cookie, unsigned flags) {
   Slot& slot = receives_.prepare(cookie, DAT_DTO_RECEIVE, flags & Slot::kQuiet);
-  if (const DAT_RETURN refused = pair_->post_receive(slot.id(), segments, count)) [[unlikely]] {
+  if (const DAT_RETURN refused = pair_.native->post_receive(slot.id(), segments, count))
+      [[unlikely]] {
     return refused;
   }
   receives_.commit();
-  this->count(DCNT_EP_POST_RECV, length);
+  counters.count(DCNT_EP_POST_RECV, length);
   return DAT_SUCCESS;
 }
 

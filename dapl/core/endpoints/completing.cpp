@@ -1,5 +1,5 @@
 // How an endpoint's work ends: each accepted post once, by a completion or by a flush.
-#include "dapl/core/endpoints/endpoint.hpp"
+#include "dapl/core/endpoints/work_queues.hpp"
 
 namespace dapl {
 namespace {
@@ -41,22 +41,21 @@ void make_extension_event(DAT_EVENT& event, const Completion& completion) {
 
 }  // namespace
 
-Ended Endpoint::complete(Slot& slot, const Completion& completion) {
+Wakes WorkQueues::complete(Slot& slot, const Completion& completion) {
   // The core has flushed it already; this is the device's own flush.
-  if (stopped_) return Ended::Quietly;
+  if (stopped()) return Wakes::Nobody;
   CookieRing& ring = *slot.ring;
   const bool is_request = &ring == &requests_;
   ring.retire_through(slot);
   note_completion(slot, completion);
-  const Ended ended =
+  const Wakes wakes =
       report(is_request ? *request_evd_.get() : *receive_evd_.get(), slot, completion);
-  if (is_request && ring.empty() && state_.is(DAT_EP_STATE_DISCONNECT_PENDING))
-    note(Outcome::Disconnected);
-  return ended;
+  if (is_request && ring.empty()) observer_->on_requests_idle();
+  return wakes;
 }
 
-Ended Endpoint::complete_shared(const Slot& slot, const Completion& completion,
-                                DAT_SRQ_HANDLE srq) {
+Wakes WorkQueues::complete_shared(const Slot& slot, const Completion& completion,
+                                  DAT_SRQ_HANDLE srq) {
   note_completion(slot, completion);
   // Messages arrive one at a time, so the endpoint held just this buffer.
   if (completion.status == DAT_DTO_SUCCESS) check_watermarks(1);
@@ -64,30 +63,23 @@ Ended Endpoint::complete_shared(const Slot& slot, const Completion& completion,
 }
 
 // What a completion says about the connection. A flush says nothing: its cause is reported apart.
-void Endpoint::note_completion(const Slot& slot, const Completion& completion) {
+void WorkQueues::note_completion(const Slot& slot, const Completion& completion) {
   const bool is_receive = slot.operation == DAT_DTO_RECEIVE;
   if (completion.status == DAT_DTO_SUCCESS) [[likely]] {
-    // The first message can overtake the handshake's last.
-    if (state_.is(DAT_EP_STATE_COMPLETION_PENDING)) establish({});
+    if (!state_.is(DAT_EP_STATE_CONNECTED)) observer_->on_work_succeeded();
     return;
   }
   request_lost_ |= !is_receive;
-  if (completion.status == DAT_DTO_ERR_FLUSHED || datagram()) return;
-  work_failed_ = true;
-  note(Outcome::Broken);
+  if (completion.status != DAT_DTO_ERR_FLUSHED) observer_->on_work_failed();
 }
 
-Ended Endpoint::report(Evd& evd, const Slot& slot, const Completion& completion,
-                       DAT_SRQ_HANDLE srq) {
+Wakes WorkQueues::report(Evd& evd, const Slot& slot, const Completion& completion,
+                         DAT_SRQ_HANDLE srq) {
   const auto status = static_cast<DAT_DTO_COMPLETION_STATUS>(completion.status);
   const bool succeeded = status == DAT_DTO_SUCCESS;
-  if ((slot.flags & Slot::kBind) != 0) {
-    if (Rmr* rmr = ia().find<Rmr>(slot.rmr)) {
-      rmr->on_bind_ended(slot.serial, succeeded);
-    }
-  }
+  if ((slot.flags & Slot::kBind) != 0) on_bind_ended(slot.rmr, slot.serial, succeeded);
   if ((slot.flags & Slot::kInternal) != 0 || (succeeded && (slot.flags & Slot::kSuppressed) != 0)) {
-    return Ended::Quietly;
+    return Wakes::Nobody;
   }
 
   DAT_EVENT event{};
@@ -97,7 +89,7 @@ Ended Endpoint::report(Evd& evd, const Slot& slot, const Completion& completion,
   } else {
     DAT_DTO_COMPLETION_EVENT_DATA& transfer = event.event_data.dto_completion_event_data;
     event.event_number = DAT_DTO_COMPLETION_EVENT;
-    transfer.ep_handle = handle();
+    transfer.ep_handle = object_.handle();
     transfer.user_cookie = slot.cookie;
     transfer.status = status;
     transfer.operation = static_cast<DAT_DTOS>(slot.operation);
@@ -109,18 +101,18 @@ Ended Endpoint::report(Evd& evd, const Slot& slot, const Completion& completion,
     if (transfer.operation >= DAT_DTO_EXTENSION_BASE) make_extension_event(event, completion);
   }
   evd.stage(event, srq);
-  if (!succeeded) return Ended::Urgently;
-  return (slot.flags & Slot::kQuiet) != 0 ? Ended::Quietly : Ended::Loudly;
+  if (!succeeded) return Wakes::Anybody;
+  return (slot.flags & Slot::kQuiet) != 0 ? Wakes::Nobody : Wakes::Unchoosy;
 }
 
-void Endpoint::describe_receive(const Completion& completion,
-                                DAT_DTO_COMPLETION_EVENT_DATA& transfer) {
+void WorkQueues::describe_receive(const Completion& completion,
+                                  DAT_DTO_COMPLETION_EVENT_DATA& transfer) {
   const auto describe = [&](unsigned operation, DAT_EP_COUNTERS counter) {
     transfer.operation = static_cast<DAT_DTOS>(operation);
     transfer.transfered_length = completion.length;
-    count(counter, completion.length);
+    counters.count(counter, completion.length);
   };
-  if (datagram()) return describe(DAT_IB_DTO_RECV_UD, DCNT_EP_RECV_UD);
+  if (datagram_) return describe(DAT_IB_DTO_RECV_UD, DCNT_EP_RECV_UD);
   switch (completion.arrival) {
     case Arrival::Message: return describe(DAT_DTO_RECEIVE, DCNT_EP_RECV);
     case Arrival::MessageWithImmediate:
@@ -128,49 +120,45 @@ void Endpoint::describe_receive(const Completion& completion,
     case Arrival::WriteWithImmediate: return describe(DAT_IB_DTO_RECV_IMMED, DCNT_EP_RECV_RDMA_IMM);
     case Arrival::MessageWithInvalidate:
       transfer.rmr_context = completion.immediate;
-      if (const auto rmr = ia().index.window_keys.find(completion.immediate);
-          rmr != ia().index.window_keys.end()) {
-        rmr->second->on_invalidated();
-      }
+      on_window_invalidated(completion.immediate);
       return describe(DAT_DTO_RECEIVE_WITH_INVALIDATE, DCNT_EP_RECV);
   }
 }
 
-void Endpoint::catch_up() {
+void WorkQueues::catch_up() {
   collect(Drain::Outstanding);
-  ia().settle();
+  ia().settler().settle();
 }
 
-void Endpoint::collect(Drain how_far) {
+void WorkQueues::collect(Drain how_far) {
   if (request_evd_) request_evd_->collect(how_far);
   if (receive_evd_) receive_evd_->collect(how_far);
 }
 
-DAT_RETURN Endpoint::flush_at_once(Evd& evd, const Slot& slot) {
-  if (report(evd, slot, kFlushed) != Ended::Quietly) evd.announce();
+DAT_RETURN WorkQueues::flush_at_once(Evd& evd, const Slot& slot) {
+  if (report(evd, slot, kFlushed) != Wakes::Nobody) evd.announce();
   return DAT_SUCCESS;
 }
 
-// Devices differ in what they flush and when, so the core takes what they have and flushes the
-// rest.
-void Endpoint::flush_work() {
-  if (stopped_) return;
-  if (started_) {
-    pair_->stop(!requests_.empty());
-    collect(Drain::Everything);
-  }
-  stopped_ = true;
-  update_open_rings();
-  // Unsignalled requests that the device did not flush have succeeded.
-  if (!request_lost_ && requests_.size() <= requests_.trailing_unsignalled()) requests_.clear();
-  flush_ring(requests_, request_evd_.get());
-  flush_ring(receives_, receive_evd_.get());
-  held_segments_.clear();
+DAT_RETURN WorkQueues::flush_request(const Slot& slot) {
+  if (stopped()) return flush_at_once(*request_evd_.get(), slot);
+  requests_.commit();
+  ++unposted_requests_;
+  return DAT_SUCCESS;
 }
 
-void Endpoint::flush_ring(CookieRing& ring, Evd* evd) {
-  for (std::uint32_t age = 0; age < ring.size(); ++age) flush_at_once(*evd, ring.at(age));
-  ring.clear();
+void WorkQueues::flush_rings() {
+  const auto flush = [this](CookieRing& ring, Evd* evd) {
+    for (std::uint32_t age = 0; age < ring.size(); ++age) flush_at_once(*evd, ring.at(age));
+    ring.clear();
+  };
+  // Unsignalled requests that the device did not flush have succeeded.
+  const std::uint32_t posted = requests_.size() - std::exchange(unposted_requests_, 0);
+  if (!request_lost_ && requests_.size() <= requests_.trailing_unsignalled()) {
+    requests_.retire_oldest(posted);
+  }
+  flush(requests_, request_evd_.get());
+  flush(receives_, receive_evd_.get());
 }
 
 }  // namespace dapl

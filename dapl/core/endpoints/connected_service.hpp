@@ -1,0 +1,89 @@
+// How an endpoint's connection begins and ends.
+#pragma once
+
+#include "dapl/core/endpoints/dialler.hpp"
+#include "dapl/core/endpoints/event_order.hpp"
+#include "dapl/core/endpoints/service.hpp"
+#include "dapl/core/objects/backoff.hpp"
+
+namespace dapl {
+
+class ConnectedService final : public Service, private EventOrder::Place, private DialObserver {
+ public:
+  explicit ConnectedService(Endpoint& endpoint);
+
+  void connect(const Destination& peer, DAT_TIMEOUT timeout, transport::PrivateData data) override;
+  void accept(std::unique_ptr<transport::Connection>& connection, transport::PrivateData request,
+              transport::PrivateData reply) override;
+  void disconnect(DAT_CLOSE_FLAGS flags) override;
+  void abandon() override;
+  void settle() override;
+
+  const Destination& peer() const { return peer_; }
+  void describe(DAT_EP_PARAM& parameters);
+  void forget_peer();
+  // After a change to the watermarks.
+  void update_sweeping();
+
+ private:
+  // How a connection ends. Noted where it is seen, and acted on in settle().
+  enum class Outcome : std::uint8_t {
+    None,
+    Disconnected,
+    Broken,
+    PeerRejected,
+    Unreachable,
+    TimedOut,
+    Requested,  // by the program
+    Abandoned,
+  };
+
+  void on_established(transport::PrivateData reply) override;
+  void on_ended(transport::Ending ending, std::string_view cause,
+                transport::PrivateData reply) override;
+  void on_timed_out() override;
+  void on_work_succeeded() override;
+  void on_work_failed() override;
+  void on_requests_idle() override;
+  void on_hard_watermark() override;
+  void on_pair_failed(std::string_view cause) override;
+  void on_turn_to_end() override;
+
+  template <typename Start>
+  void start_handshake(Stimulus stimulus, const Destination& peer, Start start);
+  void post_establishment();
+  void settle_establishment();
+  void note(Outcome outcome);
+  void on_timer();
+  void drain_or_end();
+  void end(Outcome outcome);
+  void go_on_ending();
+  void leave_peer();
+  void note_ports();
+  DAT_EVENT_NUMBER event_number_of(Outcome outcome) const;
+
+  Endpoint& endpoint_;
+  Ia& ia_;
+  EndpointState& state_;
+  WorkQueues& queues_;
+  std::unique_ptr<Dialler> dialler_;  // the active side's
+  std::unique_ptr<transport::Connection> connection_;
+  Destination peer_;
+  DAT_PORT_QUAL local_port_ = 0;
+  DAT_PORT_QUAL remote_port_ = 0;
+
+  bool newly_established_ = false;
+  bool owes_establishment_ = false;  // its event
+  bool owes_pair_failure_ = false;
+  Outcome outcome_ = Outcome::None;
+  std::uint64_t peer_left_at_ = 0;  // from EventOrder::now(), until it has its place there
+  bool failed_ = false;
+  bool work_failed_ = false;
+  bool sweeping_ = false;
+  // Looks for the last completions of a disconnect, in case the program does not.
+  support::Timer timer_;
+  Backoff backoff_;
+  PrivateBytes reply_;
+};
+
+}  // namespace dapl

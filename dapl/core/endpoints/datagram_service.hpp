@@ -1,0 +1,37 @@
+// A datagram endpoint's handshakes, of which it may have any number at once.
+#pragma once
+
+#include <unordered_map>
+
+#include "dapl/core/endpoints/datagram_peer.hpp"
+#include "dapl/core/endpoints/service.hpp"
+
+namespace dapl {
+
+class DatagramService final : public Service {
+ public:
+  explicit DatagramService(Endpoint& endpoint) : endpoint_(endpoint) {}
+
+  void connect(const Destination& peer, DAT_TIMEOUT timeout, transport::PrivateData data) override;
+  void accept(std::unique_ptr<transport::Connection>& connection, transport::PrivateData request,
+              transport::PrivateData reply) override;
+  void disconnect(DAT_CLOSE_FLAGS /*flags*/) override {}
+  void abandon() override { peers_.clear(); }
+  void settle() override;
+
+  bool has_had_peers() const { return last_context_ != 0; }
+  // Returns whether `context` named one of its handshakes.
+  bool free_peer(std::uint64_t context) { return peers_.erase(context) != 0; }
+
+ private:
+  void on_pair_failed(std::string_view cause) override;
+  template <typename Start>
+  void add_peer(Start start);
+
+  Endpoint& endpoint_;
+  std::unordered_map<std::uint64_t, DatagramPeer> peers_;
+  std::uint64_t last_context_ = 0;
+  bool owes_pair_failure_ = false;
+};
+
+}  // namespace dapl

@@ -1,0 +1,30 @@
+// How an endpoint reaches peers, which its service type decides. Its calls hold both locks.
+#pragma once
+
+#include <memory>
+
+#include "dapl/core/endpoints/handshake.hpp"
+#include "dapl/core/endpoints/work_queues.hpp"
+
+namespace dapl {
+
+class Endpoint;
+
+class Service : public WorkObserver {
+ public:
+  virtual void connect(const Destination& peer, DAT_TIMEOUT timeout,
+                       transport::PrivateData data) = 0;
+  // Takes `connection` unless it throws.
+  virtual void accept(std::unique_ptr<transport::Connection>& connection,
+                      transport::PrivateData request, transport::PrivateData reply) = 0;
+  virtual void disconnect(DAT_CLOSE_FLAGS flags) = 0;
+  // Starts to end what it has, with no event.
+  virtual void abandon() = 0;
+  // Acts on what it has noted.
+  virtual void settle() = 0;
+
+ protected:
+  ~Service() = default;
+};
+
+}  // namespace dapl

@@ -1,0 +1,67 @@
+// The check of every local segment that a group's members post in one PZ. The core checks, not the
+// device, because an inline send never shows its key to the device.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <memory>
+
+#include "dapl/core/memory/keys.hpp"
+#include "dapl/core/memory/pz.hpp"
+#include "dapl/core/objects/group.hpp"
+
+namespace dapl {
+
+// A program's segments as a transport wants them: checked, none empty, with virtual addresses.
+struct Gathered {
+  std::array<transport::Segment, transport::kMaxSegments> segments;
+  std::uint32_t count;
+  std::uint32_t length;
+
+  // Keeps the first `wanted` bytes.
+  void truncate(std::uint32_t wanted);
+};
+
+class RegionCache : public Hook<Pz> {
+ public:
+  // These need the IA's lock.
+  static std::shared_ptr<RegionCache> of(Group& group, Pz& pz);
+  // In every cache of `pz`, after the key has left its shard. No group's lock is needed.
+  static void forget(Pz& pz, std::uint32_t key);
+  explicit RegionCache(Pz& pz) : pz_(&pz) { pz.region_caches.push_back(*this); }
+
+  Pz& pz() const { return *pz_; }
+
+  // These need the group's.
+  DAT_RETURN gather(DAT_COUNT count, const DAT_LMR_TRIPLET* triplets, std::uint32_t max_count,
+                    bool writes, Gathered& local);
+  // Whether gather() is known to pass this one segment as it is.
+  [[gnu::always_inline]] bool recently_allowed(const DAT_LMR_TRIPLET& triplet, bool writes) const {
+    const Region& region = recent_[place_of(triplet.lmr_context)];
+    std::uint64_t room = 0;
+    return usually(region.key.load(std::memory_order_relaxed) == triplet.lmr_context) &&
+           usually(triplet.segment_length - 1 < kAnyDevicesLength) &&
+           usually(!__builtin_sub_overflow(region.length, triplet.virtual_address - region.address,
+                                           &room)) &&
+           usually(triplet.segment_length <= room) && usually(!writes || region.writable);
+  }
+
+ private:
+  struct alignas(16) Region {
+    std::atomic<std::uint32_t> key = 0;
+    bool writable = false;
+    std::uint64_t address = 0;
+    std::uint64_t length = 0;
+  };
+
+  static constexpr std::uint32_t kRegions = 64;
+  static constexpr std::uint32_t kAnyDevicesLength = 1U << 20;
+
+  static std::uint32_t place_of(std::uint32_t key) { return Keys::index_of(key) % kRegions; }
+  DAT_RETURN check_and_translate(transport::Segment& segment, bool writes);
+
+  std::array<Region, kRegions> recent_{};
+  Use<Pz> pz_;
+};
+
+}  // namespace dapl
