@@ -5,14 +5,18 @@
 
 # ours FIGURE [NAME=value...] DATPERF-OPTION...
 ours() {
-  local figure=$1 environment=()
+  local figure=$1 environment=() cpus=(--cpus "0,1")
   shift
   while [[ $1 == DAPL_* ]]; do environment+=("$1") && shift; done
-  env "${environment[@]}" timeout 60 "$build/bin/datperf" --local --ia soft --cpus 0,1 --seconds 0.4 \
+  [[ $* != *--cpus* ]] || cpus=()
+  env "${environment[@]}" timeout 60 "$build/bin/datperf" --local --ia soft "${cpus[@]}" --seconds 0.4 \
     --csv "$scratch/ours.csv" "$@" >"$scratch/ours.out"
   awk -F, -v figure="$figure" 'NR == 2 { print figure == "us" ? $7 : figure == "MB/s" ? $9 : $10 / 1e6 }' \
     "$scratch/ours.csv"
 }
+
+# baseline FIGURE FUNCTION ARGUMENT...: that measurement, on the libraries of the build in $BASELINE.
+baseline() { LD_LIBRARY_PATH=$BASELINE/lib "$2" "$1" "${@:3}"; }
 
 await_listener() {
   local tries
@@ -62,13 +66,14 @@ connections() {
   sed -nE 's/.*CPS +([0-9.]+).*/\1/p' "$scratch/pair.out"
 }
 
-# instructions FIGURE FOLDER own|all: for each 8-byte write, with the libraries under $build/FOLDER.
+# instructions FIGURE ours|stock|baseline own|all: for each 8-byte write, with those libraries.
 # Two runs of different lengths are subtracted, which takes out the setup.
 instructions() {
-  local count profile=$scratch/${2/./ours}.profile
+  local count profile=$scratch/$2.profile
+  local -A folders=([ours]=$build [stock]=$build/stock [baseline]=${BASELINE:-})
   for count in 640 6400; do
     [[ ! -f $profile.$count ]] || continue
-    LD_LIBRARY_PATH=$build/$2/lib valgrind -q --tool=callgrind --compress-strings=no \
+    LD_LIBRARY_PATH=${folders[$2]}/lib valgrind -q --tool=callgrind --compress-strings=no \
       --toggle-collect=post_and_dequeue --callgrind-out-file="$profile.$count" \
       "$build/bin/write_batches" lab-cma "$count" >&2
   done

@@ -20,9 +20,22 @@ datperf_two_sides() {
   ends server 0
 }
 
+datperf_threads() {
+  local share
+  for share in nothing ia evd; do
+    start client datperf -P "$ia" --threads 3 --share "$share" -n 40 -s 8,70K
+    ends client 0 "threads +send +8 +120 " "threads +send +71680 +120 "
+  done
+  start client datperf -P "$ia" --threads 2 --stream 1M --wait -T 0.02 --csv "$logs/rows.csv"
+  ends client 0 "threads +send +8 +[1-9]" "stream +write +1048576 +[1-9]"
+  (($(wc -l <"$logs/rows.csv") == 3)) || fail "the CSV is not a heading and 2 rows"
+}
+
 datperf_corrupted() {
   corrupting "write 1000"
   start client "${damage[@]}" datperf --local -P "$ia" -t bandwidth -o write -s 1000 -n 1
+  ends client 1 "corrupt data"
+  start client "${damage[@]}" datperf -P "$ia" --threads 1 --stream 1000 -n 1
   ends client 1 "corrupt data"
   damage=()
 }

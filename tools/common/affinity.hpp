@@ -1,4 +1,4 @@
-// Pinning a process, for measurements.
+// Pinning the calling thread, for measurements.
 #pragma once
 
 #include <sched.h>

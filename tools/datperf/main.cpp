@@ -13,6 +13,7 @@
 #include "tools/datperf/bench.hpp"
 #include "tools/datperf/options.hpp"
 #include "tools/datperf/report.hpp"
+#include "tools/datperf/threads.hpp"
 
 namespace datperf {
 namespace {
@@ -76,7 +77,7 @@ void drive(client::Meeting& meeting, const Options& options, Report& report) {
   const Usage connected = Usage::now();
   for (Job& job : jobs_of(options, meeting.adapter())) {
     Result result = measure(meeting, bench, options, job);
-    report.add(job, options.shape, std::move(result));
+    report.add(Row::of(job, options.shape), std::move(result));
   }
   if (const std::uint64_t idle = options.shape.idle_endpoints) {
     const Usage busy = Usage::now();
@@ -127,15 +128,17 @@ void run_both_sides(const Options& options) {
   if (status != 0) client::fail("the server failed");
 }
 
+void run(const Options& options) {
+  if (options.threading.count != 0) return measure_threads(options);
+  options.local ? run_both_sides(options) : run_side(options, options.host);
+}
+
 }  // namespace
 }  // namespace datperf
 
 int main(int argc, char** argv) {
   client::show_causes();
   return client::run_program("datperf", argc, argv, [](int count, char** words) {
-    if (const auto options = datperf::parse_options(count, words)) {
-      options->local ? datperf::run_both_sides(*options)
-                     : datperf::run_side(*options, options->host);
-    }
+    if (const auto options = datperf::parse_options(count, words)) datperf::run(*options);
   });
 }

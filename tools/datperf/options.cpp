@@ -10,6 +10,8 @@
 namespace datperf {
 namespace {
 
+constexpr std::uint64_t kMaxThreads = 1024;
+
 template <typename Value, std::size_t kCount>
 std::vector<Value> named(const std::vector<std::string>& words, const char* kind,
                          const std::array<std::string_view, kCount>& names) {
@@ -21,12 +23,12 @@ std::vector<Value> named(const std::vector<std::string>& words, const char* kind
   return values;
 }
 
-std::uint64_t parse_size(std::string_view word) {
+std::uint64_t parse_size(std::string_view word, std::string_view option = "--size") {
   int shift = 0;
   if (word.ends_with('K') || word.ends_with('k')) shift = 10;
   if (word.ends_with('M') || word.ends_with('m')) shift = 20;
   if (shift != 0) word.remove_suffix(1);
-  return client::parse_number(word, "--size", 1, kMaxSize >> shift) << shift;
+  return client::parse_number(word, option, 1, kMaxSize >> shift) << shift;
 }
 
 std::vector<std::uint64_t> parse_sizes(const std::vector<std::string>& words) {
@@ -42,6 +44,20 @@ std::vector<std::uint64_t> parse_sizes(const std::vector<std::string>& words) {
   return sizes;
 }
 
+void check_cpus(const Options& options) {
+  if (options.cpus.empty()) return;
+  const Threading& threading = options.threading;
+  if (threading.count == 0) {
+    if (options.cpus.size() == (options.local ? 2 : 1)) return;
+    client::refuse("--cpus takes one CPU, or two with --local");
+  }
+  const bool streams = threading.stream_size != 0;
+  if (options.cpus.size() != threading.count + (streams ? 1 : 0)) {
+    client::refuse("--cpus takes one CPU for each of the {} --threads{}", threading.count,
+                   streams ? ", and one more for --stream" : "");
+  }
+}
+
 }  // namespace
 
 std::optional<Options> parse_options(int argc, char** argv) {
@@ -49,6 +65,8 @@ std::optional<Options> parse_options(int argc, char** argv) {
   std::vector<std::string> tests = {"latency", "bandwidth"};
   std::vector<std::string> operations;
   std::vector<std::string> sizes = {"8", "1M"};
+  std::string share = "ia";
+  std::string stream_size;
   bool waits = false;
 
   CLI::App app("Measures a DAT provider. With no host it is the server; the client's options rule.",
@@ -61,13 +79,15 @@ std::optional<Options> parse_options(int argc, char** argv) {
   app.add_option("-P,--ia", options.adapter, "The IA; by default the first that opens, else soft");
   app.add_option("-q,--qualifier", options.qualifier, "The server's connection qualifier")
       ->capture_default_str();
-  list("--cpus", options.cpus, "Pin to this CPU; with --local, CLIENT,SERVER")
+  list("--cpus", options.cpus,
+       "Pin to this CPU; with --local, CLIENT,SERVER; with --threads, one each")
       ->check(CLI::Range(0, CPU_SETSIZE - 1));
   list("-t,--test", tests, "latency, bandwidth, connect, register; by default the first two");
   list("-o,--operation", operations,
        "send, write, write-imm, read, fetch-add, cmp-swap; by default all");
-  list("-s,--size", sizes,
-       "Sizes such as 8, 64K or 1M, or a doubling sweep such as 8:1M; by default 8,1M");
+  auto* size =
+      list("-s,--size", sizes,
+           "Sizes such as 8, 64K or 1M, or a doubling sweep such as 8:1M; by default 8,1M");
   app.add_option("-T,--seconds", options.seconds, "About how long each measurement runs")
       ->check(CLI::Range(0.001, 3600.0))
       ->capture_default_str();
@@ -85,6 +105,21 @@ std::optional<Options> parse_options(int argc, char** argv) {
   app.add_option("-c,--signal-every", options.signal_every,
                  "Ask for one completion in this many; by default 32")
       ->check(CLI::Range(std::uint64_t{1}, kMaxDepth));
+  auto* threads =
+      app.add_option("--threads", options.threading.count,
+                     "Measure the message rate of this many threads, each connected to itself")
+          ->check(CLI::Range(std::uint64_t{1}, kMaxThreads));
+  for (const char* other :
+       {"host", "--test", "--operation", "--endpoints", "--idle", "--depth", "--signal-every"}) {
+    threads->excludes(other);
+  }
+  app.add_option("--share", share, "What the threads have in common: nothing, ia or evd")
+      ->capture_default_str()
+      ->needs(threads);
+  auto* stream =
+      app.add_option("--stream", stream_size,
+                     "One more thread streams writes of this size on the first thread's IA")
+          ->needs(threads);
   app.add_option("--csv", options.csv_path, "Also write the results to this file");
   app.add_flag("--version")->description("Print the version");  // run_program answers it
   try {
@@ -98,7 +133,13 @@ std::optional<Options> parse_options(int argc, char** argv) {
 
   options.tests = named<Test>(tests, "test", kTestNames);
   options.operations = named<Operation>(operations, "operation", kOperationNames);
+  if (*threads && !*size) sizes = {"8"};
   options.sizes = parse_sizes(sizes);
+  options.threading.share = named<Share>({share}, "object to share", kShareNames).front();
+  if (*stream) options.threading.stream_size = parse_size(stream_size, "--stream");
+  if (waits && options.threading.share == Share::Evd) {
+    client::refuse("an EVD takes one waiter at a time; leave out --wait or --share evd");
+  }
   options.shape.largest_size =
       std::max<std::uint64_t>(std::ranges::max(options.sizes), sizeof(std::uint64_t));
   options.shape.waits = waits ? 1 : 0;
@@ -106,9 +147,7 @@ std::optional<Options> parse_options(int argc, char** argv) {
     client::refuse("--signal-every cannot exceed --depth");
   if (options.signal_every == 0)
     options.signal_every = std::min<std::uint64_t>(32, options.shape.depth);
-  if (!options.cpus.empty() && options.cpus.size() != (options.local ? 2 : 1)) {
-    client::refuse("--cpus takes one CPU, or two with --local");
-  }
+  check_cpus(options);
   return options;
 }
 

@@ -20,6 +20,15 @@ std::string percentile(std::vector<float>& samples, std::size_t percent) {
 
 }  // namespace
 
+Row Row::of(const Job& job, const Shape& shape) {
+  const bool transfers = job.test == Test::Latency || job.test == Test::Bandwidth;
+  return {.test = kTestNames.at(static_cast<std::size_t>(job.test)),
+          .operation = transfers ? kOperationNames.at(static_cast<std::size_t>(job.operation)) : "",
+          .size = job.test == Test::Connect ? 0 : job.size,
+          .endpoints = shape.endpoints,
+          .iterations = job.iterations};
+}
+
 Report::Report(const std::string& csv_path) : csv_path_(csv_path) {
   if (csv_path.empty()) return;
   csv_.open(csv_path);
@@ -27,13 +36,9 @@ Report::Report(const std::string& csv_path) : csv_path_(csv_path) {
   csv_ << "test,operation,bytes,endpoints,iterations,mean_us,median_us,p99_us,mb_per_s,per_s\n";
 }
 
-void Report::add(const Job& job, const Shape& shape, Result result) {
-  const bool transfers = job.test == Test::Latency || job.test == Test::Bandwidth;
-  const std::string_view test = kTestNames.at(static_cast<std::size_t>(job.test));
-  const std::string_view operation =
-      transfers ? kOperationNames.at(static_cast<std::size_t>(job.operation)) : "";
-  const std::uint64_t size = job.test == Test::Connect ? 0 : job.size;
-  const double rate = static_cast<double>(job.iterations) / result.seconds;
+void Report::add(const Row& row, Result result) {
+  const auto [test, operation, size, endpoints, iterations] = row;
+  const double rate = static_cast<double>(iterations) / result.seconds;
   const double megabytes = rate * static_cast<double>(size) / 1e6;
   const std::string median = percentile(result.samples, 50);
   const std::string tail = percentile(result.samples, 99);
@@ -43,10 +48,10 @@ void Report::add(const Job& job, const Shape& shape, Result result) {
                 "bytes", "iterations", "median us", "p99 us", "MB/s", "per second");
   }
   client::say("{:<10} {:<10} {:>10} {:>11} {:>11} {:>11} {:>11.1f} {:>12.0f}", test, operation,
-              size, job.iterations, median, tail, megabytes, rate);
+              size, iterations, median, tail, megabytes, rate);
   if (!csv_.is_open()) return;
   csv_ << client::text("{},{},{},{},{},{:.4f},{},{},{:.3f},{:.1f}\n", test, operation, size,
-                       shape.endpoints, job.iterations, 1e6 / rate, median, tail, megabytes, rate);
+                       endpoints, iterations, 1e6 / rate, median, tail, megabytes, rate);
   if (!csv_.flush()) client::fail("cannot write {}: {}", csv_path_, support::errno_text(errno));
 }
 

@@ -8,12 +8,23 @@
 
 namespace datperf {
 
+// What a result is of.
+struct Row {
+  std::string_view test;
+  std::string_view operation;
+  std::uint64_t size;
+  std::uint64_t endpoints;
+  std::uint64_t iterations;
+
+  static Row of(const Job& job, const Shape& shape);
+};
+
 class Report {
  public:
   // With an empty `csv_path` there is only the table.
   explicit Report(const std::string& csv_path);
 
-  void add(const Job& job, const Shape& shape, Result result);
+  void add(const Row& row, Result result);
 
  private:
   std::string csv_path_;
