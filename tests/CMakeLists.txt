@@ -20,6 +20,7 @@ opendat_add_layer(test_main catch_main.cpp)
 target_link_libraries(test_main PUBLIC Catch2::Catch2)
 target_compile_options(test_main PRIVATE -fno-sanitize=all) # it is Catch2's code alone
 
+add_subdirectory(skips)
 add_subdirectory(lab)
 add_subdirectory(interop)
 add_subdirectory(programs)

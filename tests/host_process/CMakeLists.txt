@@ -5,6 +5,7 @@ target_link_libraries(host_process PRIVATE stress_support)
 set(program $<TARGET_FILE:host_process>)
 opendat_add_soft_test(host_process.soft ${program})
 opendat_add_soft_test(host_process.soft-tcp DAPL_SOFT_TRANSPORT=tcp ${program})
+opendat_add_soft_test(host_process.syslog AS_ROOT ${program} "a syslog daemon*")
 
 if(TARGET daplofa AND NOT OPENDAT_SANITIZE)
   foreach(provider cma scm ucm siw)

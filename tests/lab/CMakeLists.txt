@@ -3,9 +3,9 @@
 # opendat_add_guest_test(NAME name COMMAND program [argument...] [TIMEOUT seconds] [LOCK name]
 #                        [ENVIRONMENT NAME=value...] [FIXTURES fixture...] [ANY_DEVICE])
 #
-# `program` is a path, such as $<TARGET_FILE:...>. Tests with the same LOCK run one at a time; those
-# with none share one. ANY_DEVICE marks a test that uses only lab-cma, lab-scm and lab-ucm and
-# changes nothing on the machine, so that it can run on a real device instead.
+# `program` is a path, and a command with a $<TARGET_FILE:...> is taken for a program of cases. Tests with
+# the same LOCK run one at a time; those with none share one. ANY_DEVICE marks a test that uses only
+# lab-cma, lab-scm and lab-ucm and changes nothing on the machine, so that it can run on a real device.
 function(opendat_add_guest_test)
   cmake_parse_arguments(PARSE_ARGV 0 arg ANY_DEVICE "NAME;TIMEOUT;LOCK" "COMMAND;ENVIRONMENT;FIXTURES")
   if(NOT arg_TIMEOUT)
@@ -15,8 +15,12 @@ function(opendat_add_guest_test)
   if(arg_ANY_DEVICE)
     list(APPEND options -a)
   endif()
-  add_test(NAME ${arg_NAME}
-    COMMAND ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/run ${options} env ${arg_ENVIRONMENT} ${arg_COMMAND})
+  set(start ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/run ${options} env ${arg_ENVIRONMENT})
+  if(arg_COMMAND MATCHES "TARGET_FILE")
+    opendat_add_test_of_cases(${arg_NAME} ${start} SKIPS_LISTED_APART=1 ${arg_COMMAND})
+  else()
+    add_test(NAME ${arg_NAME} COMMAND ${start} ${arg_COMMAND})
+  endif()
   # The guest enforces the test's own limit. This one leaves time to boot again after a crash.
   math(EXPR limit "${arg_TIMEOUT} + 240")
   set_tests_properties(${arg_NAME} PROPERTIES LABELS guest SKIP_RETURN_CODE 77 TIMEOUT ${limit}

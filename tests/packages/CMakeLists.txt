@@ -28,8 +28,8 @@ opendat_mark_long(packages.conda)
 
 set(on_archive ${CMAKE_CURRENT_SOURCE_DIR}/on-archive ${PROJECT_BINARY_DIR})
 set(suite $<TARGET_FILE:conformance>)
-add_test(NAME archive.conformance COMMAND ${PROJECT_SOURCE_DIR}/tests/conformance/isolated ${on_archive} ${suite})
-set_tests_properties(archive.conformance PROPERTIES FIXTURES_REQUIRED archive SKIP_RETURN_CODE 77 TIMEOUT 300)
+opendat_add_test_of_cases(archive.conformance ${PROJECT_SOURCE_DIR}/tests/conformance/isolated ${on_archive} ${suite})
+set_tests_properties(archive.conformance PROPERTIES FIXTURES_REQUIRED archive TIMEOUT 300)
 
 add_library(hide_newer_calls MODULE hide_newer_calls.c)
 target_link_libraries(hide_newer_calls PRIVATE ${CMAKE_DL_LIBS})

@@ -21,11 +21,11 @@ add_dependencies(soft_tests daplosoft)
 
 # add_soft_test(name filter condition variable=value...): skipped unless the shell condition holds.
 function(add_soft_test name filter condition)
-  add_test(NAME soft.${name}
-    COMMAND sh -c "${condition} || exit 77; exec \"$@\"" - $<TARGET_FILE:soft_tests> ${filter})
+  opendat_add_test_of_cases(soft.${name} sh -c
+    "${condition} && exec \"$@\"\necho 'skipped: it needs: ${condition}'\nexit 77"
+    - $<TARGET_FILE:soft_tests> ${filter})
   set(defaults DAT_OVERRIDE=/dev/null DAPL_SOFT_TRANSPORT=auto DAPL_SOFT_CMA=1 DAPL_SOFT_SHARE_PAGES=0)
-  set_tests_properties(soft.${name} PROPERTIES
-    TIMEOUT 300 SKIP_RETURN_CODE 77 ENVIRONMENT "${defaults};${ARGN}")
+  set_tests_properties(soft.${name} PROPERTIES TIMEOUT 300 ENVIRONMENT "${defaults};${ARGN}")
 endfunction()
 
 set(anywhere "~[network]~[users]~[held-copy]")

@@ -16,6 +16,7 @@
 #include "tests/catch.hpp"
 #include "tests/seccomp.hpp"
 #include "tests/setting.hpp"
+#include "tests/skip.hpp"
 #include "tests/soft/party.hpp"
 
 namespace soft_test {
@@ -208,8 +209,7 @@ TEST_CASE("another user's listener on another address gets no request for ours",
   const char* const taken = std::get<1>(addresses);
   CAPTURE(transport, called, taken);
   if (taken[0] == ':' && access("/proc/net/if_inet6", F_OK) != 0) {
-    WARN("SKIPPED: this kernel has no IPv6");
-    return;
+    return cases::skip("this kernel has no IPv6");
   }
   CHECK(passes_in_own_network([=] {
     const Setting setting("DAPL_SOFT_TRANSPORT", transport);

@@ -1,0 +1,10 @@
+// Skips, for programs of Catch cases: Catch2 2.13 has none of its own.
+#pragma once
+
+namespace cases {
+
+// Reports that the rest, or a part, of the running case does not apply here. See catch_main.cpp for
+// what that does to the exit status.
+void skip(const char* reason);
+
+}  // namespace cases
