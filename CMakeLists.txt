@@ -13,6 +13,7 @@ endif()
 
 include(GNUInstallDirs)
 include(cmake/Conventions.cmake)
+include(cmake/Settings.cmake)
 
 find_package(Threads REQUIRED)
 find_package(Boost 1.71 REQUIRED)

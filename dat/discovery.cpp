@@ -119,7 +119,7 @@ class RdmaNames {
 }  // namespace
 
 std::string software_name(Host& host) {
-  const support::Settings settings(support::Scope::Registry, "", "");
+  const support::Settings settings(declared_settings::kRegistry);
   const bool alone = !settings.is_set("DAPL_SOFT_NETWORK") && !host.addresses().reach_other_hosts();
   return alone ? kLoopbackName : kNetworkName;
 }

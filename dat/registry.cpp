@@ -188,7 +188,8 @@ void report_problems(const Conf& conf) {
 const Conf& process_conf(std::uint32_t major) {
   const std::lock_guard lock(state->data_mutex);
   if (!state->conf) {
-    const support::Settings settings(support::Scope::Registry, "", "");
+    const support::Settings settings(declared_settings::kRegistry);
+    support::warn_of_misspelt_variables("DAT_");
     configure_logging(settings);
     settings.warn_of_held_values();
     state->fallback = settings.text("DAT_FALLBACK");

@@ -14,7 +14,7 @@ opendat_add_layer(dapl_support
   settings.cpp
   socket_address.cpp
   spelling.cpp)
-target_link_libraries(dapl_support PUBLIC Boost::headers Threads::Threads PRIVATE fmt::fmt-header-only ${CMAKE_DL_LIBS})
+target_link_libraries(dapl_support PUBLIC declared_settings Boost::headers Threads::Threads PRIVATE fmt::fmt-header-only ${CMAKE_DL_LIBS})
 # Other layers format through log.hpp, so they need only fmt's declarations, which compile far faster.
 target_include_directories(dapl_support
   SYSTEM INTERFACE $<TARGET_PROPERTY:fmt::fmt-header-only,INTERFACE_INCLUDE_DIRECTORIES>)

@@ -16,6 +16,12 @@
 namespace support {
 namespace {
 
+using declared_settings::Allowed;
+using declared_settings::kKnown;
+using declared_settings::Misfit;
+using declared_settings::Reader;
+using declared_settings::Setting;
+
 constexpr std::string_view kProviderPrefix = "DAPL_";
 
 // Decimal, hexadecimal after 0x, or octal after 0.
@@ -64,7 +70,7 @@ bool is_first_warning(std::string_view name) {
 }
 
 const Setting* find_setting(std::string_view name) {
-  for (const Setting& setting : kSettings) {
+  for (const Setting& setting : kKnown) {
     if (setting.name == name) return &setting;
   }
   return nullptr;
@@ -72,20 +78,8 @@ const Setting* find_setting(std::string_view name) {
 
 std::string nearest_setting(std::string_view typed, std::size_t max_edits) {
   NearestName nearest(typed, max_edits);
-  for (const Setting& setting : kSettings) nearest.consider(setting.name);
+  for (const Setting& setting : kKnown) nearest.consider(setting.name);
   return nearest.get();
-}
-
-// Other software has DAPL_ and DAT_ variables too, so only near misses are worth a warning.
-void warn_of_misspelt_variables(std::string_view prefix) {
-  for (char** variable = environ; variable != nullptr && *variable != nullptr; ++variable) {
-    std::string_view assignment = *variable;
-    const std::string_view name = take_word(assignment, "=");
-    if (!upper_case(name).starts_with("DA") || find_setting(name) != nullptr) continue;
-    if (const std::string meant = nearest_setting(name, 2); meant.starts_with(prefix)) {
-      log_warning("the variable {} is no setting; did you mean {}?", name, meant);
-    }
-  }
 }
 
 void warn_of_key(std::string_view origin, std::string_view key, std::string_view problem) {
@@ -95,26 +89,22 @@ void warn_of_key(std::string_view origin, std::string_view key, std::string_view
 
 }  // namespace
 
-Settings::Settings(Scope scope, std::string_view entry_field, std::string_view origin) {
-  read_environment(scope);
-  read_entry(scope, entry_field, origin);
-}
-
-void Settings::read_environment(Scope scope) {
+Settings::Settings(const Reader& reader) {
   for (std::size_t index = 0; index < given_.size(); ++index) {
-    const Setting& setting = kSettings[index];
+    const Setting& setting = kKnown[index];
     // DAT_OVERRIDE chooses libraries to load, which the caller of a set-user-ID program must not.
     const char* value = secure_getenv(setting.name.data());
-    if (value != nullptr && overlap(scope, setting.scopes))
-      take(index, value, "in the environment");
-  }
-  static std::atomic_flag warned;
-  if (!warned.test_and_set()) {
-    warn_of_misspelt_variables(overlap(scope, Scope::Providers) ? kProviderPrefix : "DAT_");
+    if (value != nullptr && reader.reads(setting.name)) take(index, value, "in the environment");
   }
 }
 
-void Settings::read_entry(Scope scope, std::string_view field, std::string_view origin) {
+Settings::Settings(const Reader& reader, std::string_view entry_field, std::string_view origin)
+    : Settings(reader) {
+  warn_of_misspelt_variables(kProviderPrefix);
+  read_entry(reader, entry_field, origin);
+}
+
+void Settings::read_entry(const Reader& reader, std::string_view field, std::string_view origin) {
   const auto from_environment = given_;
   for (std::string_view pair; !(pair = take_word(field, " \t,")).empty();) {
     const std::size_t equals = pair.find('=');
@@ -130,9 +120,9 @@ void Settings::read_entry(Scope scope, std::string_view field, std::string_view 
                                 : support::text("no such setting; did you mean {}?", meant));
     } else if (equals == std::string_view::npos) {
       warn_of_key(origin, pair, "write key=value, with no spaces");
-    } else if (!overlap(scope, setting->scopes)) {
+    } else if (!reader.reads(name)) {
       warn_of_key(origin, pair, "it has no effect on this provider");
-    } else if (const auto index = static_cast<std::size_t>(setting - kSettings);
+    } else if (const auto index = static_cast<std::size_t>(setting - kKnown.data());
                from_environment[index].written.empty()) {
       take(index, pair.substr(equals + 1), origin);
     }
@@ -140,7 +130,7 @@ void Settings::read_entry(Scope scope, std::string_view field, std::string_view 
 }
 
 void Settings::take(std::size_t index, std::string_view written, std::string_view origin) {
-  const Setting& setting = kSettings[index];
+  const Setting& setting = kKnown[index];
   const auto form = allowed_form(setting.allowed, written);
   const bool strict = setting.allowed.misfit == Misfit::Refused;
   if (strict && !form) {
@@ -156,7 +146,7 @@ void Settings::take(std::size_t index, std::string_view written, std::string_vie
 }
 
 void Settings::warn(std::size_t index, std::string_view problem, std::string_view used) const {
-  const std::string_view name = kSettings[index].name;
+  const std::string_view name = kKnown[index].name;
   if (!is_first_warning(name)) return;
   log_warning("{} is \"{}\" ({}), but {}; using {}", name, given_[index].written,
               given_[index].origin, problem, used);
@@ -167,7 +157,7 @@ void Settings::warn_unless_given(SettingName name, std::int64_t used,
   if (is_set(name) && number(name) != used) {
     warn(name.index, limit, std::to_string(used));
   } else if (given_[name.index].held) {
-    warn(name.index, rule_of(kSettings[name.index].allowed), std::to_string(used));
+    warn(name.index, rule_of(kKnown[name.index].allowed), std::to_string(used));
   }
 }
 
@@ -175,25 +165,38 @@ void Settings::warn_of_held_values() const {
   for (std::size_t index = 0; index < given_.size(); ++index) {
     const Given& given = given_[index];
     if (!given.held) continue;
-    const std::string_view used =
-        given.value.empty() ? kSettings[index].default_value : given.value;
-    warn(index, rule_of(kSettings[index].allowed), used.empty() ? "its default" : used);
+    const std::string_view used = given.value.empty() ? kKnown[index].default_value : given.value;
+    warn(index, rule_of(kKnown[index].allowed), used.empty() ? "its default" : used);
   }
 }
 
 std::string_view Settings::text(SettingName name) const {
   return is_set(name) ? std::string_view(given_[name.index].value)
-                      : kSettings[name.index].default_value;
+                      : kKnown[name.index].default_value;
 }
 
 std::int64_t Settings::number(SettingName name) const {
   return parse_number(text(name)).value_or(0);
 }
 
+// Other software has DAPL_ and DAT_ variables too, so only near misses are worth a warning.
+void warn_of_misspelt_variables(std::string_view prefix) {
+  static std::atomic_flag warned;
+  if (warned.test_and_set()) return;
+  for (char** variable = environ; variable != nullptr && *variable != nullptr; ++variable) {
+    std::string_view assignment = *variable;
+    const std::string_view name = take_word(assignment, "=");
+    if (!upper_case(name).starts_with("DA") || find_setting(name) != nullptr) continue;
+    if (const std::string meant = nearest_setting(name, 2); meant.starts_with(prefix)) {
+      log_warning("the variable {} is no setting; did you mean {}?", name, meant);
+    }
+  }
+}
+
 bool is_first_warning_here(std::string_view name) {
-  static constinit std::array<FirstTime, std::size(kSettings)> first{};
+  static constinit std::array<FirstTime, kKnown.size()> first{};
   const Setting* setting = find_setting(name);
-  return setting == nullptr || first[static_cast<std::size_t>(setting - kSettings)]();
+  return setting == nullptr || first[static_cast<std::size_t>(setting - kKnown.data())]();
 }
 
 std::string describe(const Allowed& allowed) {

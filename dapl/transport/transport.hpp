@@ -350,7 +350,7 @@ struct DeviceContext {
 
 struct ProviderDescription {
   const char* name;  // DAT_IB_PROVIDER_NAME: CMA, SCM, UCM or SOFT
-  support::Scope settings_scope;
+  declared_settings::Reader settings;
   // Its Error is the one line that the user reads, so it names the cause and the remedy.
   std::unique_ptr<Device> (*open)(const DeviceContext& context);
   // For support::Lock::allow_loans(), where a post is so cheap that the lock's cost shows.

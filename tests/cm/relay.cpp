@@ -16,7 +16,7 @@ namespace verbs = dapl::ibverbs;
 
 struct LabPort {
   verbs::Port port{"rxe0", 1};
-  verbs::Fabric fabric{port, support::Settings(support::Scope::Ucm, "", ""), std::nullopt};
+  verbs::Fabric fabric{port, support::Settings(declared_settings::kUcm, "", ""), std::nullopt};
   cm::Gid gid = std::bit_cast<cm::Gid>(fabric.gid());
 };
 

@@ -16,7 +16,7 @@ using rig::DeafObserver;
 namespace transport = dapl::transport;
 
 support::Settings scm_settings(std::string_view field) {
-  return {support::Scope::Scm, field, "test"};
+  return {declared_settings::kScm, field, "test"};
 }
 
 std::string source_address(const char* device, std::string_view field) {

@@ -62,7 +62,7 @@ struct DatagramPair {
     return wanted;
   }
 
-  support::Settings settings{support::Scope::Scm, "", "test"};
+  support::Settings settings{declared_settings::kScm, "", "test"};
   support::Lock lock;
   support::EventLoop loop{lock};
   rig::DeafObserver observer;

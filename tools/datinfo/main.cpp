@@ -70,7 +70,7 @@ void print(const Item& report, const Options& options) {
 
 // Has libdat2 read dat.conf, so that it reports the problems now and in its own words.
 dat::Conf load_conf() {
-  const support::Settings settings(support::Scope::Registry, "", "");
+  const support::Settings settings(declared_settings::kRegistry);
   DAT_COUNT count = 0;
   dat_registry_list_providers(0, &count, nullptr);
   return dat::read_conf(settings.text("DAT_OVERRIDE"));
@@ -93,6 +93,7 @@ void print_names() {
 }
 
 void print_conf() {
+  support::warn_of_misspelt_variables("DAT_");  // libdat2 does so only when it reads dat.conf
   client::write_line("# Written by `datinfo --conf`. dat.conf(5) explains the fields.");
   dat::Host host(load_error);
   for (const dat::Entry& entry : dat::offered_entries(host)) {
@@ -102,24 +103,19 @@ void print_conf() {
 }
 
 Item describe_settings() {
-  using support::Scope;
-  constexpr std::pair<Scope, const char*> kReaders[] = {{Scope::Registry, "libdat2"},
-                                                        {Scope::Cma, "cma"},
-                                                        {Scope::Scm, "scm"},
-                                                        {Scope::Ucm, "ucm"},
-                                                        {Scope::Soft, "soft"}};
   Item settings = Item::list("settings");
-  for (const support::Setting& setting : support::kSettings) {
+  for (const declared_settings::Setting& setting : declared_settings::kKnown) {
     std::string readers;
-    for (const auto& [scope, name] : kReaders) {
-      if (overlap(scope, setting.scopes)) readers.append(readers.empty() ? "" : " ").append(name);
+    for (const declared_settings::Reader& reader : declared_settings::kReaders) {
+      if (reader.reads(setting.name))
+        readers.append(readers.empty() ? "" : " ").append(reader.name);
     }
     const char* current = std::getenv(setting.name.data());
     Item item = Item::map();
     item.add("name", std::string(setting.name));
     item.add("help", std::string(setting.help));
     item.add("read_by", readers);
-    item.add("allowed", readers.empty() ? "" : describe(setting.allowed));
+    item.add("allowed", readers.empty() ? "" : support::describe(setting.allowed));
     item.add("default", std::string(setting.default_value));
     item.add("environment", current != nullptr ? current : "");
     settings.add(std::move(item));

@@ -38,7 +38,7 @@ DAT_RETURN Ia::open(const char* name, DAT_COUNT async_length, DAT_EVD_HANDLE* as
   require(async_evd != nullptr, bad_argument(3), "the pointer to the async EVD is NULL");
   ProviderEntry& entry = find_entry(name);
   const EntryFields fields = fields_of(entry);
-  support::Settings settings(transport::kProvider.settings_scope, fields.settings, fields.origin);
+  support::Settings settings(transport::kProvider.settings, fields.settings, fields.origin);
   support::configure_log("dapl", static_cast<unsigned>(settings.number("DAPL_DBG_TYPE")),
                          static_cast<unsigned>(settings.number("DAPL_DBG_DEST")));
   const std::uint32_t calls_for_a_loan = prepare_for_loans(settings);

@@ -96,4 +96,4 @@ std::unique_ptr<transport::Device> open_device(const transport::DeviceContext& c
 }  // namespace dapl::rdmacm
 
 const dapl::transport::ProviderDescription dapl::transport::kProvider = {
-    .name = "CMA", .settings_scope = support::Scope::Cma, .open = dapl::rdmacm::open_device};
+    .name = "CMA", .settings = declared_settings::kCma, .open = dapl::rdmacm::open_device};

@@ -118,4 +118,4 @@ std::uint32_t calls_for_a_loan(const support::Settings& settings) {
 }  // namespace dapl::soft
 
 const dapl::transport::ProviderDescription dapl::transport::kProvider{
-    "SOFT", support::Scope::Soft, dapl::soft::open_device, dapl::soft::calls_for_a_loan};
+    "SOFT", declared_settings::kSoft, dapl::soft::open_device, dapl::soft::calls_for_a_loan};

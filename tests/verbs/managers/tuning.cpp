@@ -16,9 +16,9 @@ std::size_t occurrences(const std::string& text, const std::string& part) {
   return count;
 }
 
-support::Scope scope_of(const Adapter& adapter) {
-  if (adapter.is_provider("CMA")) return support::Scope::Cma;
-  return adapter.is_provider("SCM") ? support::Scope::Scm : support::Scope::Ucm;
+declared_settings::Reader reader_of(const Adapter& adapter) {
+  if (adapter.is_provider("CMA")) return declared_settings::kCma;
+  return adapter.is_provider("SCM") ? declared_settings::kScm : declared_settings::kUcm;
 }
 
 // What a new process logs as it opens two IAs and moves checked data between them.
@@ -37,18 +37,19 @@ std::string log_of_a_transfer() {
 }
 
 TEST_CASE("data moves whatever the tuning variables hold, and each draws one warning", EVERY_IA) {
-  const support::Scope scope = scope_of(Adapter());
+  const declared_settings::Reader reader = reader_of(Adapter());
   const std::string value = GENERATE("99999999999", "-1", "0", "100ms", "yes", "");
   std::deque<Setting> variables;
-  std::vector<const support::Setting*> tuned;
-  for (const support::Setting& setting : support::kSettings) {
-    const support::Misfit misfit = setting.allowed.misfit;
-    if (misfit != support::Misfit::Held && misfit != support::Misfit::TurnedOn) continue;
+  std::vector<const declared_settings::Setting*> tuned;
+  for (const declared_settings::Setting& setting : declared_settings::kKnown) {
+    using declared_settings::Misfit;
+    const Misfit misfit = setting.allowed.misfit;
+    if (misfit != Misfit::Held && misfit != Misfit::TurnedOn) continue;
     variables.emplace_back(setting.name.data(), value.c_str());
-    if (overlap(scope, setting.scopes)) tuned.push_back(&setting);
+    if (reader.reads(setting.name)) tuned.push_back(&setting);
   }
   const std::string log = log_of_a_transfer();
-  for (const support::Setting* setting : tuned) {
+  for (const declared_settings::Setting* setting : tuned) {
     INFO(setting->name << " in:\n" << log);
     const std::size_t warnings =
         occurrences(log, support::text("{} is \"{}\" (in the environment)", setting->name, value));

@@ -80,5 +80,5 @@ std::unique_ptr<transport::Device> open_scm(const transport::DeviceContext& cont
 }  // namespace
 }  // namespace dapl::ibverbs::cm
 
-const dapl::transport::ProviderDescription dapl::transport::kProvider{"SCM", support::Scope::Scm,
-                                                                      ibverbs::cm::open_scm};
+const dapl::transport::ProviderDescription dapl::transport::kProvider{
+    "SCM", declared_settings::kScm, ibverbs::cm::open_scm};

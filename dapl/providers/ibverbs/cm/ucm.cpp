@@ -85,5 +85,5 @@ std::unique_ptr<transport::Device> open_ucm(const transport::DeviceContext& cont
 }  // namespace
 }  // namespace dapl::ibverbs::cm
 
-const dapl::transport::ProviderDescription dapl::transport::kProvider{"UCM", support::Scope::Ucm,
-                                                                      ibverbs::cm::open_ucm};
+const dapl::transport::ProviderDescription dapl::transport::kProvider{
+    "UCM", declared_settings::kUcm, ibverbs::cm::open_ucm};
