@@ -122,6 +122,6 @@ std::unique_ptr<transport::Device> open_device(const transport::DeviceContext& c
 }  // namespace dapl::soft
 
 const dapl::transport::ProviderDescription& dapl::transport::exported_provider() {
-  static constexpr ProviderDescription kSoft{"SOFT", support::Scope::Soft, soft::open_device};
+  static constexpr ProviderDescription kSoft{"SOFT", declared_settings::kSoft, soft::open_device};
   return kSoft;
 }
