@@ -7,9 +7,8 @@ target_link_libraries(support_unit PRIVATE test_main dapl_support)
 add_test(NAME unit.support COMMAND support_unit)
 set_tests_properties(unit.support PROPERTIES TIMEOUT 60)
 
-# The whole core links only with a provider.
-add_executable(core_unit event_order_test.cpp ${PROJECT_SOURCE_DIR}/dapl/core/endpoints/event_order.cpp)
-target_link_libraries(core_unit PRIVATE test_main dapl_transport)
-target_include_directories(core_unit PRIVATE $<TARGET_PROPERTY:dapl_core,INTERFACE_INCLUDE_DIRECTORIES>)
+add_executable(core_unit cookie_ring_test.cpp endpoint_state_test.cpp event_order_test.cpp group_test.cpp)
+target_link_libraries(core_unit PRIVATE test_main dapl_core dat2)
+add_test(NAME unit.core-layers COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/core-layers)
 add_test(NAME unit.core COMMAND core_unit)
 set_tests_properties(unit.core PROPERTIES TIMEOUT 60)

@@ -1,8 +1,10 @@
-// Who gets the lock, and who runs the handlers, while a program makes a run of calls.
+// Under which lock the service thread runs a handler, and when it no longer does.
 #include "support/event_loop.hpp"
 
+#include <functional>
+#include <future>
+#include <memory>
 #include <mutex>
-#include <optional>
 #include <thread>
 
 #include "tests/catch.hpp"
@@ -11,119 +13,115 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Holds the lock of a loop that has started, and can give its thread a Watch to run.
-struct KeptWaiting {
-  KeptWaiting() {
-    support::Task first(loop, [] {});
-    for (first.schedule(); first.is_linked();) let_it_run();
-  }
+enum class Way { Watch, Timer, Task };
 
-  void keep_waiting() {
-    bell.ring();
+struct Strands {
+  Strands() { loop.start(); }
+
+  // Has `handler` run soon, unless the result is destroyed first. Needs the strand's lock.
+  std::shared_ptr<void> soon(Way way, const std::function<void()>& handler) {
+    if (way == Way::Watch) {
+      bell.ring();
+      return std::make_shared<support::Watch>(strand, bell.fd(), EPOLLIN, [this, handler](auto) {
+        bell.clear();
+        handler();
+      });
+    }
+    if (way == Way::Timer) {
+      const auto timer = std::make_shared<support::Timer>(strand, handler);
+      timer->start(0s);
+      return timer;
+    }
+    const auto task = std::make_shared<support::Task>(strand, handler);
+    task->schedule();
+    return task;
+  }
+  static void await_service_thread_at(const support::Lock& lock) {
     while (!lock.wanted()) std::this_thread::yield();
   }
-  void keep_waiting_patiently() {
-    for (keep_waiting(); !lock.may_keep(); std::this_thread::yield()) {
-      // Its patience may have run out before this thread looked.
-      if (++looks % 1000 != 0) continue;
-      let_it_run();
-      keep_waiting();
-    }
-  }
-  void let_it_run() { const support::Unlocked released(lock); }
-  void call() {
-    std::this_thread::sleep_for(200us);
-    lock.unlock_to_return();
-    lock.lock();
+  void await_a_whole_turn() {
+    std::promise<void> ran;
+    const std::lock_guard held(of_loop);
+    support::Task task(loop, [&] { ran.set_value(); });
+    task.schedule();
+    const support::Unlocked released(of_loop);
+    ran.get_future().wait();
   }
 
-  support::Lock lock;
-  support::EventLoop loop{lock};
-  std::lock_guard<support::Lock> held{lock};
+  support::Lock of_loop, first, second;
+  support::EventLoop loop{of_loop};
+  std::atomic<support::Lock*> named{&first};
+  support::Strand strand{loop, named};
   support::Doorbell bell;
-  int looks = 0, runs = 0, runs_elsewhere = 0;
-  support::Watch watch{loop, bell.fd(), EPOLLIN, [this](std::uint32_t) {
-                         bell.clear();
-                         ++(loop.on_service_thread() ? runs : runs_elsewhere);
-                       }};
 };
 
 }  // namespace
 
-TEST_CASE_METHOD(KeptWaiting, "a stand-in runs watches, and leaves tasks to the service thread") {
-  std::optional<bool> on_service_thread;
-  support::Task task(loop, [&] { on_service_thread = loop.on_service_thread(); });
-  while (runs_elsewhere == 0) {
-    keep_waiting_patiently();
+TEST_CASE_METHOD(Strands, "a handler holds its strand's lock, and does not need the loop's") {
+  const Way way = GENERATE(Way::Watch, Way::Timer, Way::Task);
+  const std::lock_guard busy(of_loop);
+  std::promise<bool> was_held;
+  std::unique_lock held(first);
+  const auto owner = soon(way, [&] { was_held.set_value(!first.is_free()); });
+  held.unlock();
+  CHECK(was_held.get_future().get());
+  held.lock();
+}
+
+TEST_CASE_METHOD(Strands,
+                 "a handler that is destroyed while the thread awaits its lock is not run") {
+  const Way way = GENERATE(Way::Watch, Way::Timer, Way::Task);
+  bool ran = false;
+  {
+    const std::lock_guard held(first);
+    const auto owner = soon(way, [&] { ran = true; });
+    await_service_thread_at(first);
+  }
+  await_a_whole_turn();
+  CHECK(!ran);
+}
+
+TEST_CASE_METHOD(Strands, "a handler follows its strand to another lock") {
+  const Way way = GENERATE(Way::Watch, Way::Timer, Way::Task);
+  std::promise<bool> only_second_held;
+  std::unique_lock held(second);
+  first.lock();
+  const auto owner =
+      soon(way, [&] { only_second_held.set_value(first.is_free() && !second.is_free()); });
+  await_service_thread_at(first);
+  named = &second;
+  first.unlock();
+  await_service_thread_at(second);
+  held.unlock();
+  CHECK(only_second_held.get_future().get());
+  held.lock();
+}
+
+TEST_CASE_METHOD(Strands, "a timer that is put off while the thread awaits its lock is not run") {
+  bool ran = false;
+  std::unique_lock held(first);
+  support::Timer timer(strand, [&] { ran = true; });
+  timer.start(0s);
+  await_service_thread_at(first);
+  timer.start(1h);
+  held.unlock();
+  await_a_whole_turn();
+  held.lock();
+  CHECK(!ran);
+  CHECK(timer.running());
+}
+
+// A lost wake-up shows as a test that never ends.
+TEST_CASE_METHOD(Strands, "a task that is scheduled with no lock sees what came before") {
+  constexpr int kRounds = 5000;
+  std::atomic<int> asked = 0, seen = 0;
+  std::unique_lock held(first);
+  support::Task task(strand, [&] { seen = asked.load(); });
+  held.unlock();
+  while (++asked <= kRounds) {
     task.schedule();
-    loop.stand_in();
+    while (asked % 2 == 0 && seen != asked) std::this_thread::yield();
   }
-  CHECK(task.is_linked());
-  while (task.is_linked()) let_it_run();
-  CHECK(on_service_thread == true);
-}
-
-TEST_CASE_METHOD(KeptWaiting, "a stand-in does not swallow the wake-up of a loop that sleeps") {
-  std::optional<support::EventLoop> other(std::in_place, lock);
-  constexpr int kRounds = 200;
-  int tasks_run = 0;
-  for (int round = 0; round < kRounds; ++round) {
-    support::Task task(*other, [&] { ++tasks_run; });
-    keep_waiting_patiently();
-    task.schedule();
-    other->stand_in();
-    while (task.is_linked()) let_it_run();
-  }
-  CHECK(tasks_run == kRounds);
-  const support::Unlocked for_the_join(lock);
-  other.reset();
-}
-
-TEST_CASE_METHOD(KeptWaiting, "urgent work ends a run at once, and has no stand-in") {
-  keep_waiting_patiently();
-  const int runs_before = runs;
-  const support::Urgency urgency(lock);
-  loop.stand_in();
-  call();
-  CHECK((runs == runs_before + 1 && runs_elsewhere == 0));
-}
-
-TEST_CASE_METHOD(KeptWaiting, "a short timer ends a run at once") {
-  keep_waiting_patiently();
-  const int runs_before = runs;
-  support::Timer timer(loop, [] {});
-  const auto start = support::Clock::now();
-  timer.start(3 * support::Lock::kPatience);
-  call();
-  const bool machine_stalled = support::Clock::now() - start > 3 * support::Lock::kPatience;
-  CHECK((runs == runs_before + 1 || machine_stalled));
-}
-
-TEST_CASE_METHOD(KeptWaiting, "a timer that is due ends a run at once") {
-  support::Timer timer(loop, [] {});
-  timer.start(4 * support::Lock::kPatience);
-  int calls = 0;
-  for (; timer.running(); ++calls) {
-    while (!lock.wanted()) std::this_thread::sleep_for(1ms);
-    call();
-  }
-  CHECK(calls <= 2);
-}
-
-TEST_CASE_METHOD(KeptWaiting, "the service thread catches up after a run, on one descriptor too") {
-  constexpr int kBacklog = 20;
-  const support::Doorbell busy;
-  int left = kBacklog, calls = 0;
-  const support::Watch one_at_a_time(loop, busy.fd(), EPOLLIN, [&](std::uint32_t) {
-    if (--left == 0) busy.clear();
-  });
-  keep_waiting_patiently();
-  busy.ring();
-  while (lock.may_keep()) std::this_thread::sleep_for(1ms);
-  while (left > 0) {
-    while (!lock.wanted()) std::this_thread::yield();
-    call();
-    ++calls;
-  }
-  CHECK(calls <= kBacklog + 1);
+  held.lock();
+  CHECK(seen >= kRounds);
 }

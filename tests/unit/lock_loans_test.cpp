@@ -55,7 +55,7 @@ TEST_CASE_METHOD(Lending, "a run of brief calls earns a loan, and any other call
 }
 
 TEST_CASE_METHOD(Lending, "without leave there is no loan") {
-  lock.allow_loans(0);
+  lock.reset();
   call(100);
   CHECK(!lent());
 }

@@ -48,7 +48,8 @@ DAT_RETURN with(const char* call, DAT_HANDLE handle, Body body) {
   settler.settle();
   const DAT_RETURN code = guarded(call, [&] {
     const auto joined = join_group_of(cell);
-    settler.settle();  // what was noted while this waited for the group
+    // Its connection may have ended while this waited for the group.
+    if constexpr (T::kKind == Kind::Ep) settler.settle();
     return body(cell.object<T>());
   });
   settler.settle();

@@ -15,6 +15,8 @@ class Endpoint final : public Object, public Member {
 
   // `config` has been validated.
   Endpoint(Cell& cell, const EndpointConfig& config);
+  // After abandon() has returned true, unless it has no work.
+  ~Endpoint() override { queues_.discard_pair(); }
 
   DAT_EP_PARAM query();
   void modify(DAT_EP_PARAM_MASK mask, const DAT_EP_PARAM& parameters);

@@ -43,8 +43,6 @@ class WorkQueues final : public BindQueue,
   // All three are the endpoint's.
   WorkQueues(const Object& object, Member& member, const EndpointState& state)
       : object_(object), member_(member), state_(state) {}
-  // After stop() has returned true.
-  ~WorkQueues() { discard_pair(); }
 
   // `group` is that of the queues in `config`, which has been validated. If it throws, nothing has
   // changed. A datagram endpoint gets its pair here.
