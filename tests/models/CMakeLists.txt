@@ -1,5 +1,5 @@
 # Each model is a test, and so is each of its BROKEN_ variants.
-foreach(name cut_off loan revocation wake)
+foreach(name copying cut_off loan revocation rung wake)
   set(model ${CMAKE_CURRENT_SOURCE_DIR}/${name}.pml)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${model})
   file(READ ${model} text)

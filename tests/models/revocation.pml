@@ -1,6 +1,7 @@
 /* Revocation in dapl/providers/soft/shm: a copy by the kernel reaches only the region of its key,
  * and nothing of it lands once dat_lmr_free has returned, although the copier may be stopped and
  * continued part-way. The inlines have the names of the functions that they stand for.
+ * Each connection has a record of its own; copying.pml shows that the owner finds it.
  */
 #define KEY 0     /* two entries of the table: the key's first, and the one that it moves to */
 #define GRANT 2   /* of each: 0 for the region, 1 for another */
@@ -126,7 +127,8 @@ inline erase() {
 #endif
 }
 
-inline cancel_copy() {
+/* cancel_copy(), and then look_at_copy() until the copy is not under way. */
+inline revoke() {
   load(OWNER, TARGET, ACQUIRE, busy);
 #ifndef BROKEN_NO_CANCEL
   if
@@ -148,7 +150,7 @@ active proctype owner() {
   :: skip
   fi;
   erase();
-  cancel_copy();
+  revoke();
   /* What was copied must also be visible by now, or it could appear later. */
   atomic { freed = true; assert(seen[OWNER].at[REGION] == memory[REGION].newest) }
 }

@@ -1,40 +1,49 @@
 /* Sleep and wake in dapl/providers/soft/shm: no message is left lying while its receiver sleeps.
  * The inlines have the names of the functions that they stand for. The receiver is one process,
- * because the IA's lock serialises its service thread and the threads that poll.
+ * because its group's lock serialises the service thread and the threads that poll. Other groups
+ * have bells of their own, and share only SessionSide::rung and the socket: see rung.pml.
  */
-#define STAMP 0         /* counts the slots */
+#define STAMP 0            /* counts the slots */
 #define PAYLOAD 1
-#define CHANNEL_AWAKE 2 /* Side::armed, inverted so that it starts armed */
-#define SESSION_AWAKE 3
+#define CONNECTION_AWAKE 2 /* Side::armed, inverted so that it starts armed */
+#define BELL_AWAKE 3
 #define READY 4
-#define READY_GROUPS 5
-#define SOCKET 6        /* it has a byte; the kernel's lock orders it as an exchange would */
+#define SUMMARY 5
+#define RUNG 6             /* with its byte on the socket */
 #define LOCATIONS 7
 #define HISTORY 12
 #include "memory.pml"
 
 #define SENDER 0
 #define RECEIVER 1
-#define CHANNEL 0
-#define SESSION 1
+#define CONNECTION 0
+#define BELL 1
 #define MESSAGES 2
 
 byte sent;
+bool opened, has_bell;
 
-inline session_notify() {
+inline ring_bell() {
   exchange(SENDER, READY, 1, word);
-  exchange(SENDER, READY_GROUPS, 1, word);
+  exchange(SENDER, SUMMARY, 1, word);
 #ifdef BROKEN_RELAXED_LOOK
-  load(SENDER, SESSION_AWAKE, RELAXED, word);
+  load(SENDER, BELL_AWAKE, RELAXED, word);
 #else
-  load(SENDER, SESSION_AWAKE, SEQ_CST, word);
+  load(SENDER, BELL_AWAKE, SEQ_CST, word);
 #endif
   if
-  :: !word -> exchange(SENDER, SESSION_AWAKE, 1, word)
+  :: !word -> exchange(SENDER, BELL_AWAKE, 1, word)
+  :: else
+  fi
+}
+
+inline session_notify() {
+  if
+  :: has_bell -> ring_bell()
   :: else
   fi;
   if
-  :: !word -> exchange(SENDER, SOCKET, 1, word)
+  :: !word -> exchange(SENDER, RUNG, 1, word)
   :: else
   fi
 }
@@ -43,9 +52,9 @@ inline wire_notify() {
 #ifndef BROKEN_NO_NOTIFY_FENCE
   full_fence(SENDER);
 #endif
-  load(SENDER, CHANNEL_AWAKE, RELAXED, word);
+  load(SENDER, CONNECTION_AWAKE, RELAXED, word);
   if
-  :: !word -> exchange(SENDER, CHANNEL_AWAKE, 1, word)
+  :: !word -> exchange(SENDER, CONNECTION_AWAKE, 1, word)
   :: else
   fi;
   if
@@ -56,6 +65,7 @@ inline wire_notify() {
 
 active proctype sender() {
   byte word;
+  opened;
   do
   :: sent < MESSAGES ->
     store(SENDER, PAYLOAD, RELAXED, sent + 1);
@@ -67,13 +77,13 @@ active proctype sender() {
 }
 
 inline arm(source) {
-  store(RECEIVER, CHANNEL_AWAKE + source, RELAXED, 0);
+  store(RECEIVER, CONNECTION_AWAKE + source, RELAXED, 0);
 #ifndef BROKEN_NO_ARM_FENCE
   full_fence(RECEIVER)
 #endif
 }
 
-inline disarm(source) { store(RECEIVER, CHANNEL_AWAKE + source, RELAXED, 1) }
+inline disarm(source) { store(RECEIVER, CONNECTION_AWAKE + source, RELAXED, 1) }
 
 inline wake(source) {
   is_active[source] = true;
@@ -83,7 +93,7 @@ inline wake(source) {
   fi
 }
 
-inline channel_poll() {
+inline connection_poll() {
   load(RECEIVER, STAMP, ACQUIRE, word);
   worked = word > consumed;
   if
@@ -92,14 +102,14 @@ inline channel_poll() {
   fi
 }
 
-inline session_poll() {
-  load(RECEIVER, READY_GROUPS, RELAXED, worked);
+inline bell_poll() {
+  load(RECEIVER, SUMMARY, RELAXED, worked);
   if
   :: worked ->
-    exchange(RECEIVER, READY_GROUPS, 0, word);
+    exchange(RECEIVER, SUMMARY, 0, word);
     load(RECEIVER, READY, SEQ_CST, word);
     if
-    :: word -> exchange(RECEIVER, READY, 0, word); wake(CHANNEL)
+    :: word -> exchange(RECEIVER, READY, 0, word); wake(CONNECTION)
     :: else
     fi
   :: else
@@ -108,10 +118,17 @@ inline session_poll() {
 
 inline poll(source) {
   if
-  :: source == CHANNEL -> channel_poll()
-  :: else -> session_poll()
+  :: source == CONNECTION -> connection_poll()
+  :: else -> bell_poll()
   fi;
   word = 0
+}
+
+inline read_letters() {
+  if
+  :: letter -> letter = false; wake(has_bell)
+  :: else
+  fi
 }
 
 inline retire() {
@@ -130,7 +147,7 @@ inline retire() {
 
 inline begin_lease() {
   leased = true;
-  for (each : CHANNEL .. SESSION) {
+  for (each : CONNECTION .. BELL) {
     if
     :: is_active[each] || due[each] -> due[each] = false; wake(each)
     :: else
@@ -140,6 +157,7 @@ inline begin_lease() {
 
 /* One visit of it. Patience and the number of finds that earns a lease are left open. */
 inline drive() {
+  read_letters();
   poll(each);
   if
   :: worked && !leased -> begin_lease()
@@ -150,7 +168,10 @@ inline drive() {
 
 inline end_lease() {
   leased = false;
-  for (each : CHANNEL .. SESSION) {
+#ifndef BROKEN_LETTER_LEFT
+  read_letters();
+#endif
+  for (each : CONNECTION .. BELL) {
     if
     :: is_active[each] -> arm(each); poll(each); due[each] = due[each] || worked
     :: else
@@ -166,28 +187,38 @@ inline serve_due() {
   fi
 }
 
-inline on_socket() {
-  exchange(RECEIVER, SOCKET, 0, word);
+/* The letter is for the bell, or for the connection if that has none. */
+inline wake_rung() {
+  exchange(RECEIVER, RUNG, 0, word);
   word = 0;
-  wake(SESSION)
+  letter = true;
+  scheduled = scheduled || !leased
 }
 
-#define quiet (sent == MESSAGES && !latest(SOCKET) && !due[CHANNEL] && !due[SESSION])
-#define poller_finds_it (is_active[CHANNEL] || is_active[SESSION] && latest(READY_GROUPS))
+#define quiet (sent == MESSAGES && !latest(RUNG) && !scheduled && !due[CONNECTION] && !due[BELL])
+#define poller_finds_it (letter || is_active[CONNECTION] || is_active[BELL] && latest(SUMMARY))
 
 active proctype receiver() {
   byte word, each, consumed;
-  bool worked, leased, is_active[2], due[2];
+  bool worked, leased, letter, scheduled, is_active[2], due[2];
+  atomic {
+    if
+    :: has_bell = true
+    :: skip
+    fi;
+    opened = true
+  };
   do
   :: if
-    :: each = CHANNEL
-    :: each = SESSION
+    :: each = CONNECTION
+    :: each = BELL
     fi;
     if
     :: is_active[each] -> drive()
     :: due[each] -> serve_due()
     :: leased -> end_lease()
-    :: latest(SOCKET) -> on_socket()
+    :: latest(RUNG) -> wake_rung()
+    :: scheduled -> scheduled = false; read_letters()
     :: quiet -> assert(consumed == MESSAGES || leased && poller_finds_it)
     :: skip
     fi;
