@@ -42,11 +42,15 @@ struct Registered {
   std::unique_ptr<transport::Region> region;
 };
 
-struct Lasting {
+struct Lasting final : transport::QueueObserver {
+  void on_failed(std::string_view /*cause*/) override {}
+  const support::Strand& strand() const override { return loop; }
+
   support::Lock lock;
   support::EventLoop loop{lock};
-  Progress progress{loop, {}};
   Memory memory{lock};
+  Groups groups{memory.keys, {}};
+  Group group{groups, loop};
   Domain domain{memory};
   Registered open{domain, kRegionSize, std::byte{0}, 0xf};
   Registered source{domain, kRegionSize, std::byte{1}, 0};
@@ -61,15 +65,15 @@ struct Lasting {
 
 struct End final : WireOwner {
   End(Lasting& lasting, Role role)
-      : queue(lasting.progress),
-        pair(
-            {&lasting.domain, &queue, &queue, nullptr, false, kQueueDepth, kQueueDepth, 1, 1, 1, 1},
-            1, lasting.loop),
-        wire(lasting.connection, role, peer_memory, *this) {
+      : queue(lasting.group),
+        pair({&lasting, &lasting.domain, &queue, &queue, nullptr, false, kQueueDepth, kQueueDepth,
+              1, 1, 1, 1},
+             1),
+        wire(lasting.connection, role, peer_files, *this) {
     // Without a probe there are no kernel copies, which a scribbled table would aim at this
     // process.
-    peer_memory.open(lasting.keys.get(), lasting.session, role, getpid());
-    peer_memory.open_shared_pages(support::Descriptor(dup(lasting.pages.get())));
+    peer_files.open(lasting.keys.get(), support::Descriptor(dup(lasting.pages.get())),
+                    lasting.session, role, getpid());
     wire.pair = &pair;
     wire.peer_domain = lasting.domain.number();
   }
@@ -98,7 +102,7 @@ struct End final : WireOwner {
     request.remote_address = target.address();
     request.operand = 1;
     if (pair.post_request(request) == DAT_SUCCESS) ++posted;
-    requester.transmit();
+    requester.on_posted();
   }
 
   void reap() {
@@ -111,9 +115,9 @@ struct End final : WireOwner {
     }
   }
 
+  PeerFiles peer_files;
   CompletionQueue queue;
   QueuePair pair;
-  PeerMemory peer_memory;
   Wire wire;
   Requester requester{wire};
   Responder responder{wire};
@@ -134,14 +138,14 @@ void reset(Lasting& lasting, bool shares_pages) {
   lasting.published.mask = 0;
   const std::uint32_t key = lasting.open.region->remote_key();
   PublishedKeys::Entry& entry = lasting.published.entries[0];
-  entry.key = shares_pages ? key : 0;
+  entry.key.with_readers = shares_pages ? key : 0;
   entry.grant = *lasting.memory.keys.find(key);
   entry.grant.shared_offset = kPageSize;
 }
 
 void run(FuzzedDataProvider input) {
   static Lasting& lasting = *new Lasting;
-  // A queue pair starts timers, which the service thread runs under this lock.
+  // It stands for the IA's lock and the group's.
   const std::lock_guard held(lasting.lock);
   reset(lasting, input.ConsumeBool());
   std::array<End, 2> ends{End(lasting, kClient), End(lasting, kServer)};

@@ -2,6 +2,7 @@ add_executable(soft_tests
   addresses.cpp
   costs.cpp
   faults.cpp
+  groups.cpp
   late_receives.cpp
   limits.cpp
   old_kernels.cpp

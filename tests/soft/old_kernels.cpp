@@ -113,7 +113,7 @@ TEST_CASE("the owner of a mirror of keys believes nothing that is written there"
     expect(mirror != MAP_FAILED, "the mirror is mapped");
     auto& keys = *static_cast<PublishedKeys*>(mirror);
     PublishedKeys::Entry& entry = keys.entries[guarded.key & keys.mask];
-    expect(entry.key == guarded.key, "it has the key");
+    expect(entry.key.load(std::memory_order_relaxed) == guarded.key, "it has the key");
     entry.grant.access |= dapl::transport::kRemoteWrite;
     party.buffer.data()[0] = std::byte{1};
     party.endpoint.write(party.buffer.segment(0, 1), guarded.segment(0, 1));

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <atomic>
 #include <csignal>
 #include <vector>
 
@@ -35,17 +36,23 @@ inline bool is_shared(const std::byte* place) {
   });
 }
 
-// This process stops at its next access to a peer's pages of that size, when it has passed all
-// checks.
-inline void stop_at_next_access(std::size_t size) {
+// This process stops once so many threads are at their next access to a peer's pages of that size,
+// and have passed all checks.
+inline void stop_at_next_access(std::size_t size, int threads = 1) {
   static std::span<std::byte> view;
+  static std::atomic<int> awaited;
+  awaited = threads;
   for (const std::span<std::byte> mapping : mappings_of("dapl-pages", "rw-s")) {
     if (mapping.size() == kPage + size) view = mapping;  // it starts a page early
   }
   expect(!view.empty() && mprotect(view.data(), view.size(), PROT_NONE) == 0, "they are mapped");
   std::signal(SIGSEGV, [](int) {
-    raise(SIGSTOP);
-    mprotect(view.data(), view.size(), PROT_READ | PROT_WRITE);
+    if (--awaited == 0) {
+      raise(SIGSTOP);
+      mprotect(view.data(), view.size(), PROT_READ | PROT_WRITE);
+      awaited = -1;
+    }
+    while (awaited >= 0) sched_yield();
   });
 }
 

@@ -177,9 +177,10 @@ TEST_CASE("a peer that cannot copy cannot hold up dat_lmr_free by claiming to") 
   Child child([](const Line& line) {
     const Setting no_copies("DAPL_SOFT_CMA", "0");
     const Party party(line, Role::Client);
-    shm::Copier& copier = find_shared<shm::SessionMemory>().sides[shm::kClient].copier;
+    shm::Copier& copier = find_shared<shm::ConnectionMemory>().sides[shm::kClient].copier;
     copier.thread = gettid();
     copier.target = line.hear<client::RemoteBuffer>().key;
+    find_shared<shm::SessionMemory>().sides[shm::kClient].copying[0] = 1;
     line.tell('.');
     for (;;) pause();
   });
