@@ -3,6 +3,7 @@ opendat_add_layer(dapl_support
   cluster_network.cpp
   descriptor.cpp
   event_loop.cpp
+  helper_threads.cpp
   inheritance.cpp
   interfaces.cpp
   kernel.cpp

@@ -9,6 +9,7 @@ opendat_add_layer(dapl_ibverbs
   headroom.cpp
   kernel_files.cpp
   memory.cpp
+  path.cpp
   port.cpp
   queue_pair.cpp
   read_gate.cpp

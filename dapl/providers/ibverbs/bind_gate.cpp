@@ -7,13 +7,14 @@
 
 namespace dapl::ibverbs {
 
-BindGate::BindGate(Device& device, ibv_qp& pair, CompletionQueue& queue, std::uint32_t depth,
-                   std::uint32_t segments)
+BindGate::BindGate(const Device& device, transport::QueueObserver& observer, ibv_qp& pair,
+                   CompletionQueue& queue, std::uint32_t depth, std::uint32_t segments)
     : device_(device),
+      observer_(observer),
       pair_(pair),
       queue_(queue),
       held_(depth, segments),
-      next_look_(device.loop(), [this] { look(); }) {}
+      next_look_(observer.strand(), [this] { look(); }) {}
 
 int BindGate::hold_bind(const ibv_send_wr& work, const std::shared_ptr<ibv_mw>& window) {
   if (!is_holding()) {
@@ -66,7 +67,7 @@ bool BindGate::on_probe_ended(bool succeeded) {
   probing_ = false;
   next_look_.cancel();
   if (release() != 0) {
-    device_.observer().on_queue_pair_failed(pair_.qp_num, "the device refused a request");
+    observer_.on_failed("the device refused a request");
   }
   return true;
 }

@@ -12,7 +12,7 @@
 #include <memory>
 
 #include "dapl/providers/ibverbs/held_work.hpp"
-#include "support/event_loop.hpp"
+#include "dapl/transport/transport.hpp"
 
 namespace dapl::ibverbs {
 
@@ -21,8 +21,8 @@ class Device;
 
 class BindGate {
  public:
-  BindGate(Device& device, ibv_qp& pair, CompletionQueue& queue, std::uint32_t depth,
-           std::uint32_t segments);
+  BindGate(const Device& device, transport::QueueObserver& observer, ibv_qp& pair,
+           CompletionQueue& queue, std::uint32_t depth, std::uint32_t segments);
 
   bool is_holding() const { return !held_.empty(); }
   // `work` may be of either type of window. Its region must live as long as the window, or until
@@ -53,7 +53,8 @@ class BindGate {
   int release();
   void look();
 
-  Device& device_;
+  const Device& device_;
+  transport::QueueObserver& observer_;
   ibv_qp& pair_;
   CompletionQueue& queue_;
   HeldWork<Held> held_;

@@ -72,10 +72,11 @@ std::uint64_t capacity_of(const ibv_cq& ring) { return static_cast<std::uint64_t
 
 }  // namespace
 
-CompletionQueue::CompletionQueue(const Port& port)
+CompletionQueue::CompletionQueue(const Port& port, transport::QueueObserver& observer)
     : invalidate_flags_(IBV_WC_WITH_INV |
                         (port.habits().misplaces_invalidate_flag ? IBV_WC_IP_CSUM_OK : 0)),
       port_(port),
+      observer_(observer),
       channel_(
           share(created(ibv_create_comp_channel(port.context()), "create a completion channel"),
                 port.shared_context())) {
@@ -124,12 +125,12 @@ std::size_t CompletionQueue::poll(Completion* completions, std::size_t room) {
 [[gnu::cold, gnu::noinline]] bool CompletionQueue::translate_uncommon(const ibv_wc& from,
                                                                       Completion& to) {
   const std::uint64_t tag = from.wr_id & kTagBits;
-  if (tag == kFlushMarkerTag) {
-    last_marker_seen_ = std::max(last_marker_seen_, from.wr_id);
-    return false;
-  }
   ibv_wc_status status = from.status;
   const auto found = watchers_.find(from.qp_num);
+  if (tag == kFlushMarkerTag) {
+    if (found != watchers_.end()) found->second->on_flush_marker(from.wr_id);
+    return false;
+  }
   if (tag == kSequencedTag) {
     if (found != watchers_.end()) found->second->on_sequenced_ended(from.wr_id, status_of(status));
     return false;
@@ -140,7 +141,7 @@ std::size_t CompletionQueue::poll(Completion* completions, std::size_t room) {
   }
   if (found != watchers_.end()) {
     if (tag == kProbeTag && found->second->on_probe_ended(status == IBV_WC_SUCCESS)) return false;
-    if (tag == 0 && status != IBV_WC_WR_FLUSH_ERR) found->second->on_request_failed();
+    if (tag == 0) found->second->on_request_failed(status);
   }
   // A probe that gets here stands for a bind that was never posted.
   if (status == IBV_WC_SUCCESS) status = IBV_WC_WR_FLUSH_ERR;

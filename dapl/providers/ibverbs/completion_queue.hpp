@@ -16,10 +16,11 @@ namespace dapl::ibverbs {
 class QueuePair;
 class Reservation;
 
-// One ibv_cq for as long as the device can resize it; then several, on one channel.
+// One ibv_cq for as long as the device can resize it; then several, on one channel. Its
+// group's lock guards it and its reservations.
 class CompletionQueue final : public transport::CompletionQueue {
  public:
-  explicit CompletionQueue(const Port& port);
+  CompletionQueue(const Port& port, transport::QueueObserver& observer);
   ~CompletionQueue() override;
 
   std::size_t poll(transport::Completion* completions, std::size_t room) override;
@@ -27,10 +28,12 @@ class CompletionQueue final : public transport::CompletionQueue {
   int descriptor() override { return channel_->fd; }
   bool acknowledge() override;
 
+  transport::QueueObserver& observer() const { return observer_; }
   // Room for the completions of one work queue.
   std::shared_ptr<Reservation> reserve(std::uint32_t entries);
 
-  // Until unwatch(), the pair hears of its probes, heartbeats, and sequenced or failed requests.
+  // Until unwatch(), the pair hears of its markers, probes, heartbeats, and sequenced or failed
+  // requests.
   void watch(std::uint32_t number, QueuePair& pair) { watchers_.emplace(number, &pair); }
   void unwatch(std::uint32_t number) { watchers_.erase(number); }
 
@@ -41,7 +44,6 @@ class CompletionQueue final : public transport::CompletionQueue {
   std::vector<transport::Completion>& spilled() { return spilled_; }
   // The id for a request whose completion the core never sees.
   std::uint64_t next_flush_marker();
-  bool has_passed(std::uint64_t flush_marker) const { return last_marker_seen_ == flush_marker; }
   // Returns whether this is the first failure. A device may report one for each lost completion.
   bool note_failure() { return !std::exchange(failed_, true); }
 
@@ -65,13 +67,13 @@ class CompletionQueue final : public transport::CompletionQueue {
   ibv_cq* sole_source_ = nullptr;  // set while one ring is all that there is to poll
   unsigned invalidate_flags_;
   const Port& port_;
+  transport::QueueObserver& observer_;
   std::shared_ptr<ibv_comp_channel> channel_;
   std::list<Ring> rings_;
   std::unordered_map<std::uint32_t, QueuePair*> watchers_;
   std::vector<transport::Completion> spilled_;
   std::size_t spilled_taken_ = 0;
   std::uint64_t last_marker_made_ = 0;
-  std::uint64_t last_marker_seen_ = 0;
   Armed armed_ = Armed::No;
   bool failed_ = false;
   // Completions of a destroyed queue pair may still fill room that is no longer reserved.

@@ -30,6 +30,24 @@ Port require_active(Port port) {
   return port;
 }
 
+// For queues that never carry work.
+struct Unobserved final : transport::QueueObserver {
+  explicit Unobserved(const support::Strand& loop) : loop(loop) {}
+  void on_failed(std::string_view /*cause*/) override {}
+  const support::Strand& strand() const override { return loop; }
+
+  const support::Strand& loop;
+};
+
+// Calls `visit` with the owner of a verbs object, if it has one, under its group's lock.
+template <typename Owner, typename Visit>
+void with_owner(void* context, Visit visit) {
+  if (context == nullptr) return;
+  Owner& owner = *static_cast<Owner*>(context);
+  const support::Joined joined(owner.observer().strand().lock());
+  visit(owner);
+}
+
 }  // namespace
 
 Device::Device(const transport::DeviceContext& context, Port port,
@@ -56,8 +74,10 @@ Device::Device(const transport::DeviceContext& context, Port port,
 // Verbs cannot say how much a device takes, so this searches with queue pairs.
 void Device::fit_inline_limit() {
   Domain domain(port_, info_);
-  CompletionQueue queue(port_);
+  Unobserved unobserved(loop_);
+  CompletionQueue queue(port_, unobserved);
   transport::QueuePairSpec spec{};
+  spec.observer = &unobserved;
   spec.domain = &domain;
   spec.request_queue = spec.receive_queue = &queue;
   std::uint32_t works = 0;
@@ -73,8 +93,9 @@ std::unique_ptr<transport::ProtectionDomain> Device::create_domain() {
   return std::make_unique<Domain>(port_, info_);
 }
 
-std::unique_ptr<transport::CompletionQueue> Device::create_completion_queue() {
-  return std::make_unique<CompletionQueue>(port_);
+std::unique_ptr<transport::CompletionQueue> Device::create_completion_queue(
+    transport::Group* /*group*/, transport::QueueObserver& observer) {
+  return std::make_unique<CompletionQueue>(port_, observer);
 }
 
 std::unique_ptr<transport::SharedReceiveQueue> Device::create_shared_queue(
@@ -91,6 +112,18 @@ void Device::read_link_counters(std::span<std::uint64_t, DCNT_IA_ALL_COUNTERS> t
   read_port_counters(port_, totals);
 }
 
+std::unique_ptr<support::Errand> Device::call_with_path(const ibv_ah_attr& path,
+                                                        support::Errand::Call call,
+                                                        support::Errand::Done done) {
+  if (!fabric_.may_wait_for(path)) {
+    done(call());
+    return nullptr;
+  }
+  return std::make_unique<support::Errand>(helpers_, loop_,
+                                           std::as_bytes(std::span(path.grh.dgid.raw)),
+                                           std::move(call), std::move(done));
+}
+
 void Device::take_async_events() {
   for (int taken = 0; taken < kAsyncEventBurst && !removed_; ++taken) {
     ibv_async_event event;
@@ -98,8 +131,9 @@ void Device::take_async_events() {
       if (errno != EAGAIN && errno != EINTR) report_removal();
       return;
     }
-    // The lock keeps the event's object alive from here on.
-    ibv_ack_async_event(&event);
+    // Until it is acknowledged, a helper thread cannot destroy the event's object.
+    const std::unique_ptr<ibv_async_event, decltype(&ibv_ack_async_event)> unacknowledged(
+        &event, ibv_ack_async_event);
     handle(event);
   }
 }
@@ -108,34 +142,28 @@ void Device::take_async_events() {
 // Nor do queues that have outlived their owners.
 void Device::handle(const ibv_async_event& event) {
   const char* const what = ibv_event_type_str(event.event_type);
+  const auto report_failure = [what](auto& owner) { owner.observer().on_failed(what); };
   switch (event.event_type) {
     case IBV_EVENT_QP_FATAL:
     case IBV_EVENT_QP_REQ_ERR:
     case IBV_EVENT_QP_ACCESS_ERR:
-      if (event.element.qp->qp_context != nullptr) {
-        observer_.on_queue_pair_failed(event.element.qp->qp_num, what);
-      }
+      with_owner<QueuePair>(event.element.qp->qp_context, report_failure);
       break;
     case IBV_EVENT_QP_LAST_WQE_REACHED:
-      if (auto* pair = static_cast<QueuePair*>(event.element.qp->qp_context)) {
-        pair->note_last_receive();
-      }
+      with_owner<QueuePair>(event.element.qp->qp_context,
+                            [](QueuePair& pair) { pair.note_last_receive(); });
       break;
     case IBV_EVENT_CQ_ERR:
-      if (auto* queue = static_cast<CompletionQueue*>(event.element.cq->cq_context);
-          queue != nullptr && queue->note_failure()) {
-        observer_.on_completion_queue_failed(*queue, what);
-      }
+      with_owner<CompletionQueue>(event.element.cq->cq_context, [&](CompletionQueue& queue) {
+        if (queue.note_failure()) report_failure(queue);
+      });
       break;
     case IBV_EVENT_SRQ_LIMIT_REACHED:
-      if (const auto* queue = static_cast<SharedQueue*>(event.element.srq->srq_context)) {
-        observer_.on_shared_queue_low(*queue);
-      }
+      with_owner<SharedQueue>(event.element.srq->srq_context,
+                              [](SharedQueue& queue) { queue.observer().on_low(); });
       break;
     case IBV_EVENT_SRQ_ERR:
-      if (const auto* queue = static_cast<SharedQueue*>(event.element.srq->srq_context)) {
-        observer_.on_shared_queue_failed(*queue, what);
-      }
+      with_owner<SharedQueue>(event.element.srq->srq_context, report_failure);
       break;
     case IBV_EVENT_DEVICE_FATAL: report_removal(); break;
     case IBV_EVENT_PORT_ACTIVE:
@@ -180,7 +208,7 @@ void Device::report_loss(std::string_view cause) {
 }
 
 void Device::report_removal() {
-  if (std::exchange(removed_, true)) return;
+  if (removed_.exchange(true)) return;
   async_events_.reset();
   observer_.on_port_lost(Cause("{} was removed or has failed; close the IA", port_.device_name()));
 }

@@ -1,21 +1,25 @@
 // A verbs device with everything but its connection manager.
 #pragma once
 
+#include <atomic>
 #include <optional>
 #include <string_view>
 
 #include "dapl/providers/ibverbs/fabric.hpp"
 #include "dapl/providers/ibverbs/port.hpp"
 #include "dapl/transport/transport.hpp"
+#include "support/helper_threads.hpp"
 
 namespace dapl::ibverbs {
 
-// A provider derives from it, adds connector(), and completes info_.
+// A provider derives from it, adds connector(), and completes info_. The IA's lock guards it. The
+// data path uses only is_removed() and what never changes: the port's name, limits and habits.
 class Device : public transport::Device {
  public:
   const transport::DeviceInfo& info() const final { return info_; }
   std::unique_ptr<transport::ProtectionDomain> create_domain() final;
-  std::unique_ptr<transport::CompletionQueue> create_completion_queue() final;
+  std::unique_ptr<transport::CompletionQueue> create_completion_queue(
+      transport::Group* group, transport::QueueObserver& observer) final;
   std::unique_ptr<transport::SharedReceiveQueue> create_shared_queue(
       const transport::SharedQueueSpec& spec) final;
   // Makes an ibverbs::QueuePair.
@@ -26,10 +30,18 @@ class Device : public transport::Device {
   const Port& port() const { return port_; }
   const Fabric& fabric() const { return fabric_; }
   support::EventLoop& loop() const { return loop_; }
+  support::HelperThreads& helpers() { return helpers_; }
   transport::DeviceObserver& observer() const { return observer_; }
   // The longest message that a queue pair should carry inside its request.
   std::uint32_t inline_limit() const { return inline_limit_; }
   bool is_removed() const { return removed_; }
+
+  // For a call that gives the kernel a path. On RoCE the kernel then seeks the Ethernet address of
+  // the host at its end, for up to a second. If it may have to, this returns the errand that makes
+  // the call. Otherwise it returns null, after the call and `done`.
+  std::unique_ptr<support::Errand> call_with_path(const ibv_ah_attr& path,
+                                                  support::Errand::Call call,
+                                                  support::Errand::Done done);
 
   // Handles the async events that are waiting, and does not throw. The service thread does so by
   // itself.
@@ -61,7 +73,8 @@ class Device : public transport::Device {
   Fabric fabric_;
   std::uint32_t inline_limit_;
   bool lost_ = false;
-  bool removed_ = false;
+  std::atomic<bool> removed_{false};
+  support::HelperThreads helpers_;
   std::optional<support::Watch> async_events_;
 };
 

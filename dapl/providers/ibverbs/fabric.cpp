@@ -177,6 +177,11 @@ ibv_ah_attr Fabric::path_to(std::uint16_t lid, const ibv_gid& gid, bool from_fir
   return path;
 }
 
+bool Fabric::may_wait_for(const ibv_ah_attr& path) const {
+  return port_.is_ethernet() && !same_gid(path.grh.dgid, gid()) &&
+         !same_gid(path.grh.dgid, first_gid());
+}
+
 void Fabric::initialise(ibv_qp& pair) const {
   constexpr int kPlace = IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT;
   ibv_qp_attr attributes{};

@@ -45,6 +45,8 @@ class Fabric {
 
   // With a global route on Ethernet, or where the settings ask for one.
   ibv_ah_attr path_to(std::uint16_t lid, const ibv_gid& gid, bool from_first_gid = false) const;
+  // Whether the kernel may have to ask the network for the Ethernet address at its end.
+  bool may_wait_for(const ibv_ah_attr& path) const;
 
   // Takes a new queue pair to INIT or, if it is a datagram pair, to RTS with kDatagramKey.
   void initialise(ibv_qp& pair) const;

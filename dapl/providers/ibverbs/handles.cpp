@@ -13,7 +13,7 @@ namespace {
 
 void note_release(int result, const char* object) {
   if (result == 0) return;
-  const int error = result > 0 ? result : errno;
+  const int error = error_of(result);
   // After a device's removal, the kernel has released its objects and answers so.
   if (error != EIO) support::log_warning("cannot release {}: {}", object, std::strerror(error));
 }

@@ -21,8 +21,9 @@ Object* created(Object* object, std::string_view action) {
 }
 
 // For the calls that return an errno value, or -1 with errno set.
+inline int error_of(int result) { return result >= 0 ? result : errno; }
 inline void check(int result, std::string_view action) {
-  if (result != 0) throw_verbs_error(result > 0 ? result : errno, action);
+  if (result != 0) throw_verbs_error(error_of(result), action);
 }
 
 struct Release {

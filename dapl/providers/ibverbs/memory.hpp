@@ -30,6 +30,8 @@ class Domain final : public transport::ProtectionDomain {
     Member(const Member&) = delete;
     Member& operator=(const Member&) = delete;
 
+    const Domain& domain() const { return domain_; }
+
    private:
     Domain& domain_;
   };

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <chrono>
 #include <cstring>
-#include <thread>
 
 #include "dapl/providers/ibverbs/bind_gate.hpp"
 #include "dapl/providers/ibverbs/completion_queue.hpp"
@@ -34,19 +33,8 @@ constexpr std::uint32_t kNoQueuePair = 0xfffffe;
 
 // A flush takes microseconds. This limit is for a device that has stopped working.
 constexpr std::chrono::seconds kFlushLimit{5};
-constexpr std::chrono::microseconds kFlushSpin{200};
-
-// The kernel may lack memory for a moment. The pause doubles, and all of them come to 0.1 s.
-constexpr int kTransitionTries = 11;
-constexpr std::chrono::microseconds kFirstTransitionPause{100};
-
-struct Path final : transport::AddressHandle {
-  Owned<ibv_ah> owner;
-};
-
-Owned<ibv_ah> create_path(ibv_pd* domain, ibv_ah_attr attributes) {
-  return Owned<ibv_ah>(created(ibv_create_ah(domain, &attributes), "create an address handle"));
-}
+// The kernel may lack memory for a moment.
+constexpr std::chrono::seconds kTransitionLimit{1};
 
 // All that a send, a write or a read needs.
 void set_plain_fields(ibv_send_wr& work, const Request& request) {
@@ -74,6 +62,7 @@ void inline_if_short(ibv_send_wr& work, std::uint32_t length, std::uint32_t limi
 
 QueuePair::QueuePair(Device& device, const transport::QueuePairSpec& spec)
     : device_(device),
+      observer_(*spec.observer),
       membership_(Domain::from(*spec.domain)),
       reads_in_(static_cast<std::uint8_t>(spec.reads_in)),
       reads_out_(static_cast<std::uint8_t>(spec.reads_out)),
@@ -116,23 +105,38 @@ QueuePair::QueuePair(Device& device, const transport::QueuePairSpec& spec)
   const Fabric& fabric = device.fabric();
   fabric.initialise(*pair_);
   if (spec.datagram) {
-    marker_path_ = create_path(domain.native(), fabric.path_to(fabric.lid(), fabric.gid()));
+    ibv_ah_attr to_itself = fabric.path_to(fabric.lid(), fabric.gid());
+    marker_path_.reset(
+        created(ibv_create_ah(domain.native(), &to_itself), "create an address handle"));
   }
   if (device.port().habits().completes_reads_late) {
-    read_gate_ = std::make_unique<ReadGate>(device, *pair_, request_room_->queue(),
+    read_gate_ = std::make_unique<ReadGate>(device, observer_, *pair_, request_room_->queue(),
                                             wanted.cap.max_send_wr, request_segments_);
     first_uncommon_ = Opcode::Write;
   }
-  if (spec.datagram || read_gate_) request_room_->queue().watch(number(), *this);
+  request_room_->queue().watch(number(), *this);
 }
 
 QueuePair::~QueuePair() {
   request_room_->queue().unwatch(number());
   pair_->qp_context = nullptr;
+  // A helper thread may still hold it. A reset ends its completions as destroying it would.
+  if (pair_.use_count() > 1 && !device_.port().is_iwarp()) move_to(IBV_QPS_RESET);
 }
 
-void QueuePair::connect(const RemotePair& remote) {
-  request_room_->queue().watch(number(), *this);
+// If the pair is stopped meanwhile, the device refuses the change.
+std::unique_ptr<support::Errand> QueuePair::prepare_to_receive(ibv_qp_attr attributes, int mask,
+                                                               support::Errand::Done done) {
+  return device_.call_with_path(
+      attributes.ah_attr,
+      [pair = pair_, attributes, mask]() mutable {
+        return error_of(ibv_modify_qp(pair.get(), &attributes, mask));
+      },
+      std::move(done));
+}
+
+std::unique_ptr<support::Errand> QueuePair::prepare_to_receive(const RemotePair& remote,
+                                                               support::Errand::Done done) {
   const Fabric& fabric = device_.fabric();
   ibv_qp_attr attributes{};
   attributes.qp_state = IBV_QPS_RTR;
@@ -142,21 +146,24 @@ void QueuePair::connect(const RemotePair& remote) {
   attributes.rq_psn = remote.first_sequence_number;
   attributes.max_dest_rd_atomic = reads_in_;
   attributes.min_rnr_timer = fabric.retries().not_ready_timer;
-  check(ibv_modify_qp(native(), &attributes,
-                      IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
-                          IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER),
-        "find a path to the peer's port");
+  return prepare_to_receive(attributes,
+                            IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN |
+                                IBV_QP_RQ_PSN | IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER,
+                            std::move(done));
+}
 
+int QueuePair::prepare_to_send(const RemotePair& remote) {
+  const RetryPolicy& retries = device_.fabric().retries();
+  ibv_qp_attr attributes{};
   attributes.qp_state = IBV_QPS_RTS;
   attributes.sq_psn = remote.first_sequence_number;
-  attributes.timeout = fabric.retries().ack_timer;
-  attributes.retry_cnt = fabric.retries().ack_retries;
-  attributes.rnr_retry = fabric.retries().not_ready_retries;
+  attributes.timeout = retries.ack_timer;
+  attributes.retry_cnt = retries.ack_retries;
+  attributes.rnr_retry = retries.not_ready_retries;
   attributes.max_rd_atomic = std::min(reads_out_, remote.reads_in);
-  check(ibv_modify_qp(native(), &attributes,
-                      IBV_QP_STATE | IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT |
-                          IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC),
-        "make a queue pair ready to send");
+  return error_of(ibv_modify_qp(native(), &attributes,
+                                IBV_QP_STATE | IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT |
+                                    IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC));
 }
 
 void QueuePair::note_reads_allowed(std::uint8_t count) {
@@ -180,19 +187,9 @@ void QueuePair::send_heartbeat() {
 
 void QueuePair::on_heartbeat_ended(ibv_wc_status status) {
   awaits_heartbeat_ = false;
-  if (status == IBV_WC_SUCCESS || stopped_) return;
-  device_.observer().on_queue_pair_failed(number(), status == IBV_WC_WR_FLUSH_ERR
-                                                        ? "the queue pair failed"
-                                                        : "the peer did not answer a heartbeat");
-}
-
-std::unique_ptr<transport::AddressHandle> QueuePair::create_address_handle(
-    std::uint16_t lid, const ibv_gid& gid, std::uint32_t number, bool from_first_gid) const {
-  auto path = std::make_unique<Path>();
-  path->owner = create_path(domain(), device_.fabric().path_to(lid, gid, from_first_gid));
-  path->native = path->owner.get();
-  path->queue_pair = number;
-  return path;
+  if (status == IBV_WC_SUCCESS || stage_ != Stage::Working) return;
+  observer_.on_failed(status == IBV_WC_WR_FLUSH_ERR ? "the queue pair failed"
+                                                    : "the peer did not answer a heartbeat");
 }
 
 DAT_RETURN QueuePair::post_request(const Request& request) {
@@ -274,9 +271,8 @@ DAT_RETURN QueuePair::post_receive(transport::WorkId id, const transport::Segmen
 DAT_RETURN QueuePair::post_bind(const transport::Bind& bind, std::uint32_t& key) try {
   if (device_.port().habits().repeats_binds) {
     if (!gate_) {
-      CompletionQueue& queue = request_room_->queue();
-      queue.watch(number(), *this);
-      gate_ = std::make_unique<BindGate>(device_, *pair_, queue, request_depth_, request_segments_);
+      gate_ = std::make_unique<BindGate>(device_, observer_, *pair_, request_room_->queue(),
+                                         request_depth_, request_segments_);
     }
     first_uncommon_ = Opcode::Write;
   }
@@ -289,74 +285,83 @@ DAT_RETURN QueuePair::post_bind(const transport::Bind& bind, std::uint32_t& key)
 bool QueuePair::on_probe_ended(bool succeeded) { return gate_ && gate_->on_probe_ended(succeeded); }
 
 void QueuePair::on_sequenced_ended(std::uint64_t id, DAT_DTO_COMPLETION_STATUS status) {
-  read_gate_->complete(id, status);
+  if (read_gate_) read_gate_->complete(id, status);
 }
 
 // A failed datagram leaves its pair in SQE, where it receives but flushes every send.
-void QueuePair::on_request_failed() {
-  if (!is_datagram()) return;
+void QueuePair::on_request_failed(ibv_wc_status status) {
+  if (!is_datagram() || (status == IBV_WC_WR_FLUSH_ERR && !awaits_recovery_)) return;
   const support::CancelState uncancellable(PTHREAD_CANCEL_DISABLE);
   ibv_qp_attr attributes{};
   ibv_qp_init_attr unused{};
-  if (ibv_query_qp(native(), &attributes, IBV_QP_STATE, &unused) == 0 &&
-      attributes.qp_state == IBV_QPS_SQE) {
-    move_to(IBV_QPS_RTS);
-  }
+  awaits_recovery_ = ibv_query_qp(native(), &attributes, IBV_QP_STATE, &unused) != 0 ||
+                     (attributes.qp_state == IBV_QPS_SQE && move_to(IBV_QPS_RTS) != 0);
 }
 
-bool QueuePair::move_to(ibv_qp_state state) {
-  auto pause = kFirstTransitionPause;
-  for (int tries = 1;; ++tries, pause *= 2) {
-    ibv_qp_attr attributes{};
-    attributes.qp_state = state;
-    const int result = ibv_modify_qp(native(), &attributes, IBV_QP_STATE);
-    if (result == 0) return true;
-    const int error = result > 0 ? result : errno;
-    if (error == EIO || error == ENODEV || device_.is_removed()) return false;  // it is gone
-    if (tries == kTransitionTries) {
-      support::log_warning("{} cannot change the state of queue pair {}: {}",
-                           device_.port().device_name(), number(), std::strerror(error));
-      return false;
-    }
-    std::this_thread::sleep_for(pause);
-  }
+// Returns an errno value.
+int QueuePair::move_to(ibv_qp_state state) {
+  ibv_qp_attr attributes{};
+  attributes.qp_state = state;
+  return error_of(ibv_modify_qp(native(), &attributes, IBV_QP_STATE));
 }
 
 void QueuePair::stop(bool requests_outstanding) {
-  stopped_ = true;
+  // Where no event says that a shared queue's receives are all back, the marker trails them.
+  awaits_marker_ |= requests_outstanding || pair_->srq != nullptr;
+  stage_ = Stage::Stopping;
+  stopped_at_ = support::Clock::now();
   if (gate_) gate_->shut();
+  try_to_stop();
+}
+
+bool QueuePair::has_stopped() {
+  if (stage_ == Stage::Stopping) try_to_stop();
+  if (stage_ == Stage::Flushing) look_at_flush();
+  return stage_ == Stage::Stopped;
+}
+
+void QueuePair::try_to_stop() {
   // A reset discards the work, whose flush might overflow its ring, and the core flushes it
   // instead.
   const bool discards = request_room_->can_overflow() || receive_room_->can_overflow();
-  const bool moved = move_to(discards ? IBV_QPS_RESET : IBV_QPS_ERR);
+  const int error = move_to(discards ? IBV_QPS_RESET : IBV_QPS_ERR);
+  if (error != 0 && error != EIO && error != ENODEV && !device_.is_removed()) {
+    if (support::Clock::now() - stopped_at_ < kTransitionLimit) return;
+    support::log_warning("{} cannot change the state of queue pair {}: {}",
+                         device_.port().device_name(), number(), std::strerror(error));
+  }
+  stage_ = Stage::Stopped;
   if (read_gate_) read_gate_->flush();
-  if (!moved || discards || device_.port().habits().flushes_only_on_transition) return;
+  if (error != 0 || discards || device_.port().habits().flushes_only_on_transition) return;
   if (gate_) gate_->flush();
-  // Where no event says that a shared queue's receives are all back, the marker trails them.
-  if (requests_outstanding || pair_->srq != nullptr) await_flush();
+  if (awaits_marker_) stage_ = Stage::Flushing;
 }
 
 // The device flushes in the background. A marker posted last completes last.
-void QueuePair::await_flush() {
+void QueuePair::look_at_flush() {
   CompletionQueue& queue = request_room_->queue();
-  std::uint64_t marker = 0;
-  const auto start = support::Clock::now();
-  while (!device_.is_removed()) {
-    if (marker == 0 && !awaits_heartbeat_) {
-      marker = queue.next_flush_marker();
-      if (post_marker(marker, IBV_SEND_SIGNALED) != DAT_SUCCESS) return;
-    }
-    if (awaits_last_receive_) device_.take_async_events();
-    queue.spill();
-    if (marker != 0 && queue.has_passed(marker) && !awaits_last_receive_) return;
-    const auto waited = support::Clock::now() - start;
-    if (waited > kFlushLimit) {
-      support::log_warning("{} did not flush queue pair {} within {} seconds",
-                           device_.port().device_name(), number(), kFlushLimit.count());
+  if (awaits_heartbeat_) queue.spill();  // it has the marker's place
+  if (marker_ == 0 && !awaits_heartbeat_) {
+    marker_ = queue.next_flush_marker();
+    if (post_marker(marker_, IBV_SEND_SIGNALED) != DAT_SUCCESS) {
+      stage_ = Stage::Stopped;
       return;
     }
-    if (waited > kFlushSpin) std::this_thread::sleep_for(kFlushSpin);
   }
+  if (awaits_last_receive_) device_.take_async_events();
+  queue.spill();
+  if ((!awaits_marker_ && !awaits_last_receive_) || device_.is_removed()) {
+    stage_ = Stage::Stopped;
+  } else if (support::Clock::now() - stopped_at_ > kFlushLimit) {
+    support::log_warning("{} did not flush queue pair {} within {} seconds",
+                         device_.port().device_name(), number(), kFlushLimit.count());
+    stage_ = Stage::Stopped;
+  }
+}
+
+// An earlier pair with this number may have left one behind.
+void QueuePair::on_flush_marker(std::uint64_t id) {
+  if (id == marker_) awaits_marker_ = false;
 }
 
 }  // namespace dapl::ibverbs

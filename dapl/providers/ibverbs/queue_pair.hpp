@@ -7,6 +7,7 @@
 #include "dapl/providers/ibverbs/handles.hpp"
 #include "dapl/providers/ibverbs/memory.hpp"
 #include "dapl/transport/transport.hpp"
+#include "support/helper_threads.hpp"
 
 namespace dapl::ibverbs {
 
@@ -26,7 +27,7 @@ struct RemotePair {
   bool from_first_gid = false;          // see Fabric::first_gid
 };
 
-// A reliable pair starts in INIT, and a datagram pair in RTS.
+// A reliable pair starts in INIT, and a datagram pair in RTS. Its group's lock guards it.
 class QueuePair final : public transport::QueuePair {
  public:
   QueuePair(Device& device, const transport::QueuePairSpec& spec);
@@ -35,31 +36,33 @@ class QueuePair final : public transport::QueuePair {
   // Every queue pair that the core hands to a verbs connector is one of these.
   static QueuePair& from(transport::QueuePair& pair) { return static_cast<QueuePair&>(pair); }
 
+  transport::QueueObserver& observer() const { return observer_; }
+  // For a holder of the IA's lock: holds the group's.
+  [[nodiscard]] support::Joined join() const { return support::Joined(observer_.strand().lock()); }
   ibv_qp* native() const { return pair_.get(); }
-  // Puts off destroying the device's pair and what it is made of. It must complete nothing once
-  // it is stopped.
+  // Puts off destroying the device's pair and what it is made of.
   const std::shared_ptr<ibv_qp>& shared() const { return pair_; }
-  ibv_pd* domain() const { return pair_->pd; }
+  const std::shared_ptr<ibv_pd>& domain() const { return membership_.domain().shared(); }
   bool is_datagram() const { return pair_->qp_type == IBV_QPT_UD; }
   std::uint32_t inline_limit() const { return inline_limit_; }
   std::uint8_t reads_in() const { return reads_in_; }
   std::uint8_t reads_out() const { return reads_out_; }
 
-  // Takes a reliable pair to RTS with the fabric's settings. On RoCE the kernel first resolves the
-  // peer's Ethernet address, which can take a second. Throws Error.
-  void connect(const RemotePair& remote);
+  // Takes a reliable pair to RTR, as Device::call_with_path does. `done` gets an errno value.
+  std::unique_ptr<support::Errand> prepare_to_receive(ibv_qp_attr attributes, int mask,
+                                                      support::Errand::Done done);
+  // The same with the fabric's settings, and then the step to RTS, which returns an errno value.
+  std::unique_ptr<support::Errand> prepare_to_receive(const RemotePair& remote,
+                                                      support::Errand::Done done);
+  int prepare_to_send(const RemotePair& remote);
   // For a connection that the kernel makes: it allows at least these many reads at once.
   void note_reads_allowed(std::uint8_t count);
   // Whether the device has put it in the error state. Ask when the peer disconnects, before stop():
   // if so, the connection ends as Broken, since not every device raises an event for that.
   bool has_failed() const;
   // Tests a connected pair with an empty write, which the peer's device answers even while its
-  // process is stopped. A failure goes to DeviceObserver::on_queue_pair_failed.
+  // process is stopped. A failure goes to the observer.
   void send_heartbeat();
-  // From a datagram pair's domain to a remote one. Throws Error.
-  std::unique_ptr<transport::AddressHandle> create_address_handle(
-      std::uint16_t lid, const ibv_gid& gid, std::uint32_t number,
-      bool from_first_gid = false) const;
 
   std::uint32_t number() const override { return pair_->qp_num; }
   DAT_RETURN post_request(const transport::Request& request) override;
@@ -67,23 +70,29 @@ class QueuePair final : public transport::QueuePair {
                           std::uint32_t count) override;
   DAT_RETURN post_bind(const transport::Bind& bind, std::uint32_t& key) override;
   void stop(bool requests_outstanding) override;
+  bool has_stopped() override;
 
   // The device will take no more receives from the shared queue for this pair.
   void note_last_receive() { awaits_last_receive_ = false; }
   // See BindGate::on_probe_ended.
   bool on_probe_ended(bool succeeded);
-  void on_request_failed();
+  void on_request_failed(ibv_wc_status status);
+  void on_flush_marker(std::uint64_t id);
   void on_sequenced_ended(std::uint64_t id, DAT_DTO_COMPLETION_STATUS status);
   void on_heartbeat_ended(ibv_wc_status status);
 
  private:
+  enum class Stage : std::uint8_t { Working, Stopping, Flushing, Stopped };
+
   DAT_RETURN post_uncommon(const transport::Request& request);
   DAT_RETURN post_marker(std::uint64_t id, unsigned flags);
   DAT_RETURN post(ibv_send_wr& work);
-  bool move_to(ibv_qp_state state);
-  void await_flush();
+  int move_to(ibv_qp_state state);
+  void try_to_stop();
+  void look_at_flush();
 
   Device& device_;
+  transport::QueueObserver& observer_;
   Domain::Member membership_;
   std::shared_ptr<Reservation> request_room_;
   std::shared_ptr<Reservation> receive_room_;
@@ -97,7 +106,11 @@ class QueuePair final : public transport::QueuePair {
   std::uint8_t reads_out_;
   bool awaits_last_receive_ = false;
   bool awaits_heartbeat_ = false;
-  bool stopped_ = false;
+  bool awaits_recovery_ = false;  // from a failed datagram
+  Stage stage_ = Stage::Working;
+  bool awaits_marker_ = false;
+  std::uint64_t marker_ = 0;  // its id, once posted
+  support::Clock::time_point stopped_at_;
   std::uint32_t request_depth_;
   std::uint32_t request_segments_;
   std::unique_ptr<BindGate> gate_;  // from the first bind on, if the device needs one

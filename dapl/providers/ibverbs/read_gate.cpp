@@ -8,13 +8,14 @@
 
 namespace dapl::ibverbs {
 
-ReadGate::ReadGate(Device& device, ibv_qp& pair, CompletionQueue& queue, std::uint32_t depth,
-                   std::uint32_t segments)
+ReadGate::ReadGate(const Device& device, transport::QueueObserver& observer, ibv_qp& pair,
+                   CompletionQueue& queue, std::uint32_t depth, std::uint32_t segments)
     : device_(device),
+      observer_(observer),
       pair_(pair),
       queue_(queue),
       held_(depth, segments),
-      next_look_(device.loop(), [this] { look(); }),
+      next_look_(observer.strand(), [this] { look(); }),
       sequencer_(depth) {}
 
 bool ReadGate::must_wait(const ibv_send_wr& work) const {
@@ -49,7 +50,7 @@ void ReadGate::release() {
 
 void ReadGate::fail(std::string_view cause) {
   shut_ = true;
-  device_.observer().on_queue_pair_failed(pair_.qp_num, cause);
+  observer_.on_failed(cause);
 }
 
 void ReadGate::flush() {

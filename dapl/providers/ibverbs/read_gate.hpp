@@ -9,7 +9,7 @@
 
 #include "dapl/providers/ibverbs/held_work.hpp"
 #include "dapl/providers/ibverbs/sequencer.hpp"
-#include "support/event_loop.hpp"
+#include "dapl/transport/transport.hpp"
 
 namespace dapl::ibverbs {
 
@@ -18,8 +18,8 @@ class Device;
 
 class ReadGate {
  public:
-  ReadGate(Device& device, ibv_qp& pair, CompletionQueue& queue, std::uint32_t depth,
-           std::uint32_t segments);
+  ReadGate(const Device& device, transport::QueueObserver& observer, ibv_qp& pair,
+           CompletionQueue& queue, std::uint32_t depth, std::uint32_t segments);
   ReadGate(const ReadGate&) = delete;
   ReadGate& operator=(const ReadGate&) = delete;
 
@@ -42,7 +42,8 @@ class ReadGate {
   void fail(std::string_view cause);
   void look();
 
-  Device& device_;
+  const Device& device_;
+  transport::QueueObserver& observer_;
   ibv_qp& pair_;
   CompletionQueue& queue_;
   HeldWork<Held> held_;

@@ -27,7 +27,7 @@ std::uint32_t initial_capacity(const Port& port, std::uint32_t depth) {
 }  // namespace
 
 SharedQueue::SharedQueue(const Port& port, const transport::SharedQueueSpec& spec)
-    : port_(port), capacity_(initial_capacity(port, spec.depth)) {
+    : port_(port), observer_(*spec.observer), capacity_(initial_capacity(port, spec.depth)) {
   ibv_srq_init_attr attributes{};
   attributes.srq_context = this;
   attributes.attr.max_wr = capacity_;

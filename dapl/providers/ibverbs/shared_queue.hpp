@@ -21,6 +21,7 @@ class SharedQueue final : public transport::SharedReceiveQueue {
   void grow(std::uint32_t depth) override;
   void arm_limit(std::uint32_t limit) override;
 
+  transport::QueueObserver& observer() const { return observer_; }
   ibv_srq* native() const { return queue_.get(); }
   const std::shared_ptr<ibv_srq>& shared() const { return queue_; }
   // The pairs that complete on one queue share one reservation there.
@@ -28,6 +29,7 @@ class SharedQueue final : public transport::SharedReceiveQueue {
 
  private:
   const Port& port_;
+  transport::QueueObserver& observer_;
   std::uint32_t capacity_;
   std::shared_ptr<ibv_srq> queue_;
   std::vector<std::weak_ptr<Reservation>> rooms_;

@@ -1,6 +1,6 @@
 opendat_add_provider(daplofa DAPL_CMA_2.0
-  channel.cpp
   connection.cpp
+  event_channel.cpp
   interface.cpp
   listener.cpp
   provider.cpp)

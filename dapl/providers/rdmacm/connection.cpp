@@ -18,8 +18,6 @@ using transport::PrivateData;
 constexpr std::array kRejectTag = {std::byte{2}, std::byte{0}, std::byte{2}, std::byte{0}};
 // InfiniBand's reason for rejecting a request that has no listener (IBA 12.6.7.2).
 constexpr int kInvalidServiceId = 8;
-// Programs hand out their address just before they listen. The pauses are 1, 4, 16 and 64 ms.
-constexpr int kRedials = 4;
 constexpr std::string_view kNoListener = "nothing listens on that qualifier";
 
 // What librdmacm offers from rdma-core 23 on, for a queue pair that it did not create.
@@ -67,8 +65,7 @@ Connection::Connection(const Site& site, ibverbs::QueuePair& pair,
       ports_(ports_of(spec.qualifier)),
       reads_in_(pair.reads_in()),
       reads_out_(pair.reads_out()),
-      request_data_(spec.data.begin(), spec.data.end()) {
-  redial_.emplace(site.device.loop(), [this] { start_again(ports_.open); });
+      data_(spec.data.begin(), spec.data.end()) {
   start(ports_.open);
 }
 
@@ -81,19 +78,22 @@ Connection::Connection(const Site& site, Id id, const rdma_conn_param& request)
       local_port_(be16toh(rdma_get_src_port(id_.get()))),
       reads_in_(at_most(request.responder_resources, site.device.info().max_reads_in)),
       reads_out_(at_most(request.initiator_depth, site.device.info().max_reads_out)) {
-  Channel::set_handler(*id_, this);
+  EventChannel::set_handler(*id_, this);
 }
 
 // Destroying the id rejects, abandons or disconnects, as its state needs.
-Connection::~Connection() = default;
+Connection::~Connection() {
+  if (is_in_iwarp_handshake()) disconnect(false);
+}
 
 std::string_view Connection::stage() const {
   switch (state_) {
     case State::FindingAddress: return "resolving the address";
     case State::FindingRoute: return "resolving the route";
     case State::AwaitingReply: return "waiting for the peer to accept";
-    case State::AwaitingListener: return "waiting for a listener";
-    case State::AwaitingAnswer: return "accepting";
+    case State::Confirming: return "finding a path to the peer's port";
+    case State::AwaitingAnswer:
+    case State::Accepting: return "accepting";
     case State::AwaitingConfirmation: return "waiting for the peer to confirm";
     case State::Established: return "connected";
     case State::Ended: break;
@@ -117,12 +117,17 @@ void Connection::on_event(const rdma_cm_event& event) {
     case RDMA_CM_EVENT_ROUTE_RESOLVED: return send_request();
     case RDMA_CM_EVENT_ROUTE_ERROR:
       return try_again ? find_route() : fail(Ending::Unreachable, -event.status);
-    case RDMA_CM_EVENT_CONNECT_RESPONSE: return confirm(event.param.conn);
-    case RDMA_CM_EVENT_ESTABLISHED:
+    case RDMA_CM_EVENT_CONNECT_RESPONSE:
+      reads_out_ = std::min(reads_out_, event.param.conn.initiator_depth);
+      state_ = State::Confirming;
+      return prepare_pair(data_of(event.param.conn));
+    case RDMA_CM_EVENT_ESTABLISHED: {
+      const support::Joined joined = pair_->join();
       // iWARP drivers differ in which of the two they mean for which side.
       pair_->note_reads_allowed(std::min(
           {reads_out_, event.param.conn.initiator_depth, event.param.conn.responder_resources}));
       return establish(state_ == State::AwaitingReply ? data_of(event.param.conn) : PrivateData());
+    }
     case RDMA_CM_EVENT_REJECTED: return on_refused(event.status, data_of(event.param.conn));
     case RDMA_CM_EVENT_UNREACHABLE: return fail(Ending::Unreachable, -event.status);
     case RDMA_CM_EVENT_CONNECT_ERROR: return fail(Ending::Refused, -event.status);
@@ -148,10 +153,27 @@ void Connection::find_address() {
   }
 }
 
-void Connection::find_route() {
-  if (rdma_resolve_route(id_.get(), site_.route_lookup.timeout_ms) != 0) {
-    fail(Ending::Unreachable, errno);
-  }
+void Connection::find_route() try {
+  const auto resolve = [timeout_ms = site_.route_lookup.timeout_ms](rdma_cm_id& id) {
+    return ibverbs::error_of(rdma_resolve_route(&id, timeout_ms));
+  };
+  // On InfiniBand, librdmacm first asks ibacm if that runs, and waits for its answer.
+  if (!site_.device.port().is_ethernet()) return call_aside(resolve);
+  if (const int error = resolve(*id_)) on_call_failed(error);
+} catch (const std::exception& error) {
+  end(Ending::Refused, error.what());
+}
+
+void Connection::call_aside(std::function<int(rdma_cm_id&)> call) {
+  site_.channel.call_aside(site_.device.helpers(), id_, remote_, std::move(call));
+}
+
+void Connection::on_call_failed(int error) {
+  // An iWARP driver may make its TCP connection inside the call.
+  if (state_ == State::AwaitingReply && error == ECONNREFUSED) return on_refused(-error, {});
+  const bool no_path = state_ == State::FindingRoute || error == EHOSTUNREACH ||
+                       error == ENETUNREACH || error == ETIMEDOUT;
+  fail(no_path ? Ending::Unreachable : Ending::Refused, error);
 }
 
 rdma_conn_param Connection::parameters(PrivateData data) const {
@@ -167,17 +189,24 @@ rdma_conn_param Connection::parameters(PrivateData data) const {
           .qp_num = pair_->number()};
 }
 
-void Connection::send_request() {
+void Connection::send_request() try {
   state_ = State::AwaitingReply;
-  rdma_conn_param request = parameters(request_data_);
-  if (must_lend_pair()) id_->qp = pair_->native();
-  if (rdma_connect(id_.get(), &request) == 0) return;
-  if (errno == ECONNREFUSED) {
-    on_refused(-ECONNREFUSED, {});  // an iWARP driver may make its TCP connection inside the call
-  } else {
-    const bool no_path = errno == EHOSTUNREACH || errno == ENETUNREACH || errno == ETIMEDOUT;
-    fail(no_path ? Ending::Unreachable : Ending::Refused, errno);
+  rdma_conn_param request = parameters(data_);
+  if (!site_.device.port().is_iwarp()) {
+    if (must_lend_pair()) id_->qp = pair_->native();
+    if (rdma_connect(id_.get(), &request) != 0) on_call_failed(errno);
+    return;
   }
+  // A driver may have reported a listener's refusal like a closed port, and failed the pair for it.
+  if (pair_->has_failed()) {
+    return end(Ending::Refused, Cause("{}, or its backlog is full", kNoListener));
+  }
+  call_aside([request, data = data_, pinned = pair_->shared()](rdma_cm_id& id) mutable {
+    request.private_data = data.data();
+    return ibverbs::error_of(rdma_connect(&id, &request));
+  });
+} catch (const std::exception& error) {
+  end(Ending::Refused, error.what());
 }
 
 // An older librdmacm moves only the pair that the id points to, as it accepts or takes the reply.
@@ -185,7 +214,7 @@ bool Connection::must_lend_pair() const {
   return kEstablish == nullptr && !site_.device.port().is_iwarp();
 }
 
-// Returns an errno value. Of what make_pair_ready chooses, only this timer can still be set.
+// Returns an errno value. Of what find_attributes chooses, only this timer can still be set.
 int Connection::take_back_ready_pair() {
   ibv_qp_attr attributes{};
   attributes.qp_state = IBV_QPS_RTS;
@@ -194,29 +223,49 @@ int Connection::take_back_ready_pair() {
                        IBV_QP_STATE | IBV_QP_MIN_RNR_TIMER);
 }
 
-// Returns an errno value. An iWARP driver moves the pair by itself.
-int Connection::make_pair_ready() {
-  if (site_.device.port().is_iwarp()) return 0;
-  for (const ibv_qp_state state : {IBV_QPS_RTR, IBV_QPS_RTS}) {
-    ibv_qp_attr attributes{};
-    attributes.qp_state = state;
-    int mask = 0;
-    if (kInitPairAttributes(id_.get(), &attributes, &mask) != 0) return errno;
-    attributes.max_dest_rd_atomic = reads_in_;
-    attributes.max_rd_atomic = reads_out_;
-    // With rdma_cm's value, a send that arrives before its receive would wait 655 ms.
-    attributes.min_rnr_timer = site_.device.fabric().retries().not_ready_timer;
-    attributes.timeout = site_.ack_timer.value_or(attributes.timeout);
-    if (const int error = ibv_modify_qp(pair_->native(), &attributes, mask)) return error;
-  }
+// Returns an errno value.
+int Connection::find_attributes(ibv_qp_state state, ibv_qp_attr& attributes, int& mask) const {
+  attributes.qp_state = state;
+  if (kInitPairAttributes(id_.get(), &attributes, &mask) != 0) return errno;
+  attributes.max_dest_rd_atomic = reads_in_;
+  attributes.max_rd_atomic = reads_out_;
+  // With rdma_cm's value, a send that arrives before its receive would wait 655 ms.
+  attributes.min_rnr_timer = site_.device.fabric().retries().not_ready_timer;
+  attributes.timeout = site_.ack_timer.value_or(attributes.timeout);
   return 0;
 }
 
-void Connection::confirm(const rdma_conn_param& reply) {
-  reads_out_ = std::min(reads_out_, reply.initiator_depth);
-  if (const int error = make_pair_ready()) return fail(Ending::Refused, error);
+void Connection::prepare_pair(PrivateData reply) try {
+  data_.assign(reply.begin(), reply.end());
+  // An iWARP driver moves the pair by itself.
+  if (site_.device.port().is_iwarp() || must_lend_pair()) return send_reply();
+  ibv_qp_attr attributes{};
+  int mask = 0;
+  if (const int error = find_attributes(IBV_QPS_RTR, attributes, mask)) {
+    return fail(Ending::Refused, error);
+  }
+  preparation_ = pair_->prepare_to_receive(attributes, mask,
+                                           [this](int error) { on_ready_to_receive(error); });
+} catch (const std::exception& error) {
+  end(Ending::Refused, error.what());
+}
+
+void Connection::on_ready_to_receive(int error) {
+  preparation_.reset();
+  if (error != 0) return on_call_failed(error);
+  ibv_qp_attr attributes{};
+  int mask = 0;
+  error = find_attributes(IBV_QPS_RTS, attributes, mask);
+  if (error == 0) error = ibverbs::error_of(ibv_modify_qp(pair_->native(), &attributes, mask));
+  if (error != 0) return fail(Ending::Refused, error);
+  state_ == State::Confirming ? confirm() : send_reply();
+}
+
+void Connection::confirm() {
+  // Nobody may poll the peer's first message before the endpoint is connected.
+  const support::Joined joined = pair_->join();
   if (kEstablish(id_.get()) != 0) return fail(Ending::Refused, errno);
-  establish(data_of(reply));
+  establish(data_);
 }
 
 void Connection::accept(transport::QueuePair& pair, PrivateData reply,
@@ -224,12 +273,13 @@ void Connection::accept(transport::QueuePair& pair, PrivateData reply,
   pair_ = &ibverbs::QueuePair::from(pair);
   observer_ = &observer;
   if (state_ == State::Ended) return end(Ending::Refused, "the peer gave up before the accept");
-  if (must_lend_pair()) {
-    id_->qp = pair_->native();
-  } else if (const int error = make_pair_ready()) {
-    return fail(Ending::Refused, error);
-  }
-  rdma_conn_param answer = parameters(reply);
+  state_ = State::Accepting;
+  prepare_pair(reply);
+}
+
+void Connection::send_reply() {
+  if (must_lend_pair()) id_->qp = pair_->native();
+  rdma_conn_param answer = parameters(data_);
   if (rdma_accept(id_.get(), &answer) != 0) return fail(Ending::Refused, errno);
   if (must_lend_pair()) {
     if (const int error = take_back_ready_pair()) return fail(Ending::Refused, error);
@@ -239,7 +289,8 @@ void Connection::accept(transport::QueuePair& pair, PrivateData reply,
 
 void Connection::establish(PrivateData reply) {
   state_ = State::Established;
-  request_data_ = {};
+  const std::vector<std::byte> spent = std::move(data_);
+  const support::Joined joined = pair_->join();
   observer_->on_established(reply);
 }
 
@@ -270,20 +321,11 @@ void Connection::on_refused(int status, PrivateData data) {
 void Connection::on_no_listener() {
   // librdmacm has failed the pair that it was lent, so there is no second try.
   if (must_lend_pair()) return end(Ending::Refused, kNoListener);
-  if (ports_.privileged && remote_.port() == ports_.open) return start_again(*ports_.privileged);
-  if (redials_ == kRedials) return end(Ending::Refused, kNoListener);
-  id_.reset();
-  state_ = State::AwaitingListener;
-  redial_->start(std::chrono::milliseconds(1 << (2 * redials_++)));
-}
-
-void Connection::start_again(std::uint16_t port) {
-  // An iWARP driver may report a listener's refusal like a closed port, and fail the pair for it.
-  if (site_.device.port().is_iwarp() && pair_->has_failed()) {
-    return end(Ending::Refused, Cause("{}, or its backlog is full", kNoListener));
+  if (!ports_.privileged || remote_.port() != ports_.open) {
+    return end(Ending::NoListener, kNoListener);
   }
   try {
-    start(port);
+    start(*ports_.privileged);
   } catch (const std::exception& error) {
     end(Ending::Refused, error.what());
   }
@@ -292,6 +334,7 @@ void Connection::start_again(std::uint16_t port) {
 void Connection::on_disconnected(int status) {
   // The confirmation was lost or overtaken: only an established peer disconnects.
   if (state_ == State::AwaitingConfirmation) establish({});
+  if (state_ == State::Confirming) return on_refused(0, {});
   // The device's account of a failure, if it gives one, is the better.
   site_.device.take_async_events();
   if (site_.device.is_removed()) return fail(Ending::Broken, ENODEV);
@@ -304,14 +347,19 @@ void Connection::on_disconnected(int status) {
   end(Ending::Disconnected, "the peer disconnected");
 }
 
+bool Connection::is_in_iwarp_handshake() const {
+  return site_.device.port().is_iwarp() &&
+         (state_ == State::AwaitingReply || state_ == State::AwaitingConfirmation);
+}
+
 void Connection::disconnect(bool failed) {
   observer_ = nullptr;
-  redial_.reset();
+  preparation_.reset();
   Id id = std::move(id_);
-  const State state = std::exchange(state_, State::Ended);
-  const bool in_handshake = state == State::AwaitingReply || state == State::AwaitingConfirmation;
   // The kernel cannot cancel an iWARP handshake, and would make this thread wait for its end.
-  if (in_handshake && site_.device.port().is_iwarp()) {
+  const bool cannot_cancel = is_in_iwarp_handshake();
+  const State state = std::exchange(state_, State::Ended);
+  if (cannot_cancel) {
     const bool held = site_.device.port().habits().holds_connecting_pair;
     return site_.channel.abandon(std::move(id), held ? pair_->shared() : nullptr);
   }
@@ -335,8 +383,11 @@ void Connection::fail(Ending ending, int error) {
 void Connection::end(Ending ending, std::string_view cause, PrivateData reply) {
   const bool was_established = std::exchange(state_, State::Ended) == State::Established;
   if (was_established && ending != Ending::Disconnected) ending = Ending::Broken;
+  preparation_.reset();
   id_.reset();
-  if (observer_ != nullptr) std::exchange(observer_, nullptr)->on_ended(ending, cause, reply);
+  if (observer_ == nullptr) return;
+  const support::Joined joined = pair_->join();
+  std::exchange(observer_, nullptr)->on_ended(ending, cause, reply);
 }
 
 }  // namespace dapl::rdmacm

@@ -11,7 +11,7 @@
 
 #include "dapl/providers/ibverbs/device.hpp"
 #include "dapl/providers/ibverbs/queue_pair.hpp"
-#include "dapl/providers/rdmacm/channel.hpp"
+#include "dapl/providers/rdmacm/event_channel.hpp"
 #include "dapl/providers/rdmacm/ports.hpp"
 #include "dapl/transport/transport.hpp"
 
@@ -34,7 +34,7 @@ struct Patience {
 // What the connections and listeners of one IA share.
 struct Site {
   ibverbs::Device& device;
-  Channel& channel;
+  EventChannel& channel;
   Patience address_lookup;
   Patience route_lookup;
   std::uint8_t type_of_service;
@@ -45,6 +45,7 @@ struct Site {
   Id create_id(EventHandler& handler) const;
 };
 
+// The IA's lock guards it, and it joins its pair's group to change the pair or tell the observer.
 class Connection final : public transport::Connection, private EventHandler {
  public:
   // The active end, which starts at once.
@@ -69,24 +70,30 @@ class Connection final : public transport::Connection, private EventHandler {
     FindingAddress,
     FindingRoute,
     AwaitingReply,
-    AwaitingListener,
+    Confirming,      // readying the pair, after the reply
     AwaitingAnswer,  // of the local program
+    Accepting,       // readying the pair, before the reply
     AwaitingConfirmation,
     Established,
     Ended,
   };
 
   void on_event(const rdma_cm_event& event) override;
+  void on_call_failed(int error) override;
   void start(std::uint16_t port);
-  void start_again(std::uint16_t port);
   void on_no_listener();
   void find_address();
   void find_route();
   void send_request();
-  void confirm(const rdma_conn_param& reply);
+  void call_aside(std::function<int(rdma_cm_id&)> call);
+  void confirm();
+  void send_reply();
+  bool is_in_iwarp_handshake() const;
   bool must_lend_pair() const;
   int take_back_ready_pair();
-  int make_pair_ready();
+  int find_attributes(ibv_qp_state state, ibv_qp_attr& attributes, int& mask) const;
+  void prepare_pair(transport::PrivateData reply);
+  void on_ready_to_receive(int error);
   rdma_conn_param parameters(transport::PrivateData data) const;
   void establish(transport::PrivateData reply);
   void on_refused(int status, transport::PrivateData data);
@@ -102,12 +109,11 @@ class Connection final : public transport::Connection, private EventHandler {
   support::SocketAddress remote_;
   std::uint16_t local_port_ = 0;
   Ports ports_{};
-  int redials_ = 0;
   std::uint8_t reads_in_;
   std::uint8_t reads_out_;
   int retries_left_ = 0;
-  std::vector<std::byte> request_data_;
-  std::optional<support::Timer> redial_;  // the active end has one
+  std::vector<std::byte> data_;  // of the request, and then of the reply
+  std::unique_ptr<support::Errand> preparation_;
 };
 
 }  // namespace dapl::rdmacm

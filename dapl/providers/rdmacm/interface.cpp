@@ -17,7 +17,7 @@ using support::SocketAddress;
 constexpr DAT_RETURN kNoSuchInterface = failure(DAT_INVALID_ADDRESS);
 constexpr std::string_view kByPosition = "rdma_dev";
 
-std::optional<Interface> bind_to(Channel& channel, const SocketAddress& address) {
+std::optional<Interface> bind_to(EventChannel& channel, const SocketAddress& address) {
   Interface interface { address.with_port(0), channel.create_id(nullptr, RDMA_PS_UDP) };
   // A wildcard or loopback address binds too, but to no device.
   if (rdma_bind_addr(interface.anchor.get(), interface.address.get()) != 0 ||
@@ -27,7 +27,7 @@ std::optional<Interface> bind_to(Channel& channel, const SocketAddress& address)
   return interface;
 }
 
-Interface find_by_position(Channel& channel, std::string_view name, unsigned position) {
+Interface find_by_position(EventChannel& channel, std::string_view name, unsigned position) {
   const std::unique_ptr<struct if_nameindex, decltype(&if_freenameindex)> list(if_nameindex(),
                                                                                if_freenameindex);
   if (!list) support::throw_errno("if_nameindex");
@@ -57,7 +57,7 @@ SocketAddress address_of(const std::string& name) {
 
 }  // namespace
 
-Interface find_interface(Channel& channel, std::string_view parameters) {
+Interface find_interface(EventChannel& channel, std::string_view parameters) {
   const std::string name(parameters.substr(0, parameters.find(' ')));
   if (name.starts_with(kByPosition)) {
     unsigned position = 0;

@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-#include "dapl/providers/rdmacm/channel.hpp"
+#include "dapl/providers/rdmacm/event_channel.hpp"
 #include "support/socket_address.hpp"
 
 namespace dapl::rdmacm {
@@ -17,6 +17,6 @@ struct Interface {
 
 // The first word of `parameters` is an interface, an address, a host name or rdma_devN. Throws
 // DAT_INVALID_ADDRESS, saying why, unless an RDMA device has that address.
-Interface find_interface(Channel& channel, std::string_view parameters);
+Interface find_interface(EventChannel& channel, std::string_view parameters);
 
 }  // namespace dapl::rdmacm

@@ -32,7 +32,7 @@ class Listener final : public transport::Listener, private EventHandler {
     if (event.event != RDMA_CM_EVENT_CONNECT_REQUEST) return;
     const rdma_conn_param& details = event.param.conn;
     transport::IncomingRequest request{
-        .connection = std::make_unique<Connection>(site_, Id(event.id), details),
+        .connection = std::make_unique<Connection>(site_, site_.channel.adopt(event.id), details),
         .data = data_of(details),
         .datagram = false};
     observer_.on_request(request);

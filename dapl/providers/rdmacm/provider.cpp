@@ -16,7 +16,7 @@ ibverbs::InterfaceIdentity identity_of(const rdma_cm_id& id) {
   return {.gid = address.sgid, .partition_key = be16toh(address.pkey)};
 }
 
-Site site_of(ibverbs::Device& device, Channel& channel, const support::Settings& settings) {
+Site site_of(ibverbs::Device& device, EventChannel& channel, const support::Settings& settings) {
   const auto number = [&](support::SettingName name) {
     return static_cast<int>(settings.number(name));
   };
@@ -35,20 +35,18 @@ Site site_of(ibverbs::Device& device, Channel& channel, const support::Settings&
 
 class Device final : public ibverbs::Device, private transport::Connector, private EventHandler {
  public:
-  Device(const transport::DeviceContext& context, std::unique_ptr<Channel>& channel,
+  Device(const transport::DeviceContext& context, std::unique_ptr<EventChannel>& channel,
          Interface& interface)
       : ibverbs::Device(context, port_of(*interface.anchor), identity_of(*interface.anchor)),
         channel_(std::move(channel)),
         anchor_(std::move(interface.anchor)),
         site_(site_of(*this, *channel_, context.settings)) {
-    Channel::set_handler(*anchor_, this);
+    EventChannel::set_handler(*anchor_, this);
     info_.address = interface.address;
     info_.max_datagram_length = 0;
     info_.max_connect_data = kMaxConnectData;
     info_.max_accept_data = kMaxAcceptData;
     info_.max_reject_data = kMaxRejectData;
-    // A program's thread must not stand in: rdma_connect may block, and a signal would fail it.
-    if (port().is_iwarp()) urgency_.emplace(loop().lock());
   }
 
   ~Device() override {
@@ -80,14 +78,13 @@ class Device final : public ibverbs::Device, private transport::Connector, priva
     if (event.event == RDMA_CM_EVENT_DEVICE_REMOVAL) report_removal();
   }
 
-  std::unique_ptr<Channel> channel_;
+  std::unique_ptr<EventChannel> channel_;
   Id anchor_;
   Site site_;
-  std::optional<support::Urgency> urgency_;
 };
 
 std::unique_ptr<transport::Device> open_device(const transport::DeviceContext& context) {
-  auto channel = std::make_unique<Channel>(context.loop);
+  auto channel = std::make_unique<EventChannel>(context.loop);
   Interface interface = find_interface(*channel, context.parameters);
   return std::make_unique<Device>(context, channel, interface);
 }
@@ -95,5 +92,7 @@ std::unique_ptr<transport::Device> open_device(const transport::DeviceContext& c
 }  // namespace
 }  // namespace dapl::rdmacm
 
-const dapl::transport::ProviderDescription dapl::transport::kProvider = {
-    .name = "CMA", .settings = declared_settings::kCma, .open = dapl::rdmacm::open_device};
+const dapl::transport::ProviderDescription& dapl::transport::exported_provider() {
+  static constexpr ProviderDescription kCma{"CMA", declared_settings::kCma, rdmacm::open_device};
+  return kCma;
+}

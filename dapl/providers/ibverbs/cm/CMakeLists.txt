@@ -6,7 +6,7 @@ opendat_add_layer(dapl_ibverbs_cm
   mailbox.cpp
   mailbox_address.cpp
   message.cpp
-  socket_channel.cpp
+  socket_line.cpp
   socket_listener.cpp
   switchboard.cpp)
 target_link_libraries(dapl_ibverbs_cm PUBLIC dapl_ibverbs)

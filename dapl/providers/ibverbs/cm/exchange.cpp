@@ -1,6 +1,7 @@
 #include "dapl/providers/ibverbs/cm/exchange.hpp"
 
 #include <algorithm>
+#include <cstring>
 
 #include "dapl/providers/ibverbs/cause.hpp"
 
@@ -24,10 +25,10 @@ std::uint64_t beacon_of(const Message& offer) {
 
 }  // namespace
 
-class Exchange::Line final : public Channel, public Lookout::Ward {
+class Exchange::MailboxLine final : public HandshakeLine, public Lookout::Ward {
  public:
-  Line(Exchange& exchange, const ChannelEnds& ends) : exchange_(&exchange) { ends_ = ends; }
-  ~Line() override { close(); }
+  MailboxLine(Exchange& exchange, const LineEnds& ends) : exchange_(&exchange) { ends_ = ends; }
+  ~MailboxLine() override { close(); }
 
   void send(Message message) override { exchange_->send(message); }
   void close() override {
@@ -36,7 +37,7 @@ class Exchange::Line final : public Channel, public Lookout::Ward {
   }
   std::string_view stage() const override { return "waiting for the peer's IA to answer"; }
 
-  ChannelObserver& observer() const { return *observer_; }
+  LineObserver& observer() const { return *observer_; }
 
  private:
   void on_peer_died() override {
@@ -51,16 +52,22 @@ class Exchange::Line final : public Channel, public Lookout::Ward {
 Exchange::Exchange(const ExchangeContext& context, const ExchangeKey& key,
                    const MailboxAddress& peer, std::uint32_t id)
     : context_(context), key_(key), id_(id), timer_(context.loop, [this] { on_timer(); }) {
-  try {
-    route_ = context_.mailbox.route_to(peer);
-  } catch (const Error& error) {
-    route_fault_ = error.what();
-    timer_.start({});
-  }
+  route_waiter_.peer = peer;
+  route_waiter_.handler = [this](const Mailbox::Route& route, int error) {
+    on_route(route, error);
+  };
+  context_.mailbox.find_route(route_waiter_);
 }
 
-std::unique_ptr<Channel> Exchange::attach(const ChannelEnds& ends, const Message* request) {
-  auto line = std::make_unique<Line>(*this, ends);
+void Exchange::on_route(const Mailbox::Route& route, int error) {
+  route_ = route;
+  route_error_ = error;
+  if (error != 0) return timer_.start({});
+  if (last_sent_.operation != Operation{}) send(last_sent_);  // it has waited for this
+}
+
+std::unique_ptr<HandshakeLine> Exchange::attach(const LineEnds& ends, const Message* request) {
+  auto line = std::make_unique<MailboxLine>(*this, ends);
   line_ = line.get();
   if (request != nullptr) {
     phase_ = Phase::Offered;
@@ -71,8 +78,8 @@ std::unique_ptr<Channel> Exchange::attach(const ChannelEnds& ends, const Message
 }
 
 void Exchange::send(const Message& message) {
-  if (!route_.path) return;
   last_sent_ = message;
+  if (!route_.path) return;
   if (message.operation == Operation::Request) last_sent_.flags |= kUniqueId;
   last_sent_.flags |= beacon_flag(message.operation);
   last_sent_.beacon = context_.lookout.beacon();
@@ -102,6 +109,7 @@ void Exchange::resend() {
 
 void Exchange::detach() {
   line_ = nullptr;
+  route_waiter_.unlink();
   if (phase_ != Phase::Disconnecting) enter_ended();
 }
 
@@ -142,6 +150,7 @@ void Exchange::on_reply(const Message& reply) {
     return deliver(reply);
   }
   context_.counters.count(DCNT_IA_CM_ERR_REP_DUP);
+  if (phase_ == Phase::Open && !sent_ready_) return;  // the queue pair is being made ready
   transmit({.operation = sent_ready_ ? Operation::Ready : Operation::ProviderReject});
 }
 
@@ -149,11 +158,12 @@ void Exchange::on_reject(const Message& reject) {
   // By now it can only be the answer to a stray copy of the request.
   if (phase_ >= Phase::Open) return;
   // A reject with an id is from a listener that took the request in, and would only repeat it.
-  const bool may_redial = phase_ == Phase::Requesting && reject.from.id == 0 &&
-                          reject.operation == Operation::ProviderReject &&
-                          last_sent_.resends < kRedialDelays.size() && has_sends_left();
-  if (!may_redial) return deliver(reject);
-  timer_.start(kRedialDelays[last_sent_.resends]);
+  if (phase_ != Phase::Requesting || reject.from.id != 0 ||
+      reject.operation != Operation::ProviderReject) {
+    return deliver(reject);
+  }
+  context_.counters.count(DCNT_IA_CM_ERR_REJ_RX);
+  line_->observer().on_lost(transport::Ending::NoListener, "nothing listens on that qualifier");
 }
 
 void Exchange::on_ready(const Message& ready) {
@@ -174,7 +184,11 @@ void Exchange::on_disconnect(const Message& message) {
 
 void Exchange::on_timer() {
   if (phase_ == Phase::Ended) return context_.owner.forget(*this);
-  if (!route_.path) return line_->observer().on_lost(transport::Ending::Unreachable, route_fault_);
+  if (!route_.path) {
+    return line_->observer().on_lost(
+        transport::Ending::Unreachable,
+        Cause("cannot find a path to the peer's port: {}", std::strerror(route_error_)));
+  }
   if (has_sends_left()) {
     resend();
     return await_answer();

@@ -1,11 +1,10 @@
-// The datagrams of one ucm connection, made into a channel by resending and by ignoring repeats.
-// It outlives that channel, to finish a disconnect and to answer a peer that missed the last word.
+// The datagrams of one ucm connection, made into a line by resending and by ignoring repeats.
+// It outlives that line, to finish a disconnect and to answer a peer that missed the last word.
 #pragma once
 
 #include <memory>
-#include <string>
 
-#include "dapl/providers/ibverbs/cm/channel.hpp"
+#include "dapl/providers/ibverbs/cm/handshake_line.hpp"
 #include "dapl/providers/ibverbs/cm/lookout.hpp"
 #include "dapl/providers/ibverbs/cm/mailbox.hpp"
 
@@ -58,15 +57,16 @@ class Exchange : public support::ListHook {
 
   const ExchangeKey& key() const { return key_; }
   // With `request`, it is the passive side.
-  std::unique_ptr<Channel> attach(const ChannelEnds& ends, const Message* request);
+  std::unique_ptr<HandshakeLine> attach(const LineEnds& ends, const Message* request);
 
   void receive(const Message& message);
   void resend();
 
  private:
-  class Line;
+  class MailboxLine;
   enum class Phase : std::uint8_t { Requesting, Offered, Replying, Open, Disconnecting, Ended };
 
+  void on_route(const Mailbox::Route& route, int error);
   void send(const Message& message);
   void transmit(Message message);
   void detach();
@@ -85,14 +85,15 @@ class Exchange : public support::ListHook {
 
   const ExchangeContext& context_;
   ExchangeKey key_;
+  Mailbox::RouteWaiter route_waiter_;
   Mailbox::Route route_;
-  std::string route_fault_;
+  int route_error_ = 0;
   std::uint32_t id_;
   std::uint32_t peer_id_ = 0;
   Phase phase_ = Phase::Requesting;
   bool sent_ready_ = false;
   Message last_sent_;
-  Line* line_ = nullptr;
+  MailboxLine* line_ = nullptr;
   support::Timer timer_;
 };
 

@@ -2,6 +2,10 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstring>
+
+#include "dapl/providers/ibverbs/cause.hpp"
+#include "dapl/providers/ibverbs/path.hpp"
 
 namespace dapl::ibverbs::cm {
 namespace {
@@ -11,25 +15,29 @@ using transport::Ending;
 // The messages have no field for it.
 constexpr std::uint32_t kFirstSequenceNumber = 1;
 
+struct DatagramTarget final : transport::AddressHandle {
+  std::shared_ptr<ibv_ah> path;
+};
+
 }  // namespace
 
 std::unique_ptr<transport::Connection> Handshake::start(Device& device,
-                                                        std::unique_ptr<Channel> channel,
+                                                        std::unique_ptr<HandshakeLine> line,
                                                         transport::QueuePair& pair, Bytes data,
                                                         transport::ConnectionObserver& observer) {
-  auto self = std::make_unique<Handshake>(device, std::move(channel));
+  auto self = std::make_unique<Handshake>(device, std::move(line));
   self->pair_ = &QueuePair::from(pair);
   self->observer_ = &observer;
   self->type_ = self->pair_->is_datagram() ? PairType::Datagram : PairType::Reliable;
   Message request = self->compose(Operation::Request, data);
   request.flags = kOffersGid;
-  self->channel_->send(request);
+  self->line_->send(request);
   return self;
 }
 
-void Handshake::offer(Device& device, std::unique_ptr<Channel> channel, const Message& request,
+void Handshake::offer(Device& device, std::unique_ptr<HandshakeLine> line, const Message& request,
                       transport::ListenerObserver& listener) {
-  auto self = std::make_unique<Handshake>(device, std::move(channel));
+  auto self = std::make_unique<Handshake>(device, std::move(line));
   self->state_ = State::Offered;
   self->type_ = request.source.type;
   self->learn_peer(request, (request.flags & kOffersGid) != 0);
@@ -39,10 +47,10 @@ void Handshake::offer(Device& device, std::unique_ptr<Channel> channel, const Me
   listener.on_request(incoming);
 }
 
-Handshake::Handshake(Device& device, std::unique_ptr<Channel> channel)
-    : device_(device), channel_(std::move(channel)) {
+Handshake::Handshake(Device& device, std::unique_ptr<HandshakeLine> line)
+    : device_(device), line_(std::move(line)) {
   remote_.mtu = device_.fabric().mtu();
-  channel_->observe(*this);
+  line_->observe(*this);
 }
 
 Handshake::~Handshake() {
@@ -51,7 +59,10 @@ Handshake::~Handshake() {
 }
 
 std::string_view Handshake::stage() const {
-  return state_ == State::Requesting ? channel_->stage() : "waiting for the peer to confirm";
+  if (state_ == State::Confirming || state_ == State::Accepting) {
+    return "finding a path to the peer's port";
+  }
+  return state_ == State::Requesting ? line_->stage() : "waiting for the peer to confirm";
 }
 
 void Handshake::accept(transport::QueuePair& pair, Bytes reply,
@@ -59,32 +70,32 @@ void Handshake::accept(transport::QueuePair& pair, Bytes reply,
   pair_ = &QueuePair::from(pair);
   observer_ = &observer;
   if (state_ == State::Ended) return observer.on_ended(Ending::Refused, early_end_, {});
-  if (!connect_pair()) return;
-  Message message = compose(Operation::Reply, reply);
-  message.flags = remote_.from_first_gid ? 0 : kTookGid;
-  state_ = State::Replied;
-  channel_->send(message);
+  state_ = State::Accepting;
+  find_peer(reply);
 }
 
 void Handshake::reject(Bytes reply) {
-  if (state_ == State::Offered) channel_->send(compose(Operation::ConsumerReject, reply));
+  if (state_ == State::Offered) line_->send(compose(Operation::ConsumerReject, reply));
   close();
 }
 
 void Handshake::disconnect(bool failed) {
-  if (state_ == State::Requesting || state_ == State::Offered) {
-    channel_->send(compose(Operation::ProviderReject));
+  if (state_ < State::Replied) {
+    line_->send(compose(Operation::ProviderReject));
   } else if (state_ != State::Ended) {
     Message message = compose(Operation::Disconnect);
     message.flags = failed ? kFailed : 0;
-    channel_->send(message);
+    line_->send(message);
   }
   close();
 }
 
 std::unique_ptr<transport::AddressHandle> Handshake::create_address_handle() {
-  return pair_->create_address_handle(remote_.lid, remote_.gid, remote_.number,
-                                      remote_.from_first_gid);
+  auto target = std::make_unique<DatagramTarget>();
+  target->native = path_.get();
+  target->queue_pair = remote_.number;
+  target->path = path_;
+  return target;
 }
 
 void Handshake::on_message(const Message& message) {
@@ -111,18 +122,19 @@ void Handshake::on_lost(Ending ending, std::string_view cause) {
 }
 
 void Handshake::on_heartbeat_due() {
-  if (state_ == State::Established) pair_->send_heartbeat();
+  if (state_ != State::Established) return;
+  const support::Joined joined = pair_->join();
+  pair_->send_heartbeat();
 }
 
 void Handshake::on_reply(const Message& reply) {
   if (reply.source.type != type_) {
-    channel_->send(compose(Operation::ProviderReject));
+    line_->send(compose(Operation::ProviderReject));
     return end(Ending::Refused, "one endpoint is for datagrams and the other is not");
   }
   learn_peer(reply, (reply.flags & kTookGid) != 0);
-  if (!connect_pair()) return;
-  channel_->send(compose(Operation::Ready));
-  establish(reply.data());
+  state_ = State::Confirming;
+  find_peer(reply.data());
 }
 
 void Handshake::on_disconnect(const Message& message) {
@@ -151,15 +163,47 @@ void Handshake::learn_peer(const Message& offer, bool offers_preferred_gid) {
       .from_first_gid = !offers_preferred_gid};
 }
 
-bool Handshake::connect_pair() {
-  try {
-    if (type_ == PairType::Reliable) pair_->connect(remote_);
-    return true;
-  } catch (const std::exception& error) {
-    channel_->send(compose(Operation::ProviderReject));
-    end(Ending::Unreachable, error.what());
-    return false;
+void Handshake::find_peer(Bytes reply) try {
+  reply_.assign(reply.begin(), reply.end());
+  if (type_ == PairType::Reliable) {
+    search_ = pair_->prepare_to_receive(remote_, [this](int error) { on_path_found(error); });
+  } else {
+    search_ = find_path(device_, pair_->domain(),
+                        device_.fabric().path_to(remote_.lid, remote_.gid, remote_.from_first_gid),
+                        [this](std::shared_ptr<ibv_ah> path, int error) {
+                          path_ = std::move(path);
+                          on_path_found(error);
+                        });
   }
+} catch (const std::exception& error) {
+  give_up(error.what());
+}
+
+void Handshake::on_path_found(int error) {
+  search_.reset();
+  if (error != 0) {
+    return give_up(Cause("cannot find a path to the peer's port: {}", std::strerror(error)));
+  }
+  if (const int refusal = type_ == PairType::Reliable ? pair_->prepare_to_send(remote_) : 0) {
+    return give_up(Cause("cannot make a queue pair ready to send: {}", std::strerror(refusal)));
+  }
+  const std::vector<std::byte> reply = std::move(reply_);
+  if (state_ == State::Confirming) {
+    // Nobody may poll the peer's first message before the endpoint is connected.
+    const support::Joined joined = pair_->join();
+    line_->send(compose(Operation::Ready));
+    return establish(reply);
+  }
+  Message message = compose(Operation::Reply, reply);
+  message.flags = remote_.from_first_gid ? 0 : kTookGid;
+  state_ = State::Replied;
+  line_->send(message);
+}
+
+void Handshake::give_up(std::string_view cause) {
+  if (state_ == State::Ended) return;
+  line_->send(compose(Operation::ProviderReject));
+  end(Ending::Unreachable, cause);
 }
 
 Message Handshake::compose(Operation operation, Bytes data) const {
@@ -181,17 +225,20 @@ Message Handshake::compose(Operation operation, Bytes data) const {
 void Handshake::establish(Bytes reply) {
   state_ = State::Established;
   if (type_ == PairType::Datagram) close();
+  const support::Joined joined = pair_->join();
   observer_->on_established(reply);
 }
 
 void Handshake::close() {
   state_ = State::Ended;
-  channel_->close();
+  search_.reset();
+  line_->close();
 }
 
 void Handshake::end(Ending ending, std::string_view cause, Bytes reply) {
   close();
   if (observer_ != nullptr) {
+    const support::Joined joined = pair_->join();
     observer_->on_ended(ending, cause, reply);
   } else {
     early_end_ = cause;

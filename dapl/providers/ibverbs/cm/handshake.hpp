@@ -3,29 +3,31 @@
 
 #include <memory>
 #include <string>
+#include <vector>
 
-#include "dapl/providers/ibverbs/cm/channel.hpp"
+#include "dapl/providers/ibverbs/cm/handshake_line.hpp"
 #include "dapl/providers/ibverbs/device.hpp"
 #include "dapl/providers/ibverbs/queue_pair.hpp"
 
 namespace dapl::ibverbs::cm {
 
-class Handshake final : public transport::Connection, private ChannelObserver {
+// The IA's lock guards it, and it joins its pair's group to post or to tell the observer.
+class Handshake final : public transport::Connection, private LineObserver {
  public:
   // The active side: sends the request.
-  static std::unique_ptr<Connection> start(Device& device, std::unique_ptr<Channel> channel,
+  static std::unique_ptr<Connection> start(Device& device, std::unique_ptr<HandshakeLine> line,
                                            transport::QueuePair& pair, Bytes data,
                                            transport::ConnectionObserver& observer);
-  // The passive side: offers `request`, which came on `channel`, to the listener.
-  static void offer(Device& device, std::unique_ptr<Channel> channel, const Message& request,
+  // The passive side: offers `request`, which came on `line`, to the listener.
+  static void offer(Device& device, std::unique_ptr<HandshakeLine> line, const Message& request,
                     transport::ListenerObserver& listener);
 
-  Handshake(Device& device, std::unique_ptr<Channel> channel);
+  Handshake(Device& device, std::unique_ptr<HandshakeLine> line);
   ~Handshake() override;
 
-  support::SocketAddress remote_address() const override { return channel_->ends().remote; }
-  DAT_PORT_QUAL local_port() const override { return channel_->ends().local_port; }
-  DAT_PORT_QUAL remote_port() const override { return channel_->ends().remote_port; }
+  support::SocketAddress remote_address() const override { return line_->ends().remote; }
+  DAT_PORT_QUAL local_port() const override { return line_->ends().local_port; }
+  DAT_PORT_QUAL remote_port() const override { return line_->ends().remote_port; }
   std::string_view stage() const override;
 
   void accept(transport::QueuePair& pair, Bytes reply,
@@ -35,7 +37,16 @@ class Handshake final : public transport::Connection, private ChannelObserver {
   std::unique_ptr<transport::AddressHandle> create_address_handle() override;
 
  private:
-  enum class State : std::uint8_t { Requesting, Offered, Replied, Established, Ended };
+  // Before Replied, the peer has been promised nothing.
+  enum class State : std::uint8_t {
+    Requesting,
+    Confirming,  // finding the path, after the reply
+    Offered,
+    Accepting,  // finding the path, before the reply
+    Replied,
+    Established,
+    Ended,
+  };
 
   void on_message(const Message& message) override;
   void on_lost(transport::Ending ending, std::string_view cause) override;
@@ -44,21 +55,26 @@ class Handshake final : public transport::Connection, private ChannelObserver {
   void on_disconnect(const Message& message);
 
   void learn_peer(const Message& offer, bool offers_preferred_gid);
-  bool connect_pair();
+  void find_peer(Bytes reply);
+  void on_path_found(int error);
+  void give_up(std::string_view cause);
   Message compose(Operation operation, Bytes data = {}) const;
   void establish(Bytes reply);
   void close();
   void end(transport::Ending ending, std::string_view cause, Bytes reply = {});
 
   Device& device_;
-  std::unique_ptr<Channel> channel_;
+  std::unique_ptr<HandshakeLine> line_;
   QueuePair* pair_ = nullptr;
   transport::ConnectionObserver* observer_ = nullptr;
   State state_ = State::Requesting;
   std::uint16_t version_ = kVersion;
   PairType type_ = PairType::Reliable;
   RemotePair remote_{};
-  std::string early_end_;  // why a request ended before the program accepted it
+  std::unique_ptr<support::Errand> search_;
+  std::vector<std::byte> reply_;  // its private data, during the search
+  std::shared_ptr<ibv_ah> path_;  // of a datagram pair
+  std::string early_end_;         // why a request ended before the program accepted it
 };
 
 }  // namespace dapl::ibverbs::cm

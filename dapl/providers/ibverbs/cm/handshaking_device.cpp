@@ -26,15 +26,15 @@ HandshakingDevice::HandshakingDevice(const transport::DeviceContext& context)
 std::unique_ptr<transport::Listener> HandshakingDevice::listen(DAT_CONN_QUAL qualifier,
                                                                transport::ListenerObserver& core) {
   return open_listener(qualifier,
-                       [this, &core](std::unique_ptr<Channel> channel, const Message& request) {
-                         Handshake::offer(*this, std::move(channel), request, core);
+                       [this, &core](std::unique_ptr<HandshakeLine> line, const Message& request) {
+                         Handshake::offer(*this, std::move(line), request, core);
                        });
 }
 
 std::unique_ptr<transport::Connection> HandshakingDevice::connect(
     transport::QueuePair& pair, const transport::ConnectSpec& spec,
     transport::ConnectionObserver& core) {
-  return Handshake::start(*this, open_channel(spec), pair, spec.data, core);
+  return Handshake::start(*this, open_line(spec), pair, spec.data, core);
 }
 
 }  // namespace dapl::ibverbs::cm

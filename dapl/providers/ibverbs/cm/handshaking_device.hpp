@@ -1,7 +1,7 @@
 // What the devices of scm and ucm have in common: everything but the carrier.
 #pragma once
 
-#include "dapl/providers/ibverbs/cm/channel.hpp"
+#include "dapl/providers/ibverbs/cm/handshake_line.hpp"
 #include "dapl/providers/ibverbs/device.hpp"
 
 namespace dapl::ibverbs::cm {
@@ -18,7 +18,7 @@ class HandshakingDevice : public Device, private transport::Connector {
   // Returns null if the qualifier is in use.
   virtual std::unique_ptr<transport::Listener> open_listener(DAT_CONN_QUAL qualifier,
                                                              RequestHandler handler) = 0;
-  virtual std::unique_ptr<Channel> open_channel(const transport::ConnectSpec& spec) = 0;
+  virtual std::unique_ptr<HandshakeLine> open_line(const transport::ConnectSpec& spec) = 0;
 
   std::unique_ptr<transport::Listener> listen(DAT_CONN_QUAL qualifier,
                                               transport::ListenerObserver& core) final;

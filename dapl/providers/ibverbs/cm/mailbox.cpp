@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "dapl/providers/ibverbs/path.hpp"
+
 namespace dapl::ibverbs::cm {
 namespace {
 
@@ -31,6 +33,8 @@ bool came_from(Bytes route_header, const Gid& gid) {
                                              claimed.last(kIpv4Size)));
 }
 
+MailboxAddress port_of(const MailboxAddress& mailbox) { return {mailbox.lid, mailbox.gid, 0}; }
+
 }  // namespace
 
 Mailbox::Mailbox(Device& device, std::uint32_t depth, Handler handler)
@@ -46,7 +50,6 @@ Mailbox::Mailbox(Device& device, std::uint32_t depth, Handler handler)
           created(ibv_create_comp_channel(device.port().context()), "create a completion channel")),
       send_queue_(create_mailbox_queue(device.port(), depth, nullptr)),
       receive_queue_(create_mailbox_queue(device.port(), depth, channel_.get())),
-      urgency_(device.loop().lock()),
       restart_(device.loop(), [this] { restart(); }),
       backlog_(device.loop(), [this] { receive(); }),
       watch_(std::in_place, device.loop(), channel_->fd, EPOLLIN,
@@ -98,21 +101,66 @@ MailboxAddress Mailbox::address() const {
   return {device_.fabric().lid(), std::bit_cast<Gid>(device_.fabric().gid()), pair_->qp_num};
 }
 
-Mailbox::Route Mailbox::route_to(const MailboxAddress& peer) {
-  const MailboxAddress port{peer.lid, peer.gid, 0};
-  if (const auto known = paths_.find(port); known != paths_.end() && !known->second.expired()) {
-    return {known->second.lock(), peer};
+std::shared_ptr<ibv_ah> Mailbox::known_path(const MailboxAddress& port) const {
+  const auto known = paths_.find(port);
+  return known != paths_.end() ? known->second.lock() : nullptr;
+}
+
+void Mailbox::find_route(RouteWaiter& waiter) {
+  const MailboxAddress port = port_of(waiter.peer);
+  if (auto path = known_path(port)) return waiter.handler({std::move(path), waiter.peer}, 0);
+  searches_[port].waiters.push_back(waiter);
+  search(port);
+}
+
+Mailbox::Route Mailbox::route_to_sender(const MailboxAddress& sender) const {
+  Route route{known_path(port_of(sender)), sender};
+  if (!route.path) throw_verbs_error(search_error_, "find a path to the peer's port");
+  return route;
+}
+
+void Mailbox::hand_over(const Message& message, const MailboxAddress& sender) {
+  const MailboxAddress port = port_of(sender);
+  if (const std::shared_ptr<ibv_ah> kept = known_path(port)) return handler_(message, sender);
+  if (held_messages_ == depth_) return device_.observer().count(DCNT_IA_CM_ERR_REQ_FULLQ);
+  searches_[port].messages.emplace_back(message, sender);
+  ++held_messages_;
+  search(port);
+}
+
+void Mailbox::search(const MailboxAddress& port) {
+  if (searches_.at(port).errand) return;
+  std::unique_ptr<support::Errand> errand;
+  try {
+    errand = find_path(device_, domain_.shared(),
+                       device_.fabric().path_to(port.lid, std::bit_cast<ibv_gid>(port.gid)),
+                       [this, port](const std::shared_ptr<ibv_ah>& path, int error) {
+                         end_search(port, path, error);
+                       });
+  } catch (const std::exception&) {
+    if (!searches_.contains(port)) throw;  // from a handler
+    return end_search(port, nullptr, ENOMEM);
   }
-  ibv_ah_attr attributes = device_.fabric().path_to(peer.lid, std::bit_cast<ibv_gid>(peer.gid));
-  Route route{Owned<ibv_ah>(created(ibv_create_ah(domain_.native(), &attributes),
-                                    "find a path to the peer's port")),
-              peer};
+  if (errand) searches_.at(port).errand = std::move(errand);
+}
+
+void Mailbox::end_search(const MailboxAddress& port, const std::shared_ptr<ibv_ah>& path,
+                         int error) {
+  const auto ended = searches_.extract(port);
+  Search& search = ended.mapped();
+  held_messages_ -= search.messages.size();
+  search_error_ = error;
+  while (!search.waiters.empty()) {
+    RouteWaiter& waiter = search.waiters.front();
+    waiter.unlink();
+    waiter.handler({path, waiter.peer}, error);
+  }
   if (paths_.size() > 2 * paths_after_pruning_) {
     std::erase_if(paths_, [](const auto& entry) { return entry.second.expired(); });
     paths_after_pruning_ = paths_.size();
   }
-  paths_[port] = route.path;
-  return route;
+  paths_[port] = path;
+  for (const auto& [message, sender] : search.messages) handler_(message, sender);
 }
 
 ibv_sge Mailbox::segment(std::size_t first_slot, std::size_t length) {
@@ -201,8 +249,8 @@ void Mailbox::deliver(const ibv_wc& completion) {
       const bool ethernet = device_.port().is_ethernet();
       const MailboxAddress sender{ethernet ? std::uint16_t{0} : message->source.lid,
                                   message->source.gid, completion.src_qp};
-      // Answering an address where nobody is would hold the thread while the kernel looks for it.
-      if (!ethernet || came_from(slot, sender.gid)) return handler_(*message, sender);
+      // Answering an address where nobody is would hold a thread while the kernel looks for it.
+      if (!ethernet || came_from(slot, sender.gid)) return hand_over(*message, sender);
       fault = "a message that names another sender";
     }
   }

@@ -24,12 +24,21 @@ class Mailbox {
     MailboxAddress address;
   };
 
+  // Awaits a route, until it is destroyed.
+  struct RouteWaiter : support::ListHook {
+    // With a null path comes an errno value.
+    std::function<void(const Route& route, int error)> handler;
+    MailboxAddress peer;
+  };
+
   // Has room for `depth` messages each way. The service thread calls `handler`.
   Mailbox(Device& device, std::uint32_t depth, Handler handler);
 
   MailboxAddress address() const;
-  // On RoCE the kernel first resolves the peer's Ethernet address. Throws Error.
-  Route route_to(const MailboxAddress& peer);
+  // Calls the waiter's handler, perhaps at once.
+  void find_route(RouteWaiter& waiter);
+  // For the handler: the way back to the sender of its message. Throws Error.
+  Route route_to_sender(const MailboxAddress& sender) const;
   // Fills in where the message is from and where it goes.
   void send(const Route& route, Message message);
 
@@ -43,6 +52,17 @@ class Mailbox {
   static constexpr std::size_t kRouteHeaderSize = sizeof(ibv_grh);
   using Slot = std::array<std::byte, kRouteHeaderSize + kMaxMessageSize>;
 
+  // For a path to one port. Its messages are held meanwhile, so that no answer has to wait.
+  struct Search {
+    std::unique_ptr<support::Errand> errand;
+    support::List<RouteWaiter> waiters;
+    std::vector<std::pair<Message, MailboxAddress>> messages;
+  };
+
+  std::shared_ptr<ibv_ah> known_path(const MailboxAddress& port) const;
+  void search(const MailboxAddress& port);
+  void end_search(const MailboxAddress& port, const std::shared_ptr<ibv_ah>& path, int error);
+  void hand_over(const Message& message, const MailboxAddress& sender);
   void start();
   void restart();
   void restart_soon();
@@ -62,6 +82,9 @@ class Mailbox {
   std::unique_ptr<transport::Region> region_;
   std::map<MailboxAddress, std::weak_ptr<ibv_ah>> paths_;  // by port: `number` is 0
   std::vector<std::shared_ptr<ibv_ah>> paths_in_flight_;   // by send slot
+  std::map<MailboxAddress, Search> searches_;              // by port
+  std::size_t held_messages_ = 0;
+  int search_error_ = 0;  // of the last search
   std::size_t paths_after_pruning_ = 0;
   std::uint64_t sends_posted_ = 0;
   std::uint64_t sends_reaped_ = 0;
@@ -69,7 +92,6 @@ class Mailbox {
   Owned<ibv_cq> send_queue_;
   Owned<ibv_cq> receive_queue_;
   Owned<ibv_qp> pair_;
-  support::Urgency urgency_;  // unread messages would soon use up the receives
   support::Timer restart_;
   support::Task backlog_;
   std::optional<support::Watch> watch_;

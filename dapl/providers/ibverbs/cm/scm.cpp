@@ -66,8 +66,8 @@ class ScmDevice final : public HandshakingDevice {
     return listen_on_socket(sockets_, qualifier, std::move(handler));
   }
 
-  std::unique_ptr<Channel> open_channel(const transport::ConnectSpec& spec) override {
-    return std::make_unique<SocketChannel>(sockets_, spec.remote, spec.qualifier);
+  std::unique_ptr<HandshakeLine> open_line(const transport::ConnectSpec& spec) override {
+    return std::make_unique<SocketLine>(sockets_, spec.remote, spec.qualifier);
   }
 
   SocketContext sockets_;
@@ -80,5 +80,7 @@ std::unique_ptr<transport::Device> open_scm(const transport::DeviceContext& cont
 }  // namespace
 }  // namespace dapl::ibverbs::cm
 
-const dapl::transport::ProviderDescription dapl::transport::kProvider{
-    "SCM", declared_settings::kScm, ibverbs::cm::open_scm};
+const dapl::transport::ProviderDescription& dapl::transport::exported_provider() {
+  static constexpr ProviderDescription kScm{"SCM", declared_settings::kScm, ibverbs::cm::open_scm};
+  return kScm;
+}

@@ -53,26 +53,26 @@ class SocketListener final : public transport::Listener {
     support::Watch watch;
   };
 
-  struct HalfOpen final : ChannelObserver {
-    HalfOpen(SocketListener& listener, std::unique_ptr<SocketChannel> accepted)
-        : listener(listener), channel(std::move(accepted)) {
-      channel->observe(*this);
+  struct HalfOpen final : LineObserver {
+    HalfOpen(SocketListener& listener, std::unique_ptr<SocketLine> accepted)
+        : listener(listener), line(std::move(accepted)) {
+      line->observe(*this);
     }
 
     void on_message(const Message& message) override {
       SocketListener& owner = listener;
-      std::unique_ptr<Channel> ready = std::move(channel);
+      std::unique_ptr<HandshakeLine> ready = std::move(line);
       owner.half_open_.erase(place);
       owner.handler_(std::move(ready), message);
     }
 
     void on_lost(transport::Ending /*ending*/, std::string_view cause) override {
-      listener.note_stranger(*channel, cause);
+      listener.note_stranger(*line, cause);
       listener.half_open_.erase(place);
     }
 
     SocketListener& listener;
-    std::unique_ptr<SocketChannel> channel;
+    std::unique_ptr<SocketLine> line;
     std::list<HalfOpen>::iterator place;
   };
 
@@ -84,11 +84,11 @@ class SocketListener final : public transport::Listener {
       support::Descriptor socket(accept4(door, peer.get(), &size, SOCK_NONBLOCK | SOCK_CLOEXEC));
       if (!socket) return on_accept_failed(errno);
       if (half_open_.size() == kMaxHalfOpen) half_open_.pop_front();
-      const ChannelEnds ends{peer.with_port(0), qualifier_, peer.port()};
+      const LineEnds ends{peer.with_port(0), qualifier_, peer.port()};
       HalfOpen& arrival = half_open_.emplace_back(
-          *this, std::make_unique<SocketChannel>(context_, std::move(socket), ends));
+          *this, std::make_unique<SocketLine>(context_, std::move(socket), ends));
       arrival.place = std::prev(half_open_.end());
-      arrival.channel->receive();
+      arrival.line->receive();
     }
   }
 
@@ -107,10 +107,10 @@ class SocketListener final : public transport::Listener {
     for (Door& door : doors_) door.watch.modify(events);
   }
 
-  void note_stranger(const Channel& channel, std::string_view cause) {
+  void note_stranger(const HandshakeLine& line, std::string_view cause) {
     context_.counters.count(DCNT_IA_CM_ERR_UNEXPECTED);
     support::log_trace("dropped a socket from {} to qualifier {}: {}",
-                       channel.ends().remote.digits().data(), qualifier_, cause);
+                       line.ends().remote.digits().data(), qualifier_, cause);
   }
 
   const SocketContext& context_;

@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "dapl/providers/ibverbs/cm/socket_channel.hpp"
+#include "dapl/providers/ibverbs/cm/socket_line.hpp"
 
 namespace dapl::ibverbs::cm {
 

@@ -68,7 +68,8 @@ std::unique_ptr<transport::Listener> Switchboard::listen(DAT_CONN_QUAL qualifier
   return std::make_unique<Service>(*this, qualifier, std::move(handler));
 }
 
-std::unique_ptr<Channel> Switchboard::open(const MailboxAddress& peer, DAT_CONN_QUAL qualifier) {
+std::unique_ptr<HandshakeLine> Switchboard::open(const MailboxAddress& peer,
+                                                 DAT_CONN_QUAL qualifier) {
   ExchangeKey key{.local_port = 0, .remote_port = service_port(qualifier), .peer = peer.identity()};
   do {
     key.local_port = next_id();
@@ -100,12 +101,12 @@ void Switchboard::meet_stranger(const Message& message, const ExchangeKey& key,
                                 const MailboxAddress& sender) {
   const auto answer = [&](Operation operation, DAT_IA_COUNTERS counter) {
     context_.counters.count(counter);
-    mailbox_.send(mailbox_.route_to(sender),
+    mailbox_.send(mailbox_.route_to_sender(sender),
                   {.operation = operation, .from = message.to, .to = message.from});
   };
   const auto service = services_.find(key.local_port);
   if (message.operation == Operation::Request && service != services_.end()) {
-    const ChannelEnds ends{to_ia_address(sender), service->second->qualifier, key.remote_port};
+    const LineEnds ends{to_ia_address(sender), service->second->qualifier, key.remote_port};
     service->second->handler(add(key, sender, next_id(), ends, &message), message);
   } else if (message.operation == Operation::Request || message.operation == Operation::Reply) {
     answer(Operation::ProviderReject, DCNT_IA_CM_ERR_REJ_TX);
@@ -116,14 +117,14 @@ void Switchboard::meet_stranger(const Message& message, const ExchangeKey& key,
   }
 }
 
-std::unique_ptr<Channel> Switchboard::add(const ExchangeKey& key, const MailboxAddress& peer,
-                                          std::uint32_t id, const ChannelEnds& ends,
-                                          const Message* request) {
+std::unique_ptr<HandshakeLine> Switchboard::add(const ExchangeKey& key, const MailboxAddress& peer,
+                                                std::uint32_t id, const LineEnds& ends,
+                                                const Message* request) {
   const auto place = exchanges_.try_emplace(key, context_, key, peer, id).first;
   try {
     return place->second.attach(ends, request);
   } catch (const std::bad_alloc&) {
-    // Without a channel, nothing would end it. One that had a channel is remembered.
+    // Without a line, nothing would end it. One that had a line is remembered.
     place->second.is_linked() ? forget(place->second) : void(exchanges_.erase(place));
     throw;
   }

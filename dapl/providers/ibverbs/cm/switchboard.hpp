@@ -1,4 +1,4 @@
-// ucm's carrier: many channels over one mailbox.
+// ucm's carrier: many lines over one mailbox.
 #pragma once
 
 #include <map>
@@ -21,7 +21,7 @@ class Switchboard final : private ExchangeOwner {
   MailboxAddress address() const { return mailbox_.address(); }
   // Returns null if a qualifier with the same low 16 bits has a listener.
   std::unique_ptr<transport::Listener> listen(DAT_CONN_QUAL qualifier, RequestHandler handler);
-  std::unique_ptr<Channel> open(const MailboxAddress& peer, DAT_CONN_QUAL qualifier);
+  std::unique_ptr<HandshakeLine> open(const MailboxAddress& peer, DAT_CONN_QUAL qualifier);
 
  private:
   struct Service;
@@ -29,8 +29,9 @@ class Switchboard final : private ExchangeOwner {
   void dispatch(const Message& message, const MailboxAddress& sender);
   void meet_stranger(const Message& message, const ExchangeKey& key, const MailboxAddress& sender);
   // With `request`, it is the passive side.
-  std::unique_ptr<Channel> add(const ExchangeKey& key, const MailboxAddress& peer, std::uint32_t id,
-                               const ChannelEnds& ends, const Message* request = nullptr);
+  std::unique_ptr<HandshakeLine> add(const ExchangeKey& key, const MailboxAddress& peer,
+                                     std::uint32_t id, const LineEnds& ends,
+                                     const Message* request = nullptr);
   std::uint32_t next_id();
   void remember(Exchange& exchange) override;
   void forget(Exchange& exchange) override;

@@ -63,7 +63,7 @@ class UcmDevice final : public HandshakingDevice {
     return switchboard_.listen(qualifier, std::move(handler));
   }
 
-  std::unique_ptr<Channel> open_channel(const transport::ConnectSpec& spec) override {
+  std::unique_ptr<HandshakeLine> open_line(const transport::ConnectSpec& spec) override {
     const std::optional<MailboxAddress> peer = from_ia_address(spec.remote);
     if (!peer || (peer->lid == 0) != port().is_ethernet()) {
       throw Error(failure(DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_MALFORMED),
@@ -85,5 +85,7 @@ std::unique_ptr<transport::Device> open_ucm(const transport::DeviceContext& cont
 }  // namespace
 }  // namespace dapl::ibverbs::cm
 
-const dapl::transport::ProviderDescription dapl::transport::kProvider{
-    "UCM", declared_settings::kUcm, ibverbs::cm::open_ucm};
+const dapl::transport::ProviderDescription& dapl::transport::exported_provider() {
+  static constexpr ProviderDescription kUcm{"UCM", declared_settings::kUcm, ibverbs::cm::open_ucm};
+  return kUcm;
+}

@@ -1,4 +1,4 @@
-#include "dapl/providers/ibverbs/cm/socket_channel.hpp"
+#include "dapl/providers/ibverbs/cm/socket_line.hpp"
 
 #include <netinet/tcp.h>
 #include <sys/epoll.h>
@@ -51,16 +51,16 @@ void let_answers_acknowledge(int socket) {
   support::checked(setsockopt(socket, IPPROTO_TCP, TCP_QUICKACK, &off, sizeof off), "TCP_QUICKACK");
 }
 
-SocketChannel::SocketChannel(const SocketContext& context, const support::SocketAddress& remote,
-                             DAT_CONN_QUAL qualifier)
+SocketLine::SocketLine(const SocketContext& context, const support::SocketAddress& remote,
+                       DAT_CONN_QUAL qualifier)
     : context_(context),
       socket_(open_stream_socket(remote.family())),
       timer_(context.loop, [this] { on_timer(); }) {
   ends_ = {.remote = remote.with_port(0), .remote_port = qualifier};
 }
 
-SocketChannel::SocketChannel(const SocketContext& context, support::Descriptor socket,
-                             const ChannelEnds& ends)
+SocketLine::SocketLine(const SocketContext& context, support::Descriptor socket,
+                       const LineEnds& ends)
     : context_(context), socket_(std::move(socket)), timer_(context.loop, [this] { on_timer(); }) {
   ends_ = ends;
   awaits_request_ = true;
@@ -68,12 +68,12 @@ SocketChannel::SocketChannel(const SocketContext& context, support::Descriptor s
   timer_.start(context_.patience);
 }
 
-void SocketChannel::send(Message message) {
+void SocketLine::send(Message message) {
   std::memcpy(message.destination.data(), context_.address.get(), context_.address.size());
   if (message.operation == Operation::Request) {
     request_ = message;
     dialling_ = true;
-    return dial();
+    return dial(ports_of(ends_.remote_port).own);
   }
   // A socket that closes without a word tells the peer of a failure.
   if (dialling_ || (message.flags & kFailed) != 0) return;
@@ -82,7 +82,7 @@ void SocketChannel::send(Message message) {
   if (message.operation == Operation::Reply) timer_.start(context_.patience);
 }
 
-void SocketChannel::close() {
+void SocketLine::close() {
   timer_.cancel();
   watch_.reset();
   // A forked child may hold the socket too.
@@ -90,13 +90,12 @@ void SocketChannel::close() {
   socket_.reset();
 }
 
-std::string_view SocketChannel::stage() const {
-  return dialling_ ? "opening the TCP connection" : Channel::stage();
+std::string_view SocketLine::stage() const {
+  return dialling_ ? "opening the TCP connection" : HandshakeLine::stage();
 }
 
-void SocketChannel::dial() {
-  const QualifierPorts ports = ports_of(ends_.remote_port);
-  dialled_port_ = dials_++ % 2 == 0 ? ports.own : ports.traditional;
+void SocketLine::dial(std::uint16_t port) {
+  dialled_port_ = port;
   if (!socket_) socket_ = open_stream_socket(ends_.remote.family());
   let_answers_acknowledge(socket_.get());
   dialled_at_ = support::Clock::now();
@@ -112,7 +111,7 @@ void SocketChannel::dial() {
 }
 
 // Writing is also how to learn whether the socket has connected.
-void SocketChannel::send_request() {
+void SocketLine::send_request() {
   const int error = write(request_);
   if (error == EAGAIN) return watch(EPOLLOUT);
   if (error != 0) return on_dial_failed(error);
@@ -121,31 +120,36 @@ void SocketChannel::send_request() {
   watch(EPOLLIN);
 }
 
-void SocketChannel::on_dial_failed(int error) {
+void SocketLine::on_dial_failed(int error) {
   close();
-  const bool again = error == ECONNREFUSED && dials_ <= kRedialDelays.size();
-  dial_error_ = again ? 0 : error;
-  timer_.start(again ? kRedialDelays[dials_ - 1] : std::chrono::milliseconds{});
+  dial_error_ = error;
+  timer_.start({});
 }
 
-void SocketChannel::on_timer() {
+void SocketLine::on_timer() {
   if (!dialling_) return on_silence();
-  if (dial_error_ == 0) {
-    context_.counters.count(DCNT_IA_CM_ERR_REQ_RETRY);
-    try {
-      return dial();
-    } catch (const std::exception& error) {
-      return lose(Ending::Refused, error.what());
-    }
+  const QualifierPorts ports = ports_of(ends_.remote_port);
+  if (dial_error_ == 0) return dial_again(ports.own);
+  if (dial_error_ == ECONNREFUSED) {
+    if (dialled_port_ != ports.traditional) return dial_again(ports.traditional);
+    context_.counters.count(DCNT_IA_CM_ERR_REFUSED);
+    return lose(Ending::NoListener,
+                Cause("opening TCP port {}: {}", ports.own, std::strerror(ECONNREFUSED)));
   }
-  if (dial_error_ == ECONNREFUSED) context_.counters.count(DCNT_IA_CM_ERR_REFUSED);
   const bool unreachable = dial_error_ == EHOSTUNREACH || dial_error_ == ENETUNREACH ||
                            dial_error_ == EHOSTDOWN || dial_error_ == ETIMEDOUT;
   lose(unreachable ? Ending::Unreachable : Ending::Refused,
        Cause("opening TCP port {}: {}", dialled_port_, std::strerror(dial_error_)));
 }
 
-void SocketChannel::on_silence() {
+void SocketLine::dial_again(std::uint16_t port) try {
+  context_.counters.count(DCNT_IA_CM_ERR_REQ_RETRY);
+  dial(port);
+} catch (const std::exception& error) {
+  lose(Ending::Refused, error.what());
+}
+
+void SocketLine::on_silence() {
   if (!awaits_request_) return probe_host();
   context_.counters.count(DCNT_IA_CM_ERR_TIMEOUT);
   lose(Ending::Refused,
@@ -153,7 +157,7 @@ void SocketChannel::on_silence() {
 }
 
 // The peer may be stopped, so the socket fails only if its kernel is silent for as long again.
-void SocketChannel::probe_host() {
+void SocketLine::probe_host() {
   constexpr int kProbes = 6;
   const auto patience = static_cast<int>(context_.patience.count());
   const int seconds = std::max(1, patience / 1000 / kProbes);
@@ -164,12 +168,12 @@ void SocketChannel::probe_host() {
   probing_ = true;
 }
 
-void SocketChannel::set_option(int level, int name, int value) const {
+void SocketLine::set_option(int level, int name, int value) const {
   setsockopt(socket_.get(), level, name, &value, sizeof value);
 }
 
 // Returns an errno value. OpenFabrics DAPL needs a whole message in one write.
-int SocketChannel::write(const Message& message) {
+int SocketLine::write(const Message& message) {
   std::array<std::byte, kMaxMessageSize> buffer{};
   Bytes wire = Bytes(buffer).first(encode(message, buffer));
   if (message.operation == Operation::Ready) wire = wire.first(kPrefixSize);
@@ -179,13 +183,13 @@ int SocketChannel::write(const Message& message) {
   return static_cast<std::size_t>(written) == wire.size() ? 0 : ENOBUFS;
 }
 
-void SocketChannel::watch(std::uint32_t events) {
+void SocketLine::watch(std::uint32_t events) {
   if (watch_) return watch_->modify(events);
   watch_.emplace(context_.loop, socket_.get(), events,
                  [this](std::uint32_t) { dialling_ ? send_request() : receive(); });
 }
 
-void SocketChannel::receive() {
+void SocketLine::receive() {
   const ssize_t got = recv(socket_.get(), &input_[input_size_], input_.size() - input_size_, 0);
   if (got > 0) {
     input_size_ += static_cast<std::size_t>(got);
@@ -201,15 +205,15 @@ void SocketChannel::receive() {
 
 // A listener closes a socket whose request is late, as it is if this process was stopped.
 // A punctual request may have reached the program, which must not get it twice.
-void SocketChannel::on_closed(std::string_view cause) {
+void SocketLine::on_closed(std::string_view cause) {
   if (!std::exchange(request_was_late_, false)) return lose(Ending::Refused, cause);
   dialling_ = true;
-  dials_ = 0;
+  dial_error_ = 0;
   close();
   timer_.start({});
 }
 
-void SocketChannel::deliver() {
+void SocketLine::deliver() {
   while (socket_) {
     const Decoded decoded = decode_stream(Bytes(input_).first(input_size_));
     if (!decoded.fault.empty()) {
@@ -226,7 +230,7 @@ void SocketChannel::deliver() {
   }
 }
 
-void SocketChannel::deliver_request(const Message& request) {
+void SocketLine::deliver_request(const Message& request) {
   if (request.operation != Operation::Request || input_size_ != 0) {
     return lose(Ending::Refused, "the peer did not start with a request alone");
   }
@@ -234,7 +238,7 @@ void SocketChannel::deliver_request(const Message& request) {
   observer_->on_message(request);
 }
 
-void SocketChannel::lose(Ending ending, std::string_view cause) {
+void SocketLine::lose(Ending ending, std::string_view cause) {
   close();
   observer_->on_lost(ending, cause);
 }

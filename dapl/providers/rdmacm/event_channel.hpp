@@ -4,17 +4,26 @@
 #include <rdma/rdma_cma.h>
 
 #include <list>
+#include <map>
 #include <memory>
 #include <optional>
 
 #include "support/event_loop.hpp"
+#include "support/helper_threads.hpp"
+#include "support/socket_address.hpp"
 
 namespace dapl::rdmacm {
 
-struct DestroyId {
-  void operator()(rdma_cm_id* id) const { rdma_destroy_id(id); }
+// Letting go of an id ends its events, and destroys it once no helper thread is in a call on it.
+struct LetGo {
+  void operator()(rdma_cm_id* id) {
+    id->context = nullptr;
+    share.reset();
+  }
+
+  std::shared_ptr<rdma_cm_id> share;
 };
-using Id = std::unique_ptr<rdma_cm_id, DestroyId>;
+using Id = std::unique_ptr<rdma_cm_id, LetGo>;
 
 class EventHandler {
  public:
@@ -22,21 +31,31 @@ class EventHandler {
   // listener's handler, which then owns the new id.
   virtual void on_event(const rdma_cm_event& event) = 0;
 
+  // After EventChannel::call_aside, in place of the call's event. `error` is an errno value.
+  virtual void on_call_failed(int /*error*/) {}
+
  protected:
   ~EventHandler() = default;
 };
 
-class Channel {
+class EventChannel {
  public:
   // Throws if the host has no RDMA device.
-  explicit Channel(support::EventLoop& loop);
-  ~Channel();
-  Channel(const Channel&) = delete;
-  Channel& operator=(const Channel&) = delete;
+  explicit EventChannel(support::EventLoop& loop);
+  ~EventChannel();
+  EventChannel(const EventChannel&) = delete;
+  EventChannel& operator=(const EventChannel&) = delete;
 
   // Without a handler, its events are dropped.
   Id create_id(EventHandler* handler, rdma_port_space space = RDMA_PS_TCP);
+  // The id that came with a request.
+  Id adopt(rdma_cm_id* id);
   static void set_handler(rdma_cm_id& id, EventHandler* handler) { id.context = handler; }
+
+  // Has a helper thread make a call that may wait for `peer`, and that returns an errno value. If
+  // it succeeds, an event follows.
+  void call_aside(support::HelperThreads& helpers, const Id& id, const support::SocketAddress& peer,
+                  std::function<int(rdma_cm_id&)> call);
 
   // Keeps an id that awaits the peer until that answers or the kernel gives up, then ends it.
   void linger(Id id);
@@ -47,14 +66,17 @@ class Channel {
  private:
   class Lingering;
 
-  struct Close {
-    void operator()(rdma_event_channel* channel) const;
+  struct Call {
+    std::shared_ptr<rdma_cm_id> id;
+    std::unique_ptr<support::Errand> errand;
   };
 
   static void keep(std::list<Lingering>& list, Id id, std::shared_ptr<ibv_qp> pair);
   void take_events();
 
-  std::unique_ptr<rdma_event_channel, Close> channel_;
+  support::EventLoop& loop_;
+  std::shared_ptr<rdma_event_channel> channel_;  // each id has a share
+  std::multimap<const rdma_cm_id*, Call> calls_;
   std::list<Lingering> lingering_;
   std::list<Lingering> abandoned_;
   std::optional<support::Watch> watch_;

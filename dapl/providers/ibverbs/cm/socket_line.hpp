@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "dapl/providers/ibverbs/cm/channel.hpp"
+#include "dapl/providers/ibverbs/cm/handshake_line.hpp"
 #include "support/descriptor.hpp"
 #include "support/event_loop.hpp"
 
@@ -33,25 +33,26 @@ support::Descriptor open_stream_socket(sa_family_t family);
 // Saves a handshake its bare acknowledgements. Before connect, or after listen, which undoes it.
 void let_answers_acknowledge(int socket);
 
-class SocketChannel final : public Channel {
+class SocketLine final : public HandshakeLine {
  public:
   // Connects when the first message is sent.
-  SocketChannel(const SocketContext& context, const support::SocketAddress& remote,
-                DAT_CONN_QUAL qualifier);
+  SocketLine(const SocketContext& context, const support::SocketAddress& remote,
+             DAT_CONN_QUAL qualifier);
   // An accepted socket, on which a request is due.
-  SocketChannel(const SocketContext& context, support::Descriptor socket, const ChannelEnds& ends);
-  ~SocketChannel() override { close(); }
+  SocketLine(const SocketContext& context, support::Descriptor socket, const LineEnds& ends);
+  ~SocketLine() override { close(); }
 
   void send(Message message) override;
   void close() override;
   std::string_view stage() const override;
 
-  // Delivers what has arrived. An accepted channel's first call to its observer, with a
+  // Delivers what has arrived. An accepted line's first call to its observer, with a
   // request or a loss, may destroy it.
   void receive();
 
  private:
-  void dial();
+  void dial(std::uint16_t port);
+  void dial_again(std::uint16_t port);
   void send_request();
   void on_dial_failed(int error);
   void on_timer();
@@ -74,7 +75,6 @@ class SocketChannel final : public Channel {
   bool request_was_late_ = false;  // and nothing has come back
   support::Clock::time_point dialled_at_;
   bool probing_ = false;
-  unsigned dials_ = 0;
   int dial_error_ = 0;
   std::uint16_t dialled_port_ = 0;
   bool awaits_request_ = false;

@@ -1,4 +1,4 @@
-#include "dapl/providers/rdmacm/channel.hpp"
+#include "dapl/providers/rdmacm/event_channel.hpp"
 
 #include <sys/epoll.h>
 
@@ -25,9 +25,16 @@ rdma_event_channel* open_channel() {
               "needs neither)");
 }
 
+void close_channel(rdma_event_channel* channel) {
+  support::stop_withholding(channel->fd);
+  rdma_destroy_event_channel(channel);
+}
+
+EventHandler* handler_of(const rdma_cm_id& id) { return static_cast<EventHandler*>(id.context); }
+
 }  // namespace
 
-class Channel::Lingering final : public EventHandler {
+class EventChannel::Lingering final : public EventHandler {
  public:
   Lingering(std::list<Lingering>& list, Id id, std::shared_ptr<ibv_qp> pair)
       : list_(list), pair_(std::move(pair)), id_(std::move(id)) {
@@ -38,6 +45,7 @@ class Channel::Lingering final : public EventHandler {
     if (event.event == RDMA_CM_EVENT_ESTABLISHED && rdma_disconnect(id_.get()) == 0) return;
     list_.erase(place);
   }
+  void on_call_failed(int /*error*/) override { list_.erase(place); }
 
   std::list<Lingering>::iterator place;
 
@@ -47,49 +55,75 @@ class Channel::Lingering final : public EventHandler {
   Id id_;
 };
 
-Channel::Channel(support::EventLoop& loop)
-    : channel_(open_channel()),
+EventChannel::EventChannel(support::EventLoop& loop)
+    : loop_(loop),
+      channel_(open_channel(), close_channel),
       watch_(std::in_place, loop, channel_->fd, EPOLLIN, [this](std::uint32_t) { take_events(); }) {
   ibverbs::make_nonblocking(channel_->fd);
   support::withhold(channel_->fd);
 }
 
-Channel::~Channel() {
+EventChannel::~EventChannel() {
   watch_.reset();
+  calls_.clear();
   lingering_.clear();
   if (abandoned_.empty()) return;
-  struct Remains {
-    decltype(channel_) channel;
-    std::list<Lingering> handshakes;
-  };
   try {
     const support::BlockedSignals inherited_by_the_thread;
-    std::thread([](Remains /*destroyed_here*/) {},
-                Remains{std::move(channel_), std::move(abandoned_)})
-        .detach();
+    std::thread([](std::list<Lingering> /*destroyed_here*/) {}, std::move(abandoned_)).detach();
   } catch (const std::exception&) {
     // This thread has done the waiting.
   }
 }
 
-void Channel::Close::operator()(rdma_event_channel* channel) const {
-  support::stop_withholding(channel->fd);
-  rdma_destroy_event_channel(channel);
-}
-
-Id Channel::create_id(EventHandler* handler, rdma_port_space space) {
+Id EventChannel::create_id(EventHandler* handler, rdma_port_space space) {
   rdma_cm_id* id = nullptr;
   ibverbs::check(rdma_create_id(channel_.get(), &id, handler, space), "create an rdma_cm id");
-  return Id(id);
+  return adopt(id);
 }
 
-void Channel::linger(Id id) { keep(lingering_, std::move(id), nullptr); }
+Id EventChannel::adopt(rdma_cm_id* id) {
+  return {id, LetGo{{id, [channel = channel_](rdma_cm_id* last) { rdma_destroy_id(last); }}}};
+}
 
-void Channel::abandon(Id id, std::shared_ptr<ibv_qp> pair) {
+void EventChannel::call_aside(support::HelperThreads& helpers, const Id& id,
+                              const support::SocketAddress& peer,
+                              std::function<int(rdma_cm_id&)> call) {
+  // What the call holds, such as a queue pair, must outlive the id.
+  struct Work {
+    std::function<int(rdma_cm_id&)> call;
+    std::shared_ptr<rdma_cm_id> id;
+    int operator()() const { return call(*id); }
+  };
+  const std::shared_ptr<rdma_cm_id>& share = id.get_deleter().share;
+  const auto place = calls_.emplace(id.get(), Call{share, nullptr});
+  const auto done = [this, place](int error) {
+    EventHandler* const handler = handler_of(*place->second.id);
+    calls_.erase(place);
+    if (error != 0 && handler != nullptr) handler->on_call_failed(error);
+  };
+  try {
+    place->second.errand = std::make_unique<support::Errand>(
+        helpers, loop_, std::span(reinterpret_cast<const std::byte*>(peer.get()), peer.size()),
+        Work{std::move(call), share}, done);
+  } catch (const std::exception&) {
+    calls_.erase(place);
+    throw;
+  }
+}
+
+void EventChannel::linger(Id id) { keep(lingering_, std::move(id), nullptr); }
+
+void EventChannel::abandon(Id id, std::shared_ptr<ibv_qp> pair) {
+  if (const auto call = calls_.find(id.get());
+      call != calls_.end() && call->second.errand->withdraw_if_waiting()) {
+    calls_.erase(call);
+    return;
+  }
   keep(abandoned_, std::move(id), std::move(pair));
 }
 
-void Channel::keep(std::list<Lingering>& list, Id id, std::shared_ptr<ibv_qp> pair) {
+void EventChannel::keep(std::list<Lingering>& list, Id id, std::shared_ptr<ibv_qp> pair) {
   try {
     Lingering& entry = list.emplace_front(list, std::move(id), std::move(pair));
     entry.place = list.begin();
@@ -98,7 +132,7 @@ void Channel::keep(std::list<Lingering>& list, Id id, std::shared_ptr<ibv_qp> pa
   }
 }
 
-void Channel::take_events() {
+void EventChannel::take_events() {
   rdma_cm_event* original = nullptr;
   for (int taken = 0; taken < kEventBurst; ++taken) {
     if (rdma_get_cm_event(channel_.get(), &original) != 0) return;
@@ -111,11 +145,11 @@ void Channel::take_events() {
       std::memcpy(data.data(), details.private_data, details.private_data_len);
     }
     details.private_data = data.data();
+    // Without a handler, a helper thread may destroy the id as soon as the event is acknowledged.
+    EventHandler* const handler =
+        handler_of(event.listen_id != nullptr ? *event.listen_id : *event.id);
     rdma_ack_cm_event(original);
-
-    const rdma_cm_id* const subject = event.listen_id != nullptr ? event.listen_id : event.id;
-    if (auto* const handler = static_cast<EventHandler*>(subject->context))
-      handler->on_event(event);
+    if (handler != nullptr) handler->on_event(event);
   }
 }
 
