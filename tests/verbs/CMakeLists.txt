@@ -7,10 +7,11 @@ add_executable(verbs_tests
   process.cpp
   queues.cpp
   rig.cpp
+  silent_hosts.cpp
   transitions.cpp)
 opendat_export_headers(verbs_tests)
 target_link_libraries(verbs_tests PRIVATE test_main dat_client dapl_ibverbs PkgConfig::RDMACM)
-add_dependencies(verbs_tests daplofa daploscm)
+add_dependencies(verbs_tests daplofa daploscm daploucm)
 
 opendat_add_guest_test(NAME verbs COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run $<TARGET_FILE:verbs_tests>)
 

@@ -7,16 +7,16 @@
 
 namespace rig {
 
-struct DeafObserver final : dapl::transport::DeviceObserver {
-  void on_queue_pair_failed(std::uint32_t, std::string_view) override {}
-  void on_shared_queue_low(const dapl::transport::SharedReceiveQueue&) override {}
-  void on_shared_queue_failed(const dapl::transport::SharedReceiveQueue&,
-                              std::string_view) override {}
-  void on_completion_queue_failed(const dapl::transport::CompletionQueue&,
-                                  std::string_view) override {}
+struct DeafObserver final : dapl::transport::DeviceObserver, dapl::transport::QueueObserver {
+  explicit DeafObserver(const support::Strand& loop) : loop(loop) {}
+
+  void on_failed(std::string_view) override {}
+  const support::Strand& strand() const override { return loop; }
   void on_port_lost(std::string_view) override {}
   void on_port_restored() override {}
   void count(DAT_IA_COUNTERS) override {}
+
+  const support::Strand& loop;
 };
 
 struct BareDevice final : dapl::ibverbs::Device {

@@ -87,23 +87,26 @@ TEST_CASE("The fabric's settings reach the queue pair") {
       "rnr_retry=4 hop_limit=9");
   support::Lock lock;
   support::EventLoop loop(lock);
-  DeafObserver observer;
-  const std::lock_guard held(lock);
+  DeafObserver observer(loop);
+  const support::Joined held(lock);
   BareDevice device({"rxe0 1", settings, loop, observer});
   const auto domain = device.create_domain();
-  const auto queue = device.create_completion_queue();
+  const auto queue = device.create_completion_queue(nullptr, observer);
   transport::QueuePairSpec spec{};
+  spec.observer = &observer;
   spec.domain = domain.get();
   spec.request_queue = spec.receive_queue = queue.get();
   spec.reads_in = spec.reads_out = 8;
   QueuePair pair(device, spec);
 
-  pair.connect({.lid = 0,
-                .gid = device.fabric().gid(),
-                .number = pair.number(),
-                .mtu = device.fabric().mtu(),
-                .reads_in = 2,
-                .first_sequence_number = 1});
+  const dapl::ibverbs::RemotePair itself{.lid = 0,
+                                         .gid = device.fabric().gid(),
+                                         .number = pair.number(),
+                                         .mtu = device.fabric().mtu(),
+                                         .reads_in = 2,
+                                         .first_sequence_number = 1};
+  REQUIRE(pair.prepare_to_receive(itself, [](int error) { CHECK(error == 0); }) == nullptr);
+  REQUIRE(pair.prepare_to_send(itself) == 0);
 
   ibv_qp_attr found{};
   ibv_qp_init_attr unused{};

@@ -58,9 +58,10 @@ End::End(const client::Adapter& adapter, const client::EventQueue& shared, int d
   });
 }
 
-void End::connect(const support::SocketAddress& address, DAT_CONN_QUAL qualifier) const {
+void End::connect(const support::SocketAddress& address, DAT_CONN_QUAL qualifier,
+                  DAT_TIMEOUT timeout) const {
   support::SocketAddress remote = address;
-  check(dat_ep_connect(endpoint.get(), remote.get(), qualifier, DAT_TIMEOUT_INFINITE, 0, nullptr,
+  check(dat_ep_connect(endpoint.get(), remote.get(), qualifier, timeout, 0, nullptr,
                        DAT_QOS_BEST_EFFORT, DAT_CONNECT_DEFAULT_FLAG),
         "dat_ep_connect");
 }

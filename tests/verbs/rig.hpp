@@ -36,7 +36,8 @@ struct End {
   explicit End(const client::Adapter& adapter);
   End(const client::Adapter& adapter, const client::EventQueue& transfers, int depth);
 
-  void connect(const support::SocketAddress& address, DAT_CONN_QUAL qualifier) const;
+  void connect(const support::SocketAddress& address, DAT_CONN_QUAL qualifier,
+               DAT_TIMEOUT timeout = DAT_TIMEOUT_INFINITE) const;
   DAT_EVENT next_state() const { return states.next("a connection event", kWait); }
 
   client::EventQueue own_transfers;

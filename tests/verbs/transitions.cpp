@@ -2,12 +2,12 @@
 #include <dlfcn.h>
 
 #include <deque>
-#include <mutex>
 #include <thread>
 
 #include "dapl/providers/ibverbs/queue_pair.hpp"
 #include "tests/verbs/bare_device.hpp"
 #include "tests/verbs/rig.hpp"
+#include "tests/verbs/silent_hosts.hpp"
 
 namespace {
 
@@ -21,9 +21,11 @@ thread_local Pretence pretence;
 
 }  // namespace
 
-extern "C" int ibv_modify_qp(ibv_qp* qp, ibv_qp_attr* attr, int attr_mask) {
+extern "C" [[gnu::visibility("default")]] int ibv_modify_qp(ibv_qp* qp, ibv_qp_attr* attr,
+                                                            int attr_mask) {
   static const auto real =
       reinterpret_cast<decltype(&ibv_modify_qp)>(dlsym(RTLD_NEXT, "ibv_modify_qp"));
+  if ((attr_mask & IBV_QP_AV) != 0) rig::SilentHosts::await_answer(attr->ah_attr);
   if (qp != pretence.pair) return real(qp, attr, attr_mask);
   if (!pretence.refusals.empty()) {
     const int error = pretence.refusals.front();
@@ -53,8 +55,9 @@ struct DatagramPair {
   DatagramPair() { pretence.pair = pair.native(); }
   ~DatagramPair() { pretence = {}; }
 
-  transport::QueuePairSpec spec() const {
+  transport::QueuePairSpec spec() {
     transport::QueuePairSpec wanted{};
+    wanted.observer = &observer;
     wanted.domain = domain.get();
     wanted.request_queue = wanted.receive_queue = queue.get();
     wanted.datagram = true;
@@ -62,38 +65,63 @@ struct DatagramPair {
     return wanted;
   }
 
+  // Returns how many times it was asked.
+  static int await_stop(QueuePair& stopped) {
+    int asked = 1;
+    for (; !stopped.has_stopped(); ++asked)
+      std::this_thread::sleep_for(std::chrono::milliseconds(20));
+    return asked;
+  }
+
   support::Settings settings{declared_settings::kScm, "", "test"};
   support::Lock lock;
   support::EventLoop loop{lock};
-  rig::DeafObserver observer;
-  std::lock_guard<support::Lock> held{lock};
+  rig::DeafObserver observer{loop};
+  support::Joined held{lock};
   rig::BareDevice device{{"rxe0 1", settings, loop, observer}};
   std::unique_ptr<transport::ProtectionDomain> domain = device.create_domain();
-  std::unique_ptr<transport::CompletionQueue> queue = device.create_completion_queue();
+  std::unique_ptr<transport::CompletionQueue> queue =
+      device.create_completion_queue(nullptr, observer);
   QueuePair pair{device, spec()};
 };
 
 TEST_CASE_METHOD(DatagramPair, "A queue pair stops although memory is short for a moment") {
   pretence.refusals = {ENOMEM, ENOMEM, EAGAIN};
   pair.stop(false);
+  CHECK(await_stop(pair) == 3);
   CHECK(pair.has_failed());
 }
 
 TEST_CASE_METHOD(DatagramPair, "Stopping gives up at once on a lost device, and in time on any") {
   pretence.refusals = {EIO, EIO};
   pair.stop(false);
+  CHECK(pair.has_stopped());
   CHECK(pretence.refusals.size() == 1);
 
   const rig::Messages messages;
   pretence.refusals.assign(100, ENOMEM);
   pair.stop(false);
+  await_stop(pair);
   CHECK(!pretence.refusals.empty());
   CHECK(messages.text().find("cannot change the state of queue pair") != std::string::npos);
 }
 
+TEST_CASE_METHOD(DatagramPair, "Two queue pairs flush at once through one completion queue") {
+  const rig::Messages messages;
+  QueuePair other(device, spec());
+  pretence.refusals = {ENOMEM, ENOMEM};
+  pair.stop(true);
+  other.stop(true);
+  CHECK(!pair.has_stopped());
+  await_stop(other);
+  await_stop(pair);
+  CHECK(messages.text().empty());
+}
+
 TEST_CASE_METHOD(DatagramPair, "A failed datagram's queue pair is made ready to send again") {
-  const auto path =
-      pair.create_address_handle(device.fabric().lid(), device.fabric().gid(), pair.number());
+  ibv_ah_attr to_itself = device.fabric().path_to(device.fabric().lid(), device.fabric().gid());
+  const dapl::ibverbs::Owned<ibv_ah> path(ibv_create_ah(pair.domain().get(), &to_itself));
+  REQUIRE(path != nullptr);
   const transport::Segment unregistered{
       .virtual_address = 4096, .segment_length = 512, .lmr_context = 0};
   transport::Request request{};
@@ -102,8 +130,8 @@ TEST_CASE_METHOD(DatagramPair, "A failed datagram's queue pair is made ready to 
   request.segments = &unregistered;
   request.segment_count = 1;
   request.length = unregistered.segment_length;
-  request.address_handle = path->native;
-  request.remote_queue_pair = path->queue_pair;
+  request.address_handle = path.get();
+  request.remote_queue_pair = pair.number();
   pretence.send_queue_failed = true;
   REQUIRE(pair.post_request(request) == DAT_SUCCESS);
 

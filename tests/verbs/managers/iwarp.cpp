@@ -1,4 +1,6 @@
 // What the kernel's iWARP code would make a program wait for, or does not wait for.
+#include <arpa/inet.h>
+
 #include <cerrno>
 #include <chrono>
 
@@ -42,6 +44,41 @@ TEST_CASE_METHOD(Pair, "an unanswered request holds up neither a free nor a clos
   const Usage before;
   abandon_requests(*this, true);
   expect_flat(before, 64 << 10);
+}
+
+// The lab's interface needs no address resolution, and drops what is sent on it. So the kernel
+// stays in each rdma_connect for the two minutes that TCP tries, or until the process ends.
+TEST_CASE("hosts that drop TCP hold up no timeout, free, close or other connection", "[siw]") {
+  Child program([](const Channel&) {
+    ConnectedPair pair;
+    const auto silent = [&](unsigned host) {
+      Destination to = pair.listener.destination;
+      in_addr& address = reinterpret_cast<sockaddr_in*>(to.pointer())->sin_addr;
+      address.s_addr = htonl(ntohl(address.s_addr) + host);
+      return to;
+    };
+    const int threads = Usage().threads;
+    constexpr int kHosts = 3, kConnectsEach = 6, kThreadsEach = 4;
+    for (int i = 0; i < kHosts * kConnectsEach; ++i) {
+      DAT_EP_HANDLE ep = pair.client.make_ep();
+      OK(start_connect(ep, silent(1 + i % kHosts), {}, 50'000));
+      expect_event(pair.client.connections, DAT_CONNECTION_EVENT_TIMED_OUT);
+      OK(dat_ep_free(ep));
+    }
+    EXPECT(Usage().threads <= threads + kHosts * kThreadsEach);
+
+    DAT_EP_HANDLE waiting = pair.client.make_ep();
+    OK(start_connect(waiting, silent(kHosts + 1), {}, DAT_TIMEOUT_INFINITE));
+    OK(start_connect(pair.client.make_ep(), silent(kHosts + 2), {}, DAT_TIMEOUT_INFINITE));
+    pair.exchange();
+    pair.disconnect();
+    pair.reconnect();
+    pair.exchange();
+    OK(dat_ep_disconnect(waiting, DAT_CLOSE_ABRUPT_FLAG));
+    expect_event(pair.client.connections, DAT_CONNECTION_EVENT_DISCONNECTED);
+    OK(pair.client.close());
+  });
+  CHECK(program.succeeded());
 }
 
 TEST_CASE("nothing lands after dat_lmr_free where membarrier is refused", "[siw]") {
