@@ -66,7 +66,7 @@ inline unlock_brief() {
 #endif
 }
 
-inline unlock_or_lend() {
+inline lend_if_earned() {
   if
   :: store(BORROWER, STATE, RELEASE, LENT); named = true
   :: store(BORROWER, STATE, RELEASE, FREE); named = false
@@ -87,7 +87,7 @@ active proctype borrower() {
       /* try_lock() or end_own_loan() */
       compare_exchange(BORROWER, latest(STATE) != HELD, HELD, got);
       if
-      :: got -> work(BORROWER); unlock_or_lend()
+      :: got -> work(BORROWER); lend_if_earned()
       :: else
       fi
     fi
