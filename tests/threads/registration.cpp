@@ -1,0 +1,41 @@
+// A device pins every page of a region, and shared pages copies each.
+#include "tests/threads/scene.hpp"
+
+namespace threads {
+namespace {
+
+void connect_and_part(const Scene& scene) {
+  const Side& side = scene.side;
+  DAT_EP_HANDLE active = side.make_ep(), passive = side.make_ep();
+  connect_within(side, scene.listener, active, passive);
+  OK(dat_ep_disconnect(active, DAT_CLOSE_ABRUPT_FLAG));
+  for (int end = 0; end < 2; ++end) expect_ending(side.connections);
+  for (DAT_EP_HANDLE ep : {active, passive}) OK(dat_ep_free(ep));
+}
+
+// Runs `slow`, while another thread makes one connection after another on the shared EVDs.
+bool stays_lively_beside_connects(Scene& scene, const char* what,
+                                  const std::function<void()>& slow) {
+  return scene.stays_lively(what, [&] {
+    Thread caller(slow);
+    while (!caller.finished()) connect_and_part(scene);
+    caller.join();
+  });
+}
+
+}  // namespace
+
+TEST_CASE("registering and freeing 1 GiB, beside connects, holds up nobody", "[registration]") {
+  CHECK(holds_in_some_try([] {
+    Scene scene;
+    Memory region = scene.side.allocate(std::size_t{1} << 30);
+    const bool registers = stays_lively_beside_connects(scene, "dat_lmr_create", [&] {
+      region = scene.side.enroll(region, scene.side.pz, kAllRights);
+    });
+    const bool frees =
+        stays_lively_beside_connects(scene, "dat_lmr_free", [&] { OK(dat_lmr_free(region.lmr)); });
+    return registers && frees;
+  }));
+}
+
+}  // namespace threads
