@@ -1,8 +1,22 @@
 // A device pins every page of a region, and shared pages copies each.
+#include <sys/mman.h>
+
+#include <memory>
+
 #include "tests/threads/scene.hpp"
 
 namespace threads {
 namespace {
+
+// What takes longest: pages to copy for `soft`, and pages to fault in for a device.
+Memory map_gibibyte(bool written) {
+  constexpr std::size_t kSize = std::size_t{1} << 30;
+  void* start = mmap(nullptr, kSize, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  EXPECT(start != MAP_FAILED);
+  const Memory memory{.bytes = static_cast<std::uint8_t*>(start), .size = kSize};
+  for (std::size_t place = 0; written && place < kSize; place += kPage) memory.bytes[place] = 1;
+  return memory;
+}
 
 void connect_and_part(const Scene& scene) {
   const Side& side = scene.side;
@@ -28,7 +42,9 @@ bool stays_lively_beside_connects(Scene& scene, const char* what,
 TEST_CASE("registering and freeing 1 GiB, beside connects, holds up nobody", "[registration]") {
   CHECK(holds_in_some_try([] {
     Scene scene;
-    Memory region = scene.side.allocate(std::size_t{1} << 30);
+    Memory region = map_gibibyte(scene.side.is_software());
+    const std::shared_ptr<void> unmap(region.bytes,
+                                      [&](void* start) { munmap(start, region.size); });
     const bool registers = stays_lively_beside_connects(scene, "dat_lmr_create", [&] {
       region = scene.side.enroll(region, scene.side.pz, kAllRights);
     });
