@@ -23,7 +23,7 @@ bool Scene::stays_lively(const char* what, const std::function<void()>& slow) {
   const Milliseconds of_apart = apart.take_longest_pause();
   const Milliseconds of_sharing = sharing.take_longest_pause();
   const bool lively = std::max(of_apart, of_sharing) < std::max(length / 2, unnoticed);
-  if (!lively || std::getenv("BENCH_V")) {
+  if (!lively) {
     std::printf(
         "%s took %.0f ms. A connection stood still for %.0f ms on EVDs of its own, and for %.0f ms "
         "on shared ones\n",
