@@ -117,7 +117,7 @@ void EventLoop::start() {
   pthread_setname_np(thread_.native_handle(), "dapl-service");
 }
 
-EventLoop::~EventLoop() {
+void EventLoop::stop() {
   if (!thread_.joinable()) return;
   {
     const std::lock_guard guard(mutex_);

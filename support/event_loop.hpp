@@ -102,11 +102,13 @@ class Task : public ListHook {
 class EventLoop : public Strand {
  public:
   explicit EventLoop(Lock& lock);
-  // Joins the thread: call it without a lock, after every Watch, Timer and Task is gone.
-  ~EventLoop();
+  // After every Watch, Timer and Task is gone.
+  ~EventLoop() { stop(); }
 
   // Starts the thread, with every signal blocked.
   void start();
+  // Joins it, if it runs. Call this with no lock held.
+  void stop();
   // Whoever holds it, after the locks of all strands, knows that the thread stores to no handler.
   std::mutex& mutex() { return mutex_; }
 

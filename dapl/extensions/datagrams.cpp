@@ -30,7 +30,7 @@ DAT_RETURN send_datagram(DAT_EP_HANDLE handle, va_list arguments) {
   return quickly_with<Endpoint>(call, handle, [&](Endpoint& ep) {
     if (const DAT_RETURN refused = check_datagrams(call, ep)) return refused;
     Pz* const pz = ep.config().pz;
-    std::shared_lock<std::shared_mutex> keeps_the_address;
+    std::shared_lock<support::ReadersLock> keeps_the_address;
     if (pz != nullptr) keeps_the_address = std::shared_lock(pz->address_mutex);
     if (pz == nullptr || !is_live(address, *pz))
       return refuse(bad_argument(4), "{}: the address handle is no live one of the EP's PZ", call);

@@ -367,7 +367,7 @@ class DeviceObserver {
   ~DeviceObserver() = default;
 };
 
-// Destroyed last, with the service thread unable to run its handlers. It may take a short,
+// Made and destroyed with no lock, while the service thread does not run. It may take a short,
 // bounded time to finish what closed connections left in the background.
 class Device : public Resource {
  public:

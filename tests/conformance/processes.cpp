@@ -20,6 +20,32 @@ std::vector<int> inheritable_descriptors() {
 
 }  // namespace
 
+TEST_CASE("a connect whose timeout and reply both come during a stop has one outcome",
+          "[processes]") {
+  constexpr DAT_TIMEOUT kTimeout = 400'000;
+  Child peer([](const Channel& parent) {
+    const Side side;
+    OK(start_connect(side.ep, parent.hear<Destination>(), {}, kTimeout));
+    parent.await();
+    const DAT_EVENT_NUMBER outcome = next_event(side.connections).event_number;
+    pause_a_moment();
+    expect_empty(side.connections);
+    EXPECT(outcome == (state_of(side.ep) == DAT_EP_STATE_CONNECTED
+                           ? DAT_CONNECTION_EVENT_ESTABLISHED
+                           : DAT_CONNECTION_EVENT_TIMED_OUT));
+  });
+  const Pair pair;
+  peer.tell(pair.listener.destination);
+  DAT_CR_HANDLE cr = expect_request(pair.server.arrivals);
+  peer.stop();
+  usleep(kTimeout);
+  OK(accept(cr, pair.server.ep));
+  pause_a_moment();
+  peer.resume();
+  peer.signal();
+  CHECK(peer.succeeded());
+}
+
 TEST_CASE("a peer that exits with everything alive has delivered its completed send",
           "[processes][consumers]") {
   Child peer([](const Channel& parent) {

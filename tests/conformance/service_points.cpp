@@ -118,6 +118,20 @@ TEST_CASE_METHOD(Pair, "an endpoint that the provider made is configured and acc
   OK(dat_ep_free(server.ep));
 }
 
+TEST_CASE_METHOD(Pair, "a reject flushes the receives of the endpoint that the provider made",
+                 "[psp]") {
+  listener = server.listen(server.arrivals, DAT_PSP_PROVIDER_FLAG);
+  DAT_CR_HANDLE cr = request(client.ep);
+  DAT_EP_HANDLE made = query_cr(cr).local_ep_handle;
+  DAT_EP_PARAM change = parameters_of(made);
+  change.pz_handle = server.pz;
+  change.recv_evd_handle = server.receives;
+  OK(dat_ep_modify(made, DAT_EP_FIELD_PZ_HANDLE | DAT_EP_FIELD_RECV_EVD_HANDLE, &change));
+  OK(post_receive(made, server.memory.local(0, 8), 77));
+  OK(reject(cr));
+  expect_flushed(server.receives, 77);
+}
+
 TEST_CASE_METHOD(Pair, "an RSP delivers one request, for its endpoint", "[rsp][state-table]") {
   const Destination to = server.destination(server.unused_qualifier());
   DAT_RSP_HANDLE rsp = nullptr;

@@ -226,6 +226,43 @@ TEST_CASE("objects come and go on several threads, beside traffic and until a cl
   });
 }
 
+TEST_CASE("a freed handle is refused while its cell is reused in other groups", "[races]") {
+  const Side side;
+  DAT_HANDLE stale = side.make_evd(DAT_EVD_DTO_FLAG);
+  OK(dat_evd_free(stale));
+  std::atomic<bool> done{false};
+  Thread asker([&] {
+    for (DAT_CONTEXT context; !done;) {
+      const DAT_RETURN code = dat_get_consumer_context(stale, &context);
+      EXPECT(code == DAT_SUCCESS || is(code, DAT_INVALID_HANDLE));
+    }
+  });
+  repeat(20'000, 300, [&](int) { OK(dat_evd_free(side.make_evd(DAT_EVD_DTO_FLAG, 1))); });
+  done = true;
+  asker.join();
+}
+
+TEST_CASE("a CNO with no EVD is freed while another thread sets its agent", "[races]") {
+  const Side side;
+  std::atomic<DAT_CNO_HANDLE> latest{side.make_cno()};
+  std::atomic<bool> done{false};
+  Thread setter([&] {
+    while (!done) dat_cno_modify_agent(latest, DAT_OS_WAIT_PROXY_AGENT{});
+  });
+  int refusals = 0;
+  repeat(300, 30, [&](int) {
+    DAT_CNO_HANDLE cno = side.make_cno();
+    DAT_EVD_HANDLE evd = side.make_evd(DAT_EVD_SOFTWARE_FLAG, 1, cno);
+    latest = cno;
+    dawdle(100);
+    OK(dat_evd_free(evd));
+    refusals += dat_cno_free(cno) == DAT_SUCCESS ? 0 : 1;
+  });
+  done = true;
+  setter.join();
+  CHECK(refusals == 0);
+}
+
 TEST_CASE("an accept or a reject races the active side's disconnect", "[races]") {
   Pair pair;
   repeat(150, 10, [&](int round) {

@@ -3,6 +3,7 @@
 
 #include <type_traits>
 
+#include "dapl/core/objects/backoff.hpp"
 #include "dapl/core/objects/entered.hpp"
 #include "dapl/core/objects/group.hpp"
 #include "dapl/core/objects/ia.hpp"
@@ -54,6 +55,17 @@ DAT_RETURN with(const char* call, DAT_HANDLE handle, Body body) {
   });
   settler.settle();
   return code;
+}
+
+// Runs `step` as a control call, again and again until it returns true. In between no lock is held,
+// so what is slow to let go of the object holds up this thread alone.
+template <typename T, typename Step>
+DAT_RETURN repeat_with(const char* call, DAT_HANDLE handle, Step step) {
+  for (Backoff backoff;; backoff.sleep()) {
+    bool done = true;
+    const DAT_RETURN code = with<T>(call, handle, [&](T& object) { done = step(object); });
+    if (done) return code;
+  }
 }
 
 // Runs a call that may throw and needs only the lock that its handle names.

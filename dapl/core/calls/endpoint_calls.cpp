@@ -5,21 +5,10 @@
 namespace dapl {
 namespace {
 
-// Runs `step` as a control call, again and again until it returns true. In between no lock is held,
-// so a device or a peer that is slow to let go holds up this thread alone.
-template <typename Step>
-DAT_RETURN repeat_with_endpoint(const char* call, DAT_EP_HANDLE handle, Step step) {
-  for (Backoff backoff;; backoff.sleep()) {
-    bool done = true;
-    const DAT_RETURN code = with<Endpoint>(call, handle, [&](Endpoint& ep) { done = step(ep); });
-    if (done) return code;
-  }
-}
-
 // A program never sees an endpoint whose work has begun to end and has not ended.
 template <typename Body>
 DAT_RETURN with_endpoint(const char* call, DAT_EP_HANDLE handle, Body body) {
-  return repeat_with_endpoint(call, handle, [&](Endpoint& ep) {
+  return repeat_with<Endpoint>(call, handle, [&](Endpoint& ep) {
     if (ep.is_still_stopping()) return false;
     body(ep);
     return true;
@@ -134,7 +123,7 @@ DAT_RETURN ep_dup_connect(DAT_EP_HANDLE handle, DAT_EP_HANDLE connected, DAT_TIM
 
 DAT_RETURN ep_disconnect(DAT_EP_HANDLE handle, DAT_CLOSE_FLAGS flags) {
   bool begun = false;
-  const DAT_RETURN code = repeat_with_endpoint("dat_ep_disconnect", handle, [&](Endpoint& ep) {
+  const DAT_RETURN code = repeat_with<Endpoint>("dat_ep_disconnect", handle, [&](Endpoint& ep) {
     require(flags == DAT_CLOSE_ABRUPT_FLAG || flags == DAT_CLOSE_GRACEFUL_FLAG, bad_argument(2),
             "the flags must be DAT_CLOSE_ABRUPT_FLAG or DAT_CLOSE_GRACEFUL_FLAG");
     if (ep.is_still_stopping()) return false;
@@ -148,7 +137,7 @@ DAT_RETURN ep_disconnect(DAT_EP_HANDLE handle, DAT_CLOSE_FLAGS flags) {
 
 DAT_RETURN ep_get_status(DAT_EP_HANDLE handle, DAT_EP_STATE* state, DAT_BOOLEAN* receives_idle,
                          DAT_BOOLEAN* requests_idle) {
-  return repeat_with_endpoint("dat_ep_get_status", handle, [&](Endpoint& ep) {
+  return repeat_with<Endpoint>("dat_ep_get_status", handle, [&](Endpoint& ep) {
     WorkQueues& queues = ep.queues();
     if (requests_idle != nullptr) queues.confirm_requests();
     queues.catch_up();
@@ -179,7 +168,7 @@ DAT_RETURN ep_reset(DAT_EP_HANDLE handle) {
 }
 
 DAT_RETURN ep_free(DAT_EP_HANDLE handle) {
-  return repeat_with_endpoint("dat_ep_free", handle, [](Endpoint& ep) {
+  return repeat_with<Endpoint>("dat_ep_free", handle, [](Endpoint& ep) {
     ep.require_freeable();
     if (!ep.abandon()) return false;
     ep.ia().count(DCNT_IA_EP_FREE);

@@ -177,11 +177,13 @@ DAT_RETURN cno_wait(DAT_CNO_HANDLE handle, DAT_TIMEOUT timeout, DAT_EVD_HANDLE* 
 }
 
 DAT_RETURN cno_free(DAT_CNO_HANDLE handle) {
-  return with<Cno>("dat_cno_free", handle, [](Cno& cno) {
-    require(!cno.in_use() && !cno.has_callers(),
+  return repeat_with<Cno>("dat_cno_free", handle, [](Cno& cno) {
+    require(!cno.in_use() && !cno.has_sleepers(),
             failure(DAT_INVALID_STATE, DAT_INVALID_STATE_CNO_IN_USE),
             "the CNO still has EVDs or waiting threads");
+    if (cno.has_callers()) return false;
     cno.ia().objects().destroy(cno);
+    return true;
   });
 }
 

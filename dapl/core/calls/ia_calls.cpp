@@ -32,8 +32,10 @@ template <typename Body>
 DAT_RETURN with_any(const char* call, DAT_HANDLE handle, Body body) {
   Cell& cell = *static_cast<Cell*>(handle);
   const Kind kind = cell.kind();
+  // No lock keeps a free cell from being reused.
+  if (kind == Kind::Free) return refuse_handle(call, handle, kind);
   const Entered<Object> entered(handle, kind);
-  if (!entered || kind == Kind::Free) return refuse_handle(call, handle, kind);
+  if (!entered) return refuse_handle(call, handle, kind);
   return guarded(call, [&] { body(cell, kind); });
 }
 

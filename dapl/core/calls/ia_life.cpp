@@ -22,6 +22,12 @@ void prepare_for_cancellation() {
   _Unwind_Backtrace([](_Unwind_Context*, void*) { return _URC_END_OF_STACK; }, nullptr);
 }
 
+void require_lendable(bool condition) {
+  require(
+      condition, failure(DAT_INVALID_HANDLE, DAT_INVALID_HANDLE_EVD_ASYNC),
+      "the async EVD is no live async EVD of this provider; pass DAT_HANDLE_NULL for a new one");
+}
+
 EntryFields fields_of(const ProviderEntry& entry) {
   const std::lock_guard held(process_mutex());
   return entry.fields;
@@ -40,29 +46,20 @@ DAT_RETURN Ia::open(const char* name, DAT_COUNT async_length, DAT_EVD_HANDLE* as
   support::configure_log("dapl", static_cast<unsigned>(settings.number("DAPL_DBG_TYPE")),
                          static_cast<unsigned>(settings.number("DAPL_DBG_DEST")));
 
-  // An IA that borrows another's async EVD shares its lock too. Declared first, the service thread
-  // is joined after the lock is released.
+  // An IA that borrows another's async EVD shares its lock too.
   std::unique_ptr<ServiceThread> service;
-  std::optional<InControl> of_lender;
-  Evd* borrowed = nullptr;
-  std::unique_lock<support::Lock> own_lock;
+  Cell* lent = nullptr;
   if (*async_evd == nullptr) {
     require(async_length > 0 && async_length <= static_cast<DAT_COUNT>(kMaxEvdLength),
             bad_argument(2), "the async EVD's length must be from 1 to max_evd_qlen");
     service = std::make_unique<ServiceThread>();
-    own_lock = std::unique_lock(service->lock.get());
   } else {
-    void* const lent =
-        *async_evd == DAT_EVD_ASYNC_EXISTS ? entry.latest_async_evd.load() : *async_evd;
-    if (is_pointer(lent) &&
-        static_cast<Cell*>(lent)->provider->ia_open_func == entry.table.ia_open_func) {
-      if (of_lender.emplace(lent, Kind::Evd)) borrowed = &static_cast<Cell*>(lent)->object<Evd>();
-    }
-    require(
-        borrowed != nullptr && borrowed->takes(DAT_EVD_ASYNC_FLAG),
-        failure(DAT_INVALID_HANDLE, DAT_INVALID_HANDLE_EVD_ASYNC),
-        "the async EVD is no live async EVD of this provider; pass DAT_HANDLE_NULL for a new one");
-    service = std::make_unique<ServiceThread>(borrowed->ia().lock());
+    lent = static_cast<Cell*>(*async_evd == DAT_EVD_ASYNC_EXISTS ? entry.latest_async_evd.load()
+                                                                 : *async_evd);
+    require_lendable(is_pointer(lent) && lent->provider->ia_open_func == entry.table.ia_open_func);
+    const InControl of_lender(lent, Kind::Evd);
+    require_lendable(of_lender && lent->object<Evd>().takes(DAT_EVD_ASYNC_FLAG));
+    service = std::make_unique<ServiceThread>(lent->ia->lock());
   }
 
   Cell& cell = cell_pool<Ia>.take();
@@ -71,12 +68,16 @@ DAT_RETURN Ia::open(const char* name, DAT_COUNT async_length, DAT_EVD_HANDLE* as
   cell.ia = reinterpret_cast<Ia*>(&cell + 1);
   cell.context = {};
   Ia* ia = nullptr;
+  std::unique_lock held(service->lock.get(), std::defer_lock);
   try {
     ia = new (&cell + 1) Ia(cell, entry, fields, std::move(settings), service->loop);
+    held.lock();
     service->loop.start();
+    // The lender may have closed while the device opened.
+    require_lendable(lent == nullptr || lent->holds_in_ia(Kind::Evd, held.mutex()));
     ia->async_events().deliver_to(
-        borrowed != nullptr ? *borrowed
-                            : ia->objects().create<Evd>(async_length, DAT_EVD_ASYNC_FLAG));
+        lent != nullptr ? lent->object<Evd>()
+                        : ia->objects().create<Evd>(async_length, DAT_EVD_ASYNC_FLAG));
   } catch (const std::exception&) {
     if (ia != nullptr) ia->~Ia();
     cell.pool->give_back(cell);
@@ -121,11 +122,16 @@ Ia::~Ia() {
   for (const Kind kind : {Kind::Ep, Kind::Srq, Kind::Rmr}) objects_.destroy_all(kind);
   objects_.for_each<Lmr>([](Lmr& lmr) { lmr.deregister(); });
   for (const Kind kind : {Kind::Lmr, Kind::Evd, Kind::Cno, Kind::Pz}) objects_.destroy_all(kind);
+
+  // The device may linger, and another IA may share the lock.
+  const support::Unlocked released(lock());
+  loop_.stop();
+  device_.reset();
 }
 
 DAT_RETURN Ia::close(DAT_IA_HANDLE handle, DAT_CLOSE_FLAGS flags) {
   const char* const call = "dat_ia_close";
-  std::unique_ptr<ServiceThread> joined_without_the_lock;
+  std::unique_ptr<ServiceThread> outlives_the_ia;
   const InControl control(handle, kKind);
   if (!control) return refuse_handle(call, handle, kKind);
   return guarded(call, [&] {
@@ -138,7 +144,7 @@ DAT_RETURN Ia::close(DAT_IA_HANDLE handle, DAT_CLOSE_FLAGS flags) {
             "a proxy agent cannot close its own IA");
     if (flags == DAT_CLOSE_GRACEFUL_FLAG) ia.require_unused();
     ia.dismiss_callers();
-    joined_without_the_lock = std::move(ia.service_);
+    outlives_the_ia = std::move(ia.service_);
     ia.~Ia();
     cell.pool->give_back(cell);
   });

@@ -6,6 +6,7 @@ namespace dapl {
 
 ConnectionRequest::ConnectionRequest(Cell& cell, const transport::IncomingRequest& request)
     : Object(cell),
+      Unsettled(ia().settler()),
       remote_address_(request.connection->remote_address()),
       datagram_(request.datagram) {
   data_.assign(request.data);
@@ -15,7 +16,7 @@ ConnectionRequest::~ConnectionRequest() {
   if (held_ == nullptr) return;
   const support::Joined joined(held_->lock());
   if (held_->state().is(DAT_EP_STATE_TENTATIVE_CONNECTION_PENDING)) {
-    ia().objects().destroy(*held_);
+    held_->destroy_unconnected();
     ia().count(DCNT_IA_EP_FREE);
   } else {
     held_->release();
@@ -25,6 +26,23 @@ ConnectionRequest::~ConnectionRequest() {
 void ConnectionRequest::hold(Endpoint& endpoint) {
   endpoint.on_request();
   held_ = &endpoint;
+}
+
+void ConnectionRequest::announce(Evd& evd, const DAT_EVENT& event) {
+  announcing_on_ = Use<Evd>(&evd);
+  announcement_ = event;
+  ++evd.requests_due;
+  defer();
+}
+
+void ConnectionRequest::settle() {
+  // A peer that disconnects and calls again may be given the same endpoint.
+  ia().event_order().hurry_ends();
+  const Use<Evd> evd = std::move(announcing_on_);
+  const support::Joined joined(evd->lock());
+  --evd->requests_due;
+  ++evd->counters[DCNT_EVD_CONN_CALLBACK];
+  evd->post(announcement_);
 }
 
 DAT_CR_PARAM ConnectionRequest::query() {

@@ -7,7 +7,7 @@
 
 namespace dapl {
 
-class ConnectionRequest final : public Object {
+class ConnectionRequest final : public Object, private Unsettled {
  public:
   static constexpr Kind kKind = Kind::Cr;
 
@@ -19,6 +19,8 @@ class ConnectionRequest final : public Object {
   void take_connection(transport::IncomingRequest& request) {
     connection_ = std::move(request.connection);
   }
+  // Posts `event` behind the connection events that were noted before it.
+  void announce(Evd& evd, const DAT_EVENT& event);
   bool datagram() const { return datagram_; }
 
   DAT_CR_PARAM query();
@@ -28,6 +30,7 @@ class ConnectionRequest final : public Object {
   void hand_off(DAT_CONN_QUAL qualifier);
 
  private:
+  void settle() override;
   Endpoint& accepting_endpoint(DAT_EP_HANDLE ep) const;
 
   std::unique_ptr<transport::Connection> connection_;
@@ -35,6 +38,8 @@ class ConnectionRequest final : public Object {
   support::SocketAddress remote_address_;
   bool datagram_;
   PrivateBytes data_;
+  Use<Evd> announcing_on_;
+  DAT_EVENT announcement_{};
 };
 
 }  // namespace dapl

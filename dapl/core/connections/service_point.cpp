@@ -30,7 +30,7 @@ void ServicePoint::on_request(transport::IncomingRequest& request) {
 
 bool ServicePoint::offer(transport::IncomingRequest& request) {
   const support::Joined joined(evd_->lock());
-  if (evd_->at_length() || !wants(request) || ia().closing()) return false;
+  if (!evd_->has_room_for_request() || !wants(request) || ia().closing()) return false;
   auto& made = ia().objects().create<ConnectionRequest>(request);
   try {
     equip(made);
@@ -53,11 +53,8 @@ bool ServicePoint::offer(transport::IncomingRequest& request) {
     event.event_number = static_cast<DAT_EVENT_NUMBER>(DAT_IB_UD_CONNECTION_REQUEST_EVENT);
     set_extension_data(event, extension);
   }
-  // A peer that disconnects and calls again may be given the same endpoint.
-  ia().event_order().hurry_ends();
   ia().count(DCNT_IA_SP_CR);
-  ++evd_->counters[DCNT_EVD_CONN_CALLBACK];
-  evd_->post(event);
+  made.announce(*evd_, event);
   return true;
 }
 

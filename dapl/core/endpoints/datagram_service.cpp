@@ -4,6 +4,10 @@
 
 namespace dapl {
 
+DatagramService::DatagramService(Endpoint& endpoint)
+    : endpoint_(endpoint),
+      destruction_(endpoint.ia().loop(), [&endpoint] { endpoint.destroy_unconnected(); }) {}
+
 template <typename Start>
 void DatagramService::add_peer(Start start) {
   require(endpoint_.queues().running(), failure(DAT_INVALID_HANDLE, DAT_INVALID_HANDLE_EP),

@@ -5,12 +5,13 @@
 
 #include "dapl/core/endpoints/datagram_peer.hpp"
 #include "dapl/core/endpoints/service.hpp"
+#include "dapl/core/objects/backoff.hpp"
 
 namespace dapl {
 
 class DatagramService final : public Service {
  public:
-  explicit DatagramService(Endpoint& endpoint) : endpoint_(endpoint) {}
+  explicit DatagramService(Endpoint& endpoint);
 
   void connect(const Destination& peer, DAT_TIMEOUT timeout, transport::PrivateData data) override;
   void accept(std::unique_ptr<transport::Connection>& connection, transport::PrivateData request,
@@ -19,6 +20,7 @@ class DatagramService final : public Service {
   void abandon() override { peers_.clear(); }
   void settle() override;
 
+  void destroy_endpoint_later() { destruction_.start(backoff_.next()); }
   bool has_had_peers() const { return last_context_ != 0; }
   // Returns whether `context` named one of its handshakes.
   bool free_peer(std::uint64_t context) { return peers_.erase(context) != 0; }
@@ -32,6 +34,8 @@ class DatagramService final : public Service {
   std::unordered_map<std::uint64_t, DatagramPeer> peers_;
   std::uint64_t last_context_ = 0;
   bool owes_pair_failure_ = false;
+  support::Timer destruction_;
+  Backoff backoff_;
 };
 
 }  // namespace dapl

@@ -22,7 +22,10 @@ Dialler::Dialler(Ia& ia, const support::Strand& strand, const Call& call,
       connection_(connection),
       observer_(observer),
       pause_(ia.loop(), [this] { redial(); }),
-      timeout_(ia.loop(), [this] { time_out(); }) {
+      timeout_(ia.loop(), [this, &ia] {
+        time_out();
+        ia.settler().settle();  // before a reply that has arrived too; it destroys this
+      }) {
   if (call.timeout != DAT_TIMEOUT_INFINITE) timeout_.start(std::chrono::microseconds(call.timeout));
   dial();
 }

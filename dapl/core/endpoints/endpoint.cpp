@@ -119,6 +119,13 @@ bool Endpoint::abandon() {
   return !state_.allows(Stimulus::End) && queues_.stop();
 }
 
+void Endpoint::destroy_unconnected() {
+  const support::Joined joined(lock());
+  cell().withdraw();
+  if (abandon()) return ia().objects().destroy(*this);
+  datagrams()->destroy_endpoint_later();  // no other has a pair before it connects
+}
+
 bool Endpoint::is_still_stopping() {
   if (queues_.stopping()) datagrams_ ? static_cast<void>(queues_.stop()) : connected_.settle();
   return queues_.stopping();

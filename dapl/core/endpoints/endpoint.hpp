@@ -26,6 +26,8 @@ class Endpoint final : public Object, public Member {
   void require_freeable() const;
   // Ends its connection and its work, or goes on doing so. Returns whether it can be destroyed.
   bool abandon();
+  // For one that the provider made. It flushes its work first, and does not wait for that.
+  void destroy_unconnected();
   // Goes on with the end of its work, if that is under way. Returns whether it still is.
   bool is_still_stopping();
 

@@ -126,7 +126,8 @@ void Cno::attach(DAT_EVD_HANDLE evd) {
 
 void Cno::detach(DAT_EVD_HANDLE evd) {
   const std::lock_guard held(lock());
-  std::erase(evds_, evd);
+  evds_.erase(std::find(evds_.rbegin(), evds_.rend(), evd).base() -
+              1);  // a close frees the newest first
   if (latest_ == evd) latest_ = nullptr;
   if (evds_.empty()) dismiss_sleepers();
 }

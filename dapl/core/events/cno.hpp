@@ -24,6 +24,7 @@ class Cno final : public Object, public Member {
   DAT_CNO_PARAM query() const;
   // Readable while the latch is set.
   int descriptor() const { return doorbell_->fd(); }
+  bool has_sleepers() const { return sleepers_ != 0; }
   bool has_callers() const { return callers_ != 0; }
   // They return with no EVD.
   void dismiss_sleepers();

@@ -95,6 +95,9 @@ class Evd final : public Object, public Member, private transport::QueueObserver
 
   // Whether the program has left as many events as the EVD's length.
   bool at_length() const { return staged_.size() >= length_; }
+  // Under the IA's lock too: the requests that have arrived, and have yet to post their events.
+  std::uint32_t requests_due = 0;
+  bool has_room_for_request() const { return staged_.size() + requests_due < length_; }
   // Whether work that ends the moment it is posted may be accepted.
   bool has_room_for_work() const { return staged_.size() < length_ + fed_depth_; }
   // Wakes whoever waits for it. An event that does not fit is reported on the async EVD.

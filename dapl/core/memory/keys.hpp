@@ -33,6 +33,8 @@ using WindowIndex =
 
 class Keys {
  public:
+  static constexpr std::uint32_t kShards = 32;
+
   // A part of the local keys, which posts of any group look up. It changes under the IA's lock and
   // its mutex, so either is enough for reading.
   struct alignas(64) Shard {
@@ -47,7 +49,7 @@ class Keys {
 
   // Verbs drivers put a region's index above the low byte.
   static std::uint32_t index_of(std::uint32_t key) { return key >> 8; }
-  Shard& local(std::uint32_t key) { return shards_[index_of(key) % shards_.size()]; }
+  Shard& local(std::uint32_t key) { return shards_[index_of(key) % kShards]; }
 
   // The rest is under the IA's lock.
   std::unordered_map<std::uint32_t, Lmr*> remote;
@@ -56,7 +58,7 @@ class Keys {
   std::uint32_t last_bind_serial = 0;
 
  private:
-  std::array<Shard, 32> shards_;
+  std::array<Shard, kShards> shards_;
 };
 
 }  // namespace dapl

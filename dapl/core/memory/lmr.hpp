@@ -58,6 +58,9 @@ class Lmr final : public Object {
     return address - start() + reinterpret_cast<std::uintptr_t>(address_);
   }
 
+  // The entries of region caches that hold it.
+  support::List<support::ListHook> cached;
+
  private:
   void enter_keys();
   void remove_keys();

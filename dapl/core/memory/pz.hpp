@@ -2,10 +2,10 @@
 #pragma once
 
 #include <memory>
-#include <shared_mutex>
 #include <unordered_map>
 
 #include "dapl/core/objects/ia.hpp"
+#include "support/readers_lock.hpp"
 
 namespace dapl {
 
@@ -18,12 +18,9 @@ class Pz final : public Object {
   transport::ProtectionDomain& domain() const { return *domain_; }
   DAT_PZ_PARAM query() const { return {.ia_handle = ia().public_handle()}; }
 
-  // Under the IA's lock. Each RegionCache enters itself.
-  HookedList<Hook<Pz>, Pz> region_caches;
-
   // Address handles serve every datagram endpoint of the zone, by their native pointer. A send
   // keeps a shared hold on the mutex while it uses one.
-  std::shared_mutex address_mutex;
+  support::ReadersLock address_mutex;
   auto& address_handles() { return address_handles_; }
 
  private:

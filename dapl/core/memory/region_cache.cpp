@@ -24,14 +24,21 @@ std::shared_ptr<RegionCache> RegionCache::of(Group& group, Pz& pz) {
   return cache;
 }
 
-// The complement belongs in another place, so it matches no post.
-void RegionCache::forget(Pz& pz, std::uint32_t key) {
-  for (Hook<Pz>& cache : pz.region_caches) {
-    std::atomic<std::uint32_t>& cached =
-        static_cast<RegionCache&>(cache).recent_[place_of(key)].key;
-    std::uint32_t found = cached.load(std::memory_order_relaxed);
-    if (found == key) cached.compare_exchange_strong(found, ~key);
+// A region that is in a list still has the key that names its shard.
+RegionCache::~RegionCache() {
+  for (Region& region : recent_) {
+    if (region.length == 0) continue;
+    const std::lock_guard guard(pz_->ia().keys().local(region.key).mutex);
+    region.unlink();
   }
+}
+
+// The complement belongs in another place, so it matches no post.
+void RegionCache::forget(Lmr& lmr) {
+  lmr.cached.clear_and_dispose([](support::ListHook* hook) {
+    std::atomic<std::uint32_t>& key = static_cast<Region*>(hook)->key;
+    key.store(~key.load(std::memory_order_relaxed), std::memory_order_relaxed);
+  });
 }
 
 DAT_RETURN RegionCache::gather(DAT_COUNT count, const DAT_LMR_TRIPLET* triplets,
@@ -67,13 +74,13 @@ DAT_RETURN RegionCache::check_and_translate(transport::Segment& segment, bool wr
   const std::uint32_t key = segment.lmr_context;
   Keys::Shard& shard = pz_->ia().keys().local(key);
   const std::lock_guard keeps_the_lmr(shard.mutex);
-  const Lmr* const found = shard.find(key);
+  Lmr* const found = shard.find(key);
   if (found == nullptr) {
     return refuse(
         failure(DAT_PRIVILEGES_VIOLATION, writes ? DAT_PRIVILEGES_WRITE : DAT_PRIVILEGES_READ),
         "a posted segment has lmr_context {:#x}, which is no live LMR", key);
   }
-  const Lmr& lmr = *found;
+  Lmr& lmr = *found;
   if (&lmr.pz() != pz_.get()) {
     return refuse(
         failure(DAT_PROTECTION_VIOLATION, writes ? DAT_PROTECTION_WRITE : DAT_PROTECTION_READ),
@@ -93,6 +100,8 @@ DAT_RETURN RegionCache::check_and_translate(transport::Segment& segment, bool wr
     segment.virtual_address = lmr.virtual_address_of(segment.virtual_address);
   } else {
     Region& region = recent_[place_of(key)];
+    region.unlink();
+    lmr.cached.push_back(region);
     region.key.store(key, std::memory_order_relaxed);
     region.writable = writable;
     region.address = lmr.start();

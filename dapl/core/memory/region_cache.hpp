@@ -22,13 +22,14 @@ struct Gathered {
   void truncate(std::uint32_t wanted);
 };
 
-class RegionCache : public Hook<Pz> {
+class RegionCache {
  public:
   // These need the IA's lock.
   static std::shared_ptr<RegionCache> of(Group& group, Pz& pz);
-  // In every cache of `pz`, after the key has left its shard. No group's lock is needed.
-  static void forget(Pz& pz, std::uint32_t key);
-  explicit RegionCache(Pz& pz) : pz_(&pz) { pz.region_caches.push_back(*this); }
+  // In every cache that has it, under the mutex of its shard. No group's lock is needed.
+  static void forget(Lmr& lmr);
+  explicit RegionCache(Pz& pz) : pz_(&pz) {}
+  ~RegionCache();
 
   Pz& pz() const { return *pz_; }
 
@@ -47,7 +48,8 @@ class RegionCache : public Hook<Pz> {
   }
 
  private:
-  struct alignas(16) Region {
+  // In the list of its LMR, which the mutex of that LMR's shard guards.
+  struct alignas(64) Region : support::ListHook {
     std::atomic<std::uint32_t> key = 0;
     bool writable = false;
     std::uint64_t address = 0;
@@ -62,6 +64,7 @@ class RegionCache : public Hook<Pz> {
 
   std::array<Region, kRegions> recent_{};
   Use<Pz> pz_;
+  static_assert(kRegions % Keys::kShards == 0, "the regions of one place share a shard");
 };
 
 }  // namespace dapl

@@ -23,7 +23,7 @@ class Sweeper;
 
 inline constexpr std::uint32_t kMaxEvdLength = 1U << 20;
 
-// What outlives an IA, because it must be destroyed without the lock.
+// It outlives its IA, whose last act is to release the lock.
 struct ServiceThread {
   ServiceThread() : loop(lock.get()) {}
   explicit ServiceThread(support::Lock& shared) : lock(shared), loop(shared) {}
@@ -120,7 +120,6 @@ class Ia final : public Object {
   std::unique_ptr<Agents> agents_;
   std::unique_ptr<Sweeper> sweeper_;
   std::unique_ptr<EventOrder> event_order_;
-  // Last, because the device reports to the members above until it is gone.
   std::unique_ptr<transport::Device> device_;
 };
 
