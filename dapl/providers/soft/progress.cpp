@@ -69,10 +69,9 @@ void Progress::drive() {
     } else {
       continue;
     }
-    if (next == active_.end()) break;
-    bytes_ += kBytesPerFind;
+    shorten_burst(kBytesPerFind);
     if (burst_is_over()) [[unlikely]] {
-      active_.splice(active_.end(), active_, active_.begin(), next);
+      if (next != active_.end()) active_.splice(active_.end(), active_, active_.begin(), next);
       break;
     }
   }
@@ -158,7 +157,7 @@ void Progress::end_lease() {
     if (!burst_is_over()) {
       source.arm();
       if (!source.poll()) continue;
-      bytes_ += kBytesPerFind;
+      shorten_burst(kBytesPerFind);
     }
     make_due(source);
   }
@@ -182,7 +181,7 @@ void Progress::review_lease() {
 void Progress::serve_due() {
   read_letters();
   TaggedList<Source, DueTag> busy;
-  for (begin_burst(); !due_.empty() && !burst_is_over(); bytes_ += kBytesPerFind) {
+  for (begin_burst(); !due_.empty() && !burst_is_over(); shorten_burst(kBytesPerFind)) {
     Source& source = due_.front();
     due_.pop_front();
     busy.push_back(source);

@@ -21,7 +21,7 @@ template <typename Item, typename Tag>
 using TaggedList = boost::intrusive::list<Item, boost::intrusive::base_hook<TaggedHook<Tag>>,
                                           boost::intrusive::constant_time_size<false>>;
 
-// Copying so many takes about 100 microseconds.
+// Copying so many takes about 100 microseconds, also into a socket.
 inline constexpr std::uint32_t kBurstBytes = 512 * 1024;
 
 // Something that work arrives on. While armed, as it is at first, it sees to it that new work leads
@@ -79,9 +79,14 @@ class Progress {
   void deliver(Letter& letter);
 
   // Moving many bytes takes the time of many polls, and counts as them for a program that polls.
-  void note_bytes(std::uint64_t bytes) { bytes_ += bytes; }
+  void note_bytes(std::uint64_t bytes) {
+    bytes_ += bytes;
+    shorten_burst(bytes);
+  }
+  // For other work, which takes as long as moving so many.
+  void shorten_burst(std::uint64_t bytes) { burst_left_ -= static_cast<std::int64_t>(bytes); }
   // For a source that has several parts: whether to leave the rest for its next poll.
-  bool burst_is_over() const { return bytes_ >= burst_end_; }
+  bool burst_is_over() const { return burst_left_ <= 0; }
 
   // The rest of a long message is on its way. The service thread stays awake for it, since waking
   // it for each packet slows the CPU that delivers them.
@@ -93,7 +98,7 @@ class Progress {
   bool leased() const { return leased_.load(std::memory_order_relaxed); }
 
  private:
-  void begin_burst() { burst_end_ = bytes_ + kBurstBytes; }
+  void begin_burst() { burst_left_ = kBurstBytes; }
   void retire(Source& source);
   void read_letters();
   void begin_lease();
@@ -107,7 +112,7 @@ class Progress {
   std::uint64_t visits_ = 0;
   std::uint64_t polls_ = 0;  // since the lease was last reviewed
   std::uint64_t bytes_ = 0;  // likewise
-  std::uint64_t burst_end_ = 0;
+  std::int64_t burst_left_ = 0;
   std::atomic<bool> leased_{false};
   std::atomic<bool> has_letters_{false};
   std::uint32_t finds_ = 0;  // by pollers, since the last lease

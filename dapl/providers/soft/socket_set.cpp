@@ -266,7 +266,7 @@ bool SocketSet::run_waiting() {
     this_turn.pop_front();
     const std::uint32_t events = std::exchange(watch.reported_, 0);
     if (events == 0 || !watch.handler_.on_ready(events)) watch.handler_.on_ready(0);
-    progress_->note_bytes(kBytesPerHandler);
+    progress_->shorten_burst(kBytesPerHandler);
   } while (!this_turn.empty() && !progress_->burst_is_over());
   waiting_.splice(waiting_.begin(), this_turn);
   return true;
@@ -287,7 +287,7 @@ bool SocketSet::run_ready() {
       put_in_line(*watch);
     } else {
       worked |= watch->handler_.on_ready(event.events);
-      progress_->note_bytes(kBytesPerHandler);
+      progress_->shorten_burst(kBytesPerHandler);
     }
   }
   return worked;
