@@ -115,7 +115,8 @@ long count_in(const char* folder) {
 struct NothingLeft {
   ~NothingLeft() {
     const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(30);
-    while (count_in("/proc/self/task") > threads && std::chrono::steady_clock::now() < deadline) {
+    while ((count_in("/proc/self/task") > threads || count_in("/proc/self/fd") > descriptors) &&
+           std::chrono::steady_clock::now() < deadline) {
       std::this_thread::sleep_for(std::chrono::milliseconds(10));
     }
     CHECK(count_in("/proc/self/task") <= threads);
