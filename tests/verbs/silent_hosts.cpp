@@ -74,17 +74,6 @@ constexpr const char* kNear = "203.0.113.193";
 constexpr const char* kFar = "203.0.113.194";
 constexpr DAT_CONN_QUAL kQualifier = 7100;
 
-struct TwinAddresses {
-  TwinAddresses() {
-    rig::shell(
-        "ip link add twin0 type dummy && ip link set twin0 arp on up && "
-        "rdma link add rxe_twin type rxe netdev twin0 && "
-        "for host in 193 194; do ip address add 203.0.113.$host/26 dev twin0; done && "
-        "until grep -q c2$ /sys/class/infiniband/rxe_twin/ports/1/gids/2; do sleep 0.1; done");
-  }
-  ~TwinAddresses() { CHECK(std::system("rdma link delete rxe_twin; ip link delete twin0") == 0); }
-};
-
 void accept_next(const client::Listener& listener, const rig::End& passive) {
   client::check(dat_cr_accept(listener.next(rig::kWait).handle, passive.endpoint.get(), 0, nullptr),
                 "dat_cr_accept");
@@ -173,7 +162,7 @@ void check_stuck_accept(const client::Adapter& near, const client::Adapter& far)
   CHECK(passive.next_state().event_number == DAT_CONNECTION_EVENT_ESTABLISHED);
 }
 
-TEST_CASE_METHOD(TwinAddresses, "A search for a host holds up no timeout, call or connection") {
+TEST_CASE("A search for a host holds up no timeout, call or connection") {
   for (const std::string manager : {"cma", "scm", "ucm"}) {
     CAPTURE(manager);
     const client::Adapter far(("far-" + manager).c_str());
@@ -185,7 +174,7 @@ TEST_CASE_METHOD(TwinAddresses, "A search for a host holds up no timeout, call o
   }
 }
 
-TEST_CASE_METHOD(TwinAddresses, "ucm finds many absent hosts unreachable, side by side") {
+TEST_CASE("ucm finds many absent hosts unreachable, side by side") {
   constexpr std::uint32_t kHosts = 40;  // one after another, they would outlast the timeout
   const client::Adapter near("near-ucm");
   std::list<rig::End> ends;
