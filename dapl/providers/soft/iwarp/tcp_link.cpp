@@ -153,7 +153,8 @@ void TcpLink::transmit() {
         responder_.add_receipt();
       }
     }
-    writer.flush();
+    // The trailer of a burst that ends within a message leaves with the next burst.
+    if (between_messages() || writer.sent() < until) writer.flush();
     if (!requester_.settle()) return;
     settle_delay_ = {};
   }
