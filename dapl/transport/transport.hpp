@@ -351,6 +351,9 @@ struct DeviceInfo {
   bool read_sink_needs_remote_write = false;
   // A failed request shows only in its completion, so the core must look now and then.
   bool fails_silently = false;
+  // A pair is slow to make, and the same for any peer. So the core makes it with the endpoint where
+  // it can, and may destroy it unused.
+  bool wants_pairs_early = false;
 };
 
 // Called with the IA's lock.

@@ -117,11 +117,12 @@ TEST_CASE("a heartbeat finds a peer on this host whose disconnect was lost", "[u
 TEST_CASE("a heartbeat finds a queue pair that failed without an event", "[ucm]") {
   const Setting heartbeat("DAPL_UCM_HEARTBEAT_TIME", "20");
   Pair pair;
+  pair.server.replace_ep();
+  ibv_qp* const failing = newest_reliable_pair;
   const Relay relay(pair.listener.destination, [](cm::Message& message) {
     return message.operation == Operation::Disconnect ? Fate::Drop : hide_beacon(message);
   });
   pair.connect();
-  ibv_qp* const failing = newest_reliable_pair;  // the accept made it
   ibv_qp_attr failed{};
   failed.qp_state = IBV_QPS_ERR;
   REQUIRE(ibv_modify_qp(failing, &failed, IBV_QP_STATE) == 0);

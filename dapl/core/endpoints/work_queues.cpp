@@ -29,11 +29,12 @@ void WorkQueues::configure(const EndpointConfig& config, Group& group, WorkObser
   if (!config.datagram())
     held_segments_.reserve(std::size_t{receives.depth()} * config.receive_segments());
   auto regions = config.pz != nullptr ? RegionCache::of(group, *config.pz) : nullptr;
-  Pair pair = config.datagram() && regions ? make_pair(config) : Pair{};
+  const bool pair_now = regions && (config.datagram() || ia().info().wants_pairs_early);
+  Pair pair = pair_now ? make_pair(config) : Pair{};
 
   discard_pair();
   pair_ = std::move(pair);
-  phase_ = pair_.native ? Phase::Running : Phase::Idle;
+  phase_ = pair_now && config.datagram() ? Phase::Running : Phase::Idle;
   datagram_ = config.datagram();
   observer_ = &observer;
   requests_ = std::move(requests);
@@ -73,7 +74,7 @@ WorkQueues::Pair WorkQueues::make_pair(const EndpointConfig& config) {
 }
 
 void WorkQueues::start(const EndpointConfig& config) {
-  pair_ = make_pair(config);
+  if (!pair_.native) pair_ = make_pair(config);
   phase_ = Phase::Running;
   const transport::Segment* segments = held_segments_.data();
   for (std::uint32_t age = 0; age < receives_.size(); ++age) {

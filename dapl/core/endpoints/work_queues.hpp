@@ -45,11 +45,11 @@ class WorkQueues final : public BindQueue,
       : object_(object), member_(member), state_(state) {}
 
   // `group` is that of the queues in `config`, which has been validated. If it throws, nothing has
-  // changed. A datagram endpoint gets its pair here.
+  // changed. A datagram endpoint gets its pair here, as does any whose device wants that.
   void configure(const EndpointConfig& config, Group& group, WorkObserver& observer);
 
-  // Makes the pair, and gives it the receives posted so far. Until forget_held_receives(),
-  // discard_pair() undoes that.
+  // Makes the pair if need be, and gives it the receives posted so far. Until
+  // forget_held_receives(), discard_pair() undoes that.
   void start(const EndpointConfig& config);
   void forget_held_receives() { held_segments_.clear(); }
   transport::QueuePair& pair() const { return *pair_.native; }
@@ -106,7 +106,7 @@ class WorkQueues final : public BindQueue,
   static constexpr std::uint32_t kNoWatermark = UINT32_MAX;
 
   enum class Phase : std::uint8_t {
-    Idle,  // there is no pair, and receives are held
+    Idle,  // no pair is in use, and receives are held
     Running,
     Stopping,  // posts wait in the rings, to be flushed behind what the device has
     Stopped,   // posts are flushed at once

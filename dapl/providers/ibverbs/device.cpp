@@ -58,6 +58,7 @@ Device::Device(const transport::DeviceContext& context, Port port,
       fabric_(port_, context.settings, interface),
       inline_limit_(kDefaultInlineLimit) {
   info_ = describe_device(port_, fabric_, context.settings);
+  info_.wants_pairs_early = true;
   if (context.settings.is_set("DAPL_MAX_INLINE")) {
     inline_limit_ = static_cast<std::uint32_t>(context.settings.number("DAPL_MAX_INLINE"));
   }
