@@ -8,6 +8,7 @@
 #include <memory>
 
 #include "dapl/transport/transport.hpp"
+#include "support/cache_lines.hpp"
 
 namespace dapl {
 
@@ -85,7 +86,7 @@ class CookieRing {
         depth_(depth),
         mask_(std::bit_ceil(depth + transport::kSpareRequests) - 1),
         signal_interval_(std::clamp(depth / 4, 1U, kMaxSignalInterval)),
-        slots_(new Slot[std::size_t{mask_} + 1]) {}  // left untouched, so not yet resident
+        slots_(support::make_lone_array<Slot>(std::size_t{mask_} + 1)) {}
 
   std::uint32_t depth() const { return depth_; }
   std::uint32_t size() const { return head_ - tail_; }
@@ -136,7 +137,7 @@ class CookieRing {
   std::uint32_t mask_ = 0;
   std::uint32_t signalled_head_ = 0;
   std::uint32_t signal_interval_ = 1;
-  std::unique_ptr<Slot[]> slots_;
+  support::LoneArray<Slot> slots_;
 };
 
 }  // namespace dapl

@@ -6,6 +6,7 @@
 
 #include "dapl/core/objects/settler.hpp"
 #include "dapl/transport/transport.hpp"
+#include "support/cache_lines.hpp"
 
 namespace dapl {
 
@@ -45,7 +46,7 @@ class Member : public Hook<Group>, public Hook<Member>, private Unsettled {
 };
 
 // It lasts as long as it has members. Groups merge, and never split.
-class Group {
+class alignas(support::kCacheLine) Group {
  public:
   explicit Group(support::EventLoop& loop);
   ~Group();

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "dapl/transport/error.hpp"
+#include "support/cache_lines.hpp"
 #include "support/inheritance.hpp"
 
 #if defined(__SANITIZE_ADDRESS__)
@@ -122,7 +123,7 @@ void CellPool::append(Cell& cell) {
 
 // New cells go to the front: they have never been a handle, so they are the oldest.
 void CellPool::add_chunk() {
-  constexpr std::size_t kCacheLine = 64;
+  using support::kCacheLine;
   const std::size_t stride = (sizeof(Cell) + object_size_ + kCacheLine - 1) & ~(kCacheLine - 1);
   void*& chunk = process_state().chunks.emplace_back();
   chunk = operator new (stride* kQuarantine, std::align_val_t{kCacheLine});

@@ -21,7 +21,7 @@ void CompletionQueue::reserve(std::size_t entries) {
   const std::size_t needed = reserved_ + entries + size_;
   if (needed > capacity_) {
     const std::size_t capacity = std::bit_ceil(needed);
-    auto grown = std::make_unique_for_overwrite<transport::Completion[]>(capacity);
+    auto grown = support::make_lone_array<transport::Completion>(capacity);
     for (std::size_t i = 0; i < size_; ++i) grown[i] = entries_[(first_ + i) & (capacity_ - 1)];
     entries_ = std::move(grown);
     capacity_ = capacity;

@@ -6,10 +6,12 @@
 
 #include "dapl/providers/soft/group.hpp"
 #include "dapl/transport/transport.hpp"
+#include "support/cache_lines.hpp"
 
 namespace dapl::soft {
 
-class CompletionQueue final : public transport::CompletionQueue, public GroupMember {
+class alignas(support::kCacheLine) CompletionQueue final : public transport::CompletionQueue,
+                                                           public GroupMember {
  public:
   // Room for the completions of one work queue, for as long as this lives.
   class Reservation {
@@ -50,7 +52,7 @@ class CompletionQueue final : public transport::CompletionQueue, public GroupMem
   void notify(bool urgent);
   void reserve(std::size_t entries);
 
-  std::unique_ptr<transport::Completion[]> entries_;
+  support::LoneArray<transport::Completion> entries_;
   std::size_t capacity_ = 0;  // a power of two
   std::size_t first_ = 0;  // 0 when empty, so only as many pages are touched as are needed at once
   std::size_t size_ = 0;

@@ -9,6 +9,7 @@
 #include "dapl/providers/soft/progress.hpp"
 #include "dapl/providers/soft/socket_set.hpp"
 #include "dapl/transport/transport.hpp"
+#include "support/cache_lines.hpp"
 
 namespace dapl::soft {
 
@@ -66,7 +67,8 @@ class Waker final : public GroupMember, private Letter {
 };
 
 // Sources need not be members: a merge moves those that are being polled, and the others are armed.
-class Group final : public transport::Group, public TaggedHook<GroupTag> {
+class alignas(support::kCacheLine) Group final : public transport::Group,
+                                                 public TaggedHook<GroupTag> {
  public:
   Group(Groups& groups, const support::Strand& strand);
   ~Group() override;

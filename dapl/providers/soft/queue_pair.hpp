@@ -10,6 +10,7 @@
 #include "dapl/providers/soft/link.hpp"
 #include "dapl/providers/soft/memory.hpp"
 #include "dapl/providers/soft/shared_queue.hpp"
+#include "support/cache_lines.hpp"
 
 namespace dapl::soft {
 
@@ -34,7 +35,8 @@ struct Work {
   }
 };
 
-class QueuePair final : public transport::QueuePair, public GroupMember {
+class alignas(support::kCacheLine) QueuePair final : public transport::QueuePair,
+                                                     public GroupMember {
  public:
   QueuePair(const transport::QueuePairSpec& spec, std::uint32_t number);
   ~QueuePair() override;

@@ -7,6 +7,7 @@
 #include "dapl/providers/soft/completion_queue.hpp"
 #include "dapl/providers/soft/placement.hpp"
 #include "dapl/providers/soft/work_ring.hpp"
+#include "support/cache_lines.hpp"
 
 namespace dapl::soft {
 
@@ -17,7 +18,7 @@ struct Receive {
   Buffers buffers;
 };
 
-class SharedQueue final : public transport::SharedReceiveQueue {
+class alignas(support::kCacheLine) SharedQueue final : public transport::SharedReceiveQueue {
  public:
   // A queue pair that has a message and found no receive.
   struct Waiter : support::ListHook {

@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "dapl/transport/work.hpp"
+#include "support/cache_lines.hpp"
 
 namespace dapl::soft {
 
@@ -15,9 +16,8 @@ template <typename Entry>
 class WorkRing {
  public:
   WorkRing(std::uint32_t depth, std::uint32_t segments)
-      : entries_(std::make_unique_for_overwrite<Entry[]>(depth)),
-        segments_(
-            std::make_unique_for_overwrite<transport::Segment[]>(std::size_t{depth} * segments)),
+      : entries_(support::make_lone_array<Entry>(depth)),
+        segments_(support::make_lone_array<transport::Segment>(std::size_t{depth} * segments)),
         depth_(depth),
         segments_each_(segments) {}
 
@@ -60,8 +60,8 @@ class WorkRing {
     return index < depth_ ? index : index - depth_;
   }
 
-  std::unique_ptr<Entry[]> entries_;
-  std::unique_ptr<transport::Segment[]> segments_;
+  support::LoneArray<Entry> entries_;
+  support::LoneArray<transport::Segment> segments_;
   std::uint32_t depth_;
   std::uint32_t segments_each_;
   std::uint32_t first_ = 0;
