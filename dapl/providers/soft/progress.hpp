@@ -21,7 +21,7 @@ template <typename Item, typename Tag>
 using TaggedList = boost::intrusive::list<Item, boost::intrusive::base_hook<TaggedHook<Tag>>,
                                           boost::intrusive::constant_time_size<false>>;
 
-// Copying so many takes about 100 microseconds, also into a socket.
+// Copying so many takes about 100 microseconds.
 inline constexpr std::uint32_t kBurstBytes = 512 * 1024;
 
 // Something that work arrives on. While armed, as it is at first, it sees to it that new work leads

@@ -43,7 +43,7 @@ bool Reader::read() {
     if (transfer.bytes != 0 && stream_.heeds_peer()) parse();
     total += transfer.bytes;
     // After a buffer of short messages, the program gets its turn to post receives.
-    if (!transfer.whole || total >= kBurstBytes || !in_long_payload()) break;
+    if (!transfer.whole || total >= kSocketBurst || !in_long_payload()) break;
   }
   received_ += total;
   return total != 0;

@@ -11,6 +11,10 @@
 
 namespace dapl::soft::iwarp {
 
+// What a link reads, or writes, in one burst: about a quarter of a millisecond. Half as much slows
+// long RDMA reads by up to a fifth.
+inline constexpr std::size_t kSocketBurst = std::size_t{1} << 20;
+
 // It fails once its peer has taken nothing for `timeout`, as do those accepted from it.
 // Throws std::system_error.
 support::Descriptor open_socket(sa_family_t family, std::chrono::milliseconds timeout);

@@ -77,7 +77,7 @@ void TcpLink::on_request_posted() {
   if (stream_.first_frame_overdue && !reader_.heard()) stream_.greet();
   answered_ = true;
   if (++posts_in_a_row_ > kPostsSentAtOnce) {
-    fill_writer(sent + kBurstBytes);
+    fill_writer(sent + kSocketBurst);
     if (stream_.writer.sent() == sent && !stream_.pair.ended()) {
       if (!stream_.writer.blocked()) return watch_->defer();
       return review();
@@ -145,7 +145,7 @@ void TcpLink::fill_writer(std::uint64_t until) {
 void TcpLink::transmit() {
   if (reader_.ended()) return;
   Writer& writer = stream_.writer;
-  for (const std::uint64_t until = writer.sent() + kBurstBytes;;) {
+  for (const std::uint64_t until = writer.sent() + kSocketBurst;;) {
     fill_writer(until);
     if (between_messages()) {
       requester_.confirm();

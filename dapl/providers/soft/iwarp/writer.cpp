@@ -6,12 +6,11 @@
 
 #include "dapl/providers/soft/iwarp/crc32c.hpp"
 #include "dapl/providers/soft/iwarp/socket.hpp"
-#include "dapl/providers/soft/progress.hpp"
 
 namespace dapl::soft::iwarp {
 namespace {
 
-constexpr std::size_t kFramesPerCall = kBurstBytes / kMaxFramePayload + 1;
+constexpr std::size_t kFramesPerCall = kSocketBurst / kMaxFramePayload + 1;
 // A closing link adds the most: an answer to each read, a receipt and a Terminate.
 constexpr std::size_t kRoomForSmallFrames = 4096;
 
