@@ -15,6 +15,7 @@ namespace support {
 namespace {
 
 constexpr int kSpinsBeforeSleep = 200;
+constexpr int kMostOvertakings = 8;
 // A holder that is preempted just after it looked for a front releases the lock without waking one.
 // Its next release does, so this is rarely reached. It outlasts a tick, so it reprograms no timer.
 constexpr timespec kLongestSleep{.tv_sec = 0, .tv_nsec = 5'000'000};
@@ -34,14 +35,16 @@ bool Lock::acquire_contended(Front manner) {
   const std::lock_guard at_front(queue_);
   if (manner == Front::AwaitingTurn) await_turn();
   front_.store(Front::Spinning, std::memory_order_relaxed);
-  for (int spins = 0; !take_at_front();) {
+  const bool overtakable = overtakable_.load(std::memory_order_relaxed);
+  for (int spins = overtakable ? kSpinsBeforeSleep : 0, sleeps = 0; !take_at_front();) {
     if (spins < kSpinsBeforeSleep) {
       ++spins;
       cpu_relax();
     } else if (is_loan(state_.load(std::memory_order_relaxed))) {
       if (take_from_borrower()) break;
     } else {
-      front_.store(Front::Sleeping, std::memory_order_seq_cst);
+      const bool yields = overtakable && sleeps++ < kMostOvertakings;
+      front_.store(yields ? Front::Yielding : Front::Sleeping, std::memory_order_seq_cst);
       sleep_while(kHeld, kLongestSleep);
     }
   }
@@ -77,8 +80,9 @@ bool Lock::take_at_front() {
 
 // The front stays until it has the lock, so what the holder saw of it is still true.
 void Lock::hand_over() {
-  state_.store(kHandedOver, std::memory_order_seq_cst);
-  if (front_.load(std::memory_order_seq_cst) == Front::Sleeping) wake_front();
+  const bool yields = front_.load(std::memory_order_relaxed) == Front::Yielding;
+  state_.store(yields ? kFree : kHandedOver, std::memory_order_seq_cst);
+  if (front_.load(std::memory_order_seq_cst) >= Front::Yielding) wake_front();
 }
 
 void Lock::unlock_brief_slowly() {

@@ -66,6 +66,11 @@ class alignas(64) Lock {
   // For the holder: lends it to a thread that has made so many brief calls in a row, or to none.
   void allow_loans(std::uint32_t calls);
 
+  // For a lock that is held across system calls. Handing it to a sleeper leaves it idle until that
+  // wakes, and puts the last holder to sleep in turn. So a contender does not spin, is only woken
+  // the first eight times, and others may take the lock meanwhile.
+  void allow_overtaking(bool allowed) { overtakable_.store(allowed, std::memory_order_relaxed); }
+
   // For the holder: makes it as it was at first, for another owner.
   void reset() { allow_loans(0); }
 
@@ -96,6 +101,7 @@ class alignas(64) Lock {
     NobodyAndLends,
     AwaitingTurn,
     Spinning,
+    Yielding,  // asleep, and only to be woken
     Sleeping,
     Abandoned
   };
@@ -134,6 +140,7 @@ class alignas(64) Lock {
   std::atomic<Front> front_{Front::Nobody};
   std::atomic<const void*> borrower_{nullptr};
   std::atomic<bool> borrowing_{false};  // it is inside a call
+  std::atomic<bool> overtakable_{false};
   std::atomic<std::uint32_t> calls_for_a_loan_{0};
   const void* last_caller_ = nullptr;
   std::uint64_t calls_in_a_row_ = 0;             // toward a loan, or since it began

@@ -90,3 +90,24 @@ TEST_CASE("joining a lock twice holds it until the outer scope ends") {
   }
   CHECK(lock.is_free());
 }
+
+// A starved contender shows as a test that never ends.
+TEST_CASE("a sleeper that may be overtaken still gets the lock from an endless run of slow calls") {
+  constexpr int kTurns = 20;
+  support::Lock lock;
+  lock.allow_overtaking(true);
+  int turns = 0;
+  const std::jthread contender([&] {
+    for (int turn = 0; turn < kTurns; ++turn) {
+      const std::lock_guard held(lock);
+      ++turns;
+      work_slowly();
+    }
+  });
+  for (int seen = 0; seen != kTurns;) {
+    const std::lock_guard held(lock);
+    seen = turns;
+    work_slowly();
+  }
+  CHECK(turns == kTurns);
+}

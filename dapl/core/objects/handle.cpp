@@ -164,7 +164,9 @@ SharedLock::SharedLock(support::Lock& held) : lock_(&held) {
 SharedLock::~SharedLock() {
   const std::lock_guard held(process_mutex());
   auto* counted = static_cast<CountedLock*>(lock_);
-  if (--counted->shares == 0) process_state().free_locks.push_back(counted);
+  if (--counted->shares != 0) return;
+  counted->allow_overtaking(false);
+  process_state().free_locks.push_back(counted);
 }
 
 }  // namespace dapl

@@ -25,7 +25,7 @@ inline constexpr std::uint32_t kMaxEvdLength = 1U << 20;
 
 // It outlives its IA, whose last act is to release the lock.
 struct ServiceThread {
-  ServiceThread() : loop(lock.get()) {}
+  ServiceThread() : loop(lock.get()) { lock.get().allow_overtaking(true); }
   explicit ServiceThread(support::Lock& shared) : lock(shared), loop(shared) {}
 
   SharedLock lock;
