@@ -226,6 +226,35 @@ TEST_CASE("objects come and go on several threads, beside traffic and until a cl
   });
 }
 
+TEST_CASE("no post reads its buffer after dat_lmr_free has returned", "[races]") {
+  constexpr std::size_t kSize = 256 * 1024;
+  static constexpr std::uint8_t kAfterFree = 0x55;
+  repeat(20, 3, [](int round) {
+    ConnectedPair pair;
+    const Memory pages = pair.client.allocate(kSize);
+    const Memory source = pair.client.enroll(pages, pair.client.pz, kLocalRights);
+    const Memory target =
+        pair.server.enroll(pair.server.allocate(kSize), pair.server.pz, kAllRights);
+    // A short write is inline on a device.
+    const std::size_t length = round % 2 == 0 ? kSize : 64;
+    std::atomic<int> writes{0};
+    Thread poster([&] {
+      while (post_write(pair.client.ep, source.local(0, length), target.remote(0, length), 1) ==
+             DAT_SUCCESS) {
+        const DAT_EVENT event = next_event(pair.client.requests);
+        if (event.event_data.dto_completion_event_data.status != DAT_DTO_SUCCESS) return;
+        ++writes;
+      }
+    });
+    eventually([&] { return writes >= 3; });
+    OK(dat_lmr_free(source.lmr));
+    source.bytes[length - 1] = kAfterFree;
+    poster.join();
+    OK(dat_lmr_free(target.lmr));
+    CHECK(target.bytes[length - 1] != kAfterFree);
+  });
+}
+
 TEST_CASE("a freed handle is refused while its cell is reused in other groups", "[races]") {
   const Side side;
   DAT_HANDLE stale = side.make_evd(DAT_EVD_DTO_FLAG);

@@ -19,16 +19,16 @@ Endpoint::Endpoint(Cell& cell, const EndpointConfig& config)
       connect_evd_(config.connect_evd),
       comm_{.domain = ia().info().address.family(), .type = SOCK_STREAM, .protocol = 0} {
   const support::Joined joined(lock());
-  configure(config, group());
+  configure(config, *this);
 }
 
-void Endpoint::configure(const EndpointConfig& config, Group& group) {
+void Endpoint::configure(const EndpointConfig& config, const Member& companion) {
   if (config.datagram() && !datagrams_) datagrams_.emplace(*this);
   const auto keep_service_of = [this](const EndpointConfig& kept) {
     if (!kept.datagram()) datagrams_.reset();
   };
   try {
-    queues_.configure(config, group, config.datagram() ? service() : connected_);
+    queues_.configure(config, companion, config.datagram() ? service() : connected_);
   } catch (const std::exception&) {
     keep_service_of(config_);
     throw;
@@ -83,7 +83,7 @@ void Endpoint::modify(DAT_EP_PARAM_MASK mask, const DAT_EP_PARAM& parameters) {
   if (companion == nullptr) companion = this;
   const support::Joined old_group(lock());  // which may have merged just now
   const support::Joined new_group(companion->lock());
-  if (changes_queues) configure(config, companion->group());
+  if (changes_queues) configure(config, *companion);
   move_to(*companion);
   config_ = config;
   connect_evd_ = Use<Evd>(config.connect_evd);

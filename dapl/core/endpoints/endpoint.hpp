@@ -62,7 +62,7 @@ class Endpoint final : public Object, public Member {
 
  private:
   Service& service() { return datagrams_ ? static_cast<Service&>(*datagrams_) : connected_; }
-  void configure(const EndpointConfig& config, Group& group);
+  void configure(const EndpointConfig& config, const Member& companion);
   void advance(Stimulus stimulus);
   void require_ready(Stimulus stimulus) const;
   void settle_in_group() override;

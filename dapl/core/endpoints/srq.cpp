@@ -24,7 +24,7 @@ Srq::Outlet::~Outlet() {
 Srq::Srq(Cell& cell, Pz& pz, const DAT_SRQ_ATTR& attributes)
     : EntryOwner(cell),
       Member(cell, ia().loop(), ia().settler()),
-      regions_(RegionCache::of(group(), pz)),
+      regions_(RegionCache::of(*this, pz)),
       depth_(valid_depth(attributes.max_recv_dtos, 3)),
       segments_(static_cast<std::uint32_t>(std::max(attributes.max_recv_iov, 1))),
       low_watermark_(static_cast<std::uint32_t>(attributes.low_watermark)) {

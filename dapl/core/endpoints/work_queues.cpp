@@ -11,7 +11,8 @@ unsigned plain_flags(DAT_COMPLETION_FLAGS of_the_queue) {
 }  // namespace
 
 // Everything that can fail comes first.
-void WorkQueues::configure(const EndpointConfig& config, Group& group, WorkObserver& observer) {
+void WorkQueues::configure(const EndpointConfig& config, const Member& companion,
+                           WorkObserver& observer) {
   CookieRing requests(*this, object_.handle(), counters, config.request_depth());
   CookieRing receives(*this, object_.handle(), counters, config.receive_depth());
   const DAT_RETURN posted = failure(DAT_INVALID_STATE);
@@ -28,7 +29,7 @@ void WorkQueues::configure(const EndpointConfig& config, Group& group, WorkObser
   }
   if (!config.datagram())
     held_segments_.reserve(std::size_t{receives.depth()} * config.receive_segments());
-  auto regions = config.pz != nullptr ? RegionCache::of(group, *config.pz) : nullptr;
+  auto regions = config.pz != nullptr ? RegionCache::of(companion, *config.pz) : nullptr;
   const bool pair_now = regions && (config.datagram() || ia().info().wants_pairs_early);
   Pair pair = pair_now ? make_pair(config) : Pair{};
 

@@ -44,9 +44,10 @@ class WorkQueues final : public BindQueue,
   WorkQueues(const Object& object, Member& member, const EndpointState& state)
       : object_(object), member_(member), state_(state) {}
 
-  // `group` is that of the queues in `config`, which has been validated. If it throws, nothing has
-  // changed. A datagram endpoint gets its pair here, as does any whose device wants that.
-  void configure(const EndpointConfig& config, Group& group, WorkObserver& observer);
+  // `companion` is in the group of the queues in `config`, which has been validated. If it throws,
+  // nothing has changed. A datagram endpoint gets its pair here, as does any whose device wants
+  // that.
+  void configure(const EndpointConfig& config, const Member& companion, WorkObserver& observer);
 
   // Makes the pair if need be, and gives it the receives posted so far. Until
   // forget_held_receives(), discard_pair() undoes that.

@@ -113,8 +113,8 @@ void Lmr::remove_keys() {
     Keys::Shard& shard = ia().keys().local(key);
     const std::lock_guard guard(shard.mutex);
     shard.lmrs.erase(key);
-    RegionCache::forget(*this);
   }
+  RegionCache::forget(*this);
   ia().keys().remote.erase(region_->remote_key());
 }
 

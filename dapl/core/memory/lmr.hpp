@@ -58,8 +58,10 @@ class Lmr final : public Object {
     return address - start() + reinterpret_cast<std::uintptr_t>(address_);
   }
 
-  // The entries of region caches that hold it.
+  // Under the mutex of its shard: the entries of region caches that hold it, and whether a post of
+  // several segments has ever pushed it out of one while using it.
   support::List<support::ListHook> cached;
+  bool left_cache_in_use = false;
 
  private:
   void enter_keys();

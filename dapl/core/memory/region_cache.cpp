@@ -17,28 +17,41 @@ void Gathered::truncate(std::uint32_t wanted) {
   length = wanted;
 }
 
-std::shared_ptr<RegionCache> RegionCache::of(Group& group, Pz& pz) {
-  std::weak_ptr<RegionCache>& known = group.region_caches[&pz];
+std::shared_ptr<RegionCache> RegionCache::of(const Member& poster, Pz& pz) {
+  std::weak_ptr<RegionCache>& known = poster.group().region_caches[&pz];
   std::shared_ptr<RegionCache> cache = known.lock();
-  if (!cache) known = cache = std::make_shared<RegionCache>(pz);
+  if (!cache) known = cache = std::make_shared<RegionCache>(poster, pz);
   return cache;
 }
 
-// A region that is in a list still has the key that names its shard.
+RegionCache::RegionCache(const Member& poster, Pz& pz)
+    : Cell{}, Member(*this, pz.ia().loop(), pz.ia().settler(), &poster), pz_(&pz) {}
+
 RegionCache::~RegionCache() {
   for (Region& region : recent_) {
-    if (region.length == 0) continue;
+    if (region.lmr == nullptr) continue;
     const std::lock_guard guard(pz_->ia().keys().local(region.key).mutex);
     region.unlink();
   }
 }
 
-// The complement belongs in another place, so it matches no post.
+// A post may read its buffer itself, so this passes through the lock of each group that may be in
+// one. It disturbs no other.
 void RegionCache::forget(Lmr& lmr) {
-  lmr.cached.clear_and_dispose([](support::ListHook* hook) {
-    std::atomic<std::uint32_t>& key = static_cast<Region*>(hook)->key;
-    key.store(~key.load(std::memory_order_relaxed), std::memory_order_relaxed);
-  });
+  std::unique_lock guard(lmr.ia().keys().local(lmr.region().local_key()).mutex);
+  while (!lmr.cached.empty()) {
+    auto& region = static_cast<Region&>(lmr.cached.front());
+    const Member& cache = *region.cache;
+    guard.unlock();
+    const support::Joined joined(cache.lock());
+    guard.lock();
+    if (region.lmr != &lmr) continue;
+    region.unlink();
+    region.lmr = nullptr;
+    region.length = 0;
+  }
+  guard.unlock();
+  if (lmr.left_cache_in_use) lmr.ia().objects().pass_through(Kind::Ep);
 }
 
 DAT_RETURN RegionCache::gather(DAT_COUNT count, const DAT_LMR_TRIPLET* triplets,
@@ -55,7 +68,7 @@ DAT_RETURN RegionCache::gather(DAT_COUNT count, const DAT_LMR_TRIPLET* triplets,
   for (transport::Segment segment : std::span(triplets, static_cast<std::size_t>(count))) {
     if (segment.segment_length == 0) continue;
     if (!recently_allowed(segment, writes)) {
-      if (const DAT_RETURN refused = check_and_translate(segment, writes)) return refused;
+      if (const DAT_RETURN refused = check_and_translate(segment, writes, local)) return refused;
     }
     local.segments[local.count++] = segment;
     length += segment.segment_length;
@@ -70,7 +83,8 @@ DAT_RETURN RegionCache::gather(DAT_COUNT count, const DAT_LMR_TRIPLET* triplets,
   return DAT_SUCCESS;
 }
 
-DAT_RETURN RegionCache::check_and_translate(transport::Segment& segment, bool writes) {
+DAT_RETURN RegionCache::check_and_translate(transport::Segment& segment, bool writes,
+                                            const Gathered& earlier) {
   const std::uint32_t key = segment.lmr_context;
   Keys::Shard& shard = pz_->ia().keys().local(key);
   const std::lock_guard keeps_the_lmr(shard.mutex);
@@ -91,23 +105,30 @@ DAT_RETURN RegionCache::check_and_translate(transport::Segment& segment, bool wr
                   "a posted segment ({} bytes at {:#x}) is outside its LMR ({} bytes at {:#x})",
                   segment.segment_length, segment.virtual_address, lmr.length(), lmr.start());
   }
-  const bool writable = lmr.allows(DAT_MEM_PRIV_LOCAL_WRITE_FLAG);
-  if (writes && !writable) {
+  if (writes && !lmr.allows(DAT_MEM_PRIV_LOCAL_WRITE_FLAG)) {
     return refuse(failure(DAT_PRIVILEGES_VIOLATION, DAT_PRIVILEGES_WRITE),
                   "a post writes to LMR {:#x}, which lacks DAT_MEM_PRIV_LOCAL_WRITE_FLAG", key);
   }
-  if (lmr.zero_based()) {
-    segment.virtual_address = lmr.virtual_address_of(segment.virtual_address);
-  } else {
-    Region& region = recent_[place_of(key)];
-    region.unlink();
-    lmr.cached.push_back(region);
-    region.key.store(key, std::memory_order_relaxed);
-    region.writable = writable;
-    region.address = lmr.start();
-    region.length = lmr.length();
-  }
+  segment.virtual_address = lmr.virtual_address_of(segment.virtual_address);
+  remember(lmr, key, earlier);
   return DAT_SUCCESS;
+}
+
+void RegionCache::remember(Lmr& lmr, std::uint32_t key, const Gathered& earlier) {
+  Region& region = recent_[place_of(key)];
+  if (region.lmr != nullptr && region.lmr != &lmr) {
+    for (const transport::Segment& segment : std::span(earlier.segments).first(earlier.count)) {
+      if (segment.lmr_context == region.key) region.lmr->left_cache_in_use = true;
+    }
+  }
+  region.unlink();
+  lmr.cached.push_back(region);
+  region.key = key;
+  region.writable = lmr.allows(DAT_MEM_PRIV_LOCAL_WRITE_FLAG);
+  region.address = lmr.start();
+  region.length = lmr.zero_based() ? 0 : lmr.length();  // its segments need translating
+  region.lmr = &lmr;
+  region.cache = this;
 }
 
 }  // namespace dapl

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <array>
-#include <atomic>
 #include <memory>
 
 #include "dapl/core/memory/keys.hpp"
@@ -22,13 +21,14 @@ struct Gathered {
   void truncate(std::uint32_t wanted);
 };
 
-class RegionCache {
+// It is a member of the group, with a cell that is no handle, so that it follows merges.
+class RegionCache final : private Cell, private Member {
  public:
   // These need the IA's lock.
-  static std::shared_ptr<RegionCache> of(Group& group, Pz& pz);
-  // In every cache that has it, under the mutex of its shard. No group's lock is needed.
+  static std::shared_ptr<RegionCache> of(const Member& poster, Pz& pz);
+  // After `lmr` has left its shard. On return no post is using it, and none will.
   static void forget(Lmr& lmr);
-  explicit RegionCache(Pz& pz) : pz_(&pz) {}
+  RegionCache(const Member& poster, Pz& pz);
   ~RegionCache();
 
   Pz& pz() const { return *pz_; }
@@ -40,7 +40,7 @@ class RegionCache {
   [[gnu::always_inline]] bool recently_allowed(const DAT_LMR_TRIPLET& triplet, bool writes) const {
     const Region& region = recent_[place_of(triplet.lmr_context)];
     std::uint64_t room = 0;
-    return usually(region.key.load(std::memory_order_relaxed) == triplet.lmr_context) &&
+    return usually(region.key == triplet.lmr_context) &&
            usually(triplet.segment_length - 1 < kAnyDevicesLength) &&
            usually(!__builtin_sub_overflow(region.length, triplet.virtual_address - region.address,
                                            &room)) &&
@@ -50,17 +50,20 @@ class RegionCache {
  private:
   // In the list of its LMR, which the mutex of that LMR's shard guards.
   struct alignas(64) Region : support::ListHook {
-    std::atomic<std::uint32_t> key = 0;
+    std::uint32_t key = 0;
     bool writable = false;
     std::uint64_t address = 0;
-    std::uint64_t length = 0;
+    std::uint64_t length = 0;  // 0 matches no post
+    Lmr* lmr = nullptr;
+    RegionCache* cache = nullptr;
   };
 
   static constexpr std::uint32_t kRegions = 64;
   static constexpr std::uint32_t kAnyDevicesLength = 1U << 20;
 
   static std::uint32_t place_of(std::uint32_t key) { return Keys::index_of(key) % kRegions; }
-  DAT_RETURN check_and_translate(transport::Segment& segment, bool writes);
+  DAT_RETURN check_and_translate(transport::Segment& segment, bool writes, const Gathered& earlier);
+  void remember(Lmr& lmr, std::uint32_t key, const Gathered& earlier);
 
   std::array<Region, kRegions> recent_{};
   Use<Pz> pz_;

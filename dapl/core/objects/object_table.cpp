@@ -55,6 +55,10 @@ void ObjectTable::destroy_all(Kind kind) {
   while (count(kind) != 0) destroy(family(kind).members.back(), kind);
 }
 
+void ObjectTable::pass_through(Kind kind) {
+  for (const Object& object : family(kind).members) static_cast<void>(join_group_of(object.cell()));
+}
+
 void ObjectTable::withdraw_all() {
   withdrawn_ = true;
   for (Family& each : families_) {

@@ -53,6 +53,8 @@ class ObjectTable {
   }
 
   std::uint32_t count(Kind kind) const { return families_.at(static_cast<std::size_t>(kind)).size; }
+  // Returns once every call that was inside the group of such an object has left it.
+  void pass_through(Kind kind);
   // Visits each with its group's lock. `visit` makes and frees no T.
   template <typename T, typename Visit>
   void for_each(Visit visit) {
