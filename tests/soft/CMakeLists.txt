@@ -3,6 +3,7 @@ add_executable(soft_tests
   costs.cpp
   faults.cpp
   groups.cpp
+  heap.cpp
   late_receives.cpp
   limits.cpp
   old_kernels.cpp
@@ -14,6 +15,7 @@ add_executable(soft_tests
   stale_regions.cpp
   transfers.cpp
   trust.cpp)
+set_source_files_properties(heap.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 opendat_export_headers(soft_tests)
 target_link_libraries(soft_tests PRIVATE dat_client test_main)
 # Some cases play a faulty peer, and need the layout of the shared memory.

@@ -13,7 +13,7 @@
 #include <thread>
 
 #include "tests/catch.hpp"
-#include "tests/soft/party.hpp"
+#include "tests/soft/pages.hpp"
 
 namespace soft_test {
 namespace {
@@ -97,6 +97,39 @@ TEST_CASE("a polled ping-pong makes no system call", "[once]") {
   CHECK(child.succeeds());
   munmap(shared, sizeof(long));
 }
+
+// Elsewhere, stepping through an atomic operation makes it start again.
+#ifdef __x86_64__
+long instructions_to_register_beside(std::size_t regions) {
+  Child child([regions](const Line&) {
+    const client::Adapter adapter("soft");
+    const std::span memory = map_pages(2 * kPage);
+    std::deque<client::Region> others;
+    while (others.size() < regions) others.emplace_back(adapter, memory.first(1));
+    static_cast<void>(client::Region(adapter, memory.last(kPage)));
+    support::checked(ptrace(PTRACE_TRACEME, 0, nullptr, nullptr), "ptrace");
+    raise(SIGSTOP);
+    const client::Region region(adapter, memory.last(kPage));
+    _exit(0);
+  });
+  long steps = 0;
+  for (siginfo_t change{};
+       waitid(P_PID, static_cast<id_t>(child.id()), &change, WEXITED | WNOWAIT) == 0 &&
+       change.si_code == CLD_TRAPPED;
+       ++steps) {
+    ptrace(PTRACE_SINGLESTEP, child.id(), nullptr, nullptr);
+  }
+  CHECK(child.succeeds());
+  return steps;
+}
+
+TEST_CASE("a registration does not visit the other regions", "[shared-pages]") {
+  constexpr long kRegions = 10000;
+  const long alone = instructions_to_register_beside(1);
+  REQUIRE(alone > 100);
+  CHECK(instructions_to_register_beside(kRegions) < alone + alone / 10 + kRegions);
+}
+#endif
 
 constexpr int kConnections = 1000;
 constexpr std::size_t kTraffic = 30000;

@@ -2,6 +2,7 @@
 #include <atomic>
 #include <deque>
 #include <future>
+#include <thread>
 
 #include "tests/catch.hpp"
 #include "tests/soft/pages.hpp"
@@ -215,6 +216,48 @@ TEST_CASE("two groups lose no message while the pages of their receives move", "
   CHECK_NOTHROW(receivers.get());
   child.line().meet();
   CHECK(child.succeeds());
+}
+
+TEST_CASE("a run of binds that outlasts a burst completes in order", "[once]") {
+  constexpr int kBinds = 5000;
+  const client::Adapter adapter("soft");
+  DAT_EVD_HANDLE binds = nullptr;
+  client::check(dat_evd_create(adapter.get(), kBinds + 1, nullptr,
+                               DAT_EVD_FLAGS(DAT_EVD_DTO_FLAG | DAT_EVD_RMR_BIND_FLAG), &binds),
+                "dat_evd_create");
+  const client::EventQueue events(adapter, 32);
+  client::Endpoint binder(adapter, events, events, {.requests = kBinds + 1});
+  client::Endpoint target(adapter, events, events);
+  DAT_EP_PARAM parameters{};
+  parameters.request_evd_handle = binds;
+  client::check(dat_ep_modify(binder.get(), DAT_EP_FIELD_REQUEST_EVD_HANDLE, &parameters),
+                "dat_ep_modify");
+  const client::Listener listener = listen_anywhere(adapter);
+  std::thread acceptor([&] { target.accept(listener.next(kLimit)); });
+  binder.connect(adapter.address(), listener.qualifier());
+  acceptor.join();
+
+  binder.send({}, 0, client::Endpoint::kSuppress);  // they wait behind it
+  std::vector<DAT_RMR_HANDLE> windows(kBinds);
+  for (DAT_RMR_HANDLE& window : windows) {
+    client::check(dat_rmr_create(adapter.zone(), &window), "dat_rmr_create");
+    DAT_LMR_TRIPLET nothing{};
+    DAT_RMR_CONTEXT key = 0;
+    client::check(dat_rmr_bind(window, nullptr, &nothing, DAT_MEM_PRIV_NONE_FLAG, DAT_VA_TYPE_VA,
+                               binder.get(), {}, DAT_COMPLETION_DEFAULT_FLAG, &key),
+                  "dat_rmr_bind");
+  }
+  target.receive({});
+  for (DAT_RMR_HANDLE window : windows) {
+    DAT_EVENT event;
+    DAT_COUNT more = 0;
+    client::check(dat_evd_wait(binds, 30'000'000, 1, &event, &more), "dat_evd_wait");
+    const auto& done = event.event_data.rmr_completion_event_data;
+    expect(done.rmr_handle == window && done.status == DAT_RMR_BIND_SUCCESS,
+           "the next bind completes");
+  }
+  for (DAT_RMR_HANDLE window : windows) client::check(dat_rmr_free(window), "dat_rmr_free");
+  SUCCEED();
 }
 
 }  // namespace

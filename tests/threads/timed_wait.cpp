@@ -1,4 +1,5 @@
-// Timed waits on an idle EVD, while `soft` has long writes to carry on other endpoints.
+// Timed waits on an idle EVD, while `soft` has long writes, or many short requests, to carry on
+// other endpoints.
 #include <algorithm>
 #include <cstdio>
 #include <ctime>
@@ -12,13 +13,19 @@ namespace {
 constexpr std::size_t kWriteLength = 64 << 20;
 constexpr int kEndpoints = 2;
 constexpr int kWritesEach = 6;
+constexpr int kShortRequestsEach = 60000;
 // The writes take several times as long as either.
 constexpr Milliseconds kMostProcessorTime{10}, kMostDelay{30};
 
+// What follows the first long write.
+enum class Load { LongWrites, ShortWritesAndReads };
+
 // One side of the connections that carry the writes.
 struct Bulk {
-  explicit Bulk(Side& side) : side(side) {
-    for (DAT_EP_HANDLE& ep : endpoints) ep = side.make_ep();
+  Bulk(Side& side, Load load) : side(side), load(load) {
+    DAT_EP_ATTR attr = attributes();
+    attr.max_request_dtos += kShortRequestsEach;
+    for (DAT_EP_HANDLE& ep : endpoints) ep = side.make_ep(attr);
   }
 
   // They queue up behind a send, until the target posts a receive for it.
@@ -26,8 +33,13 @@ struct Bulk {
     memory.fill(0, kWriteLength, 1);
     for (DAT_EP_HANDLE ep : endpoints) {
       OK(post_send(ep, memory.local(0, 8), 0, DAT_COMPLETION_SUPPRESS_FLAG));
-      for (int write = 0; write < kWritesEach; ++write) {
+      for (int write = 0; write < (load == Load::LongWrites ? kWritesEach : 1); ++write) {
         OK(post_write(ep, memory.local(0, kWriteLength), target, 0, DAT_COMPLETION_SUPPRESS_FLAG));
+      }
+      for (int i = 0; load == Load::ShortWritesAndReads && i < kShortRequestsEach; ++i) {
+        const auto post = i < kShortRequestsEach / 2 ? post_write : post_read;
+        const DAT_RMR_TRIPLET word{target.virtual_address, 8, target.rmr_context};
+        OK(post(ep, memory.local(0, 8), word, 0, DAT_COMPLETION_SUPPRESS_FLAG));
       }
       OK(post_send(ep, memory.local(0, 8), 1));
     }
@@ -45,13 +57,14 @@ struct Bulk {
   }
 
   Side& side;
+  Load load;
   Memory memory = side.make_memory(kWriteLength);
   DAT_EP_HANDLE endpoints[kEndpoints] = {};
 };
 
-void be_peer(const Channel& parent, bool writes) {
+void be_peer(const Channel& parent, Load load, bool writes) {
   Side side;
-  const Bulk bulk(side);
+  const Bulk bulk(side, load);
   const auto destination = parent.hear<Destination>();
   for (DAT_EP_HANDLE ep : bulk.endpoints) {
     side.ep = ep;
@@ -105,10 +118,10 @@ bool waits_on_time(DAT_EVD_HANDLE idle, std::chrono::microseconds timeout, bool 
   return false;
 }
 
-bool waits_on_time_under_writes(bool outgoing, bool fed) {
-  Child peer([=](const Channel& parent) { be_peer(parent, !outgoing); });
+bool waits_on_time_under_writes(Load load, bool outgoing, bool fed) {
+  Child peer([=](const Channel& parent) { be_peer(parent, load, !outgoing); });
   Side side;
-  const Bulk bulk(side);
+  const Bulk bulk(side, load);
   // Of the endpoints' two EVDs, the one that gets no event.
   DAT_EVD_HANDLE idle = outgoing ? side.receives : side.requests;
   if (!fed) idle = side.make_evd(DAT_EVD_DTO_FLAG);
@@ -154,8 +167,16 @@ TEST_CASE("a timed wait ends on time while long writes are queued", "[.timed-wai
   const bool outgoing = GENERATE(true, false);
   const bool their_endpoints_feed_the_evd = GENERATE(false, true);
   CAPTURE(outgoing, their_endpoints_feed_the_evd);
+  CHECK(holds_in_some_try([&] {
+    return waits_on_time_under_writes(Load::LongWrites, outgoing, their_endpoints_feed_the_evd);
+  }));
+}
+
+TEST_CASE("a timed wait ends on time while many short requests are queued", "[.timed-wait]") {
+  const bool outgoing = GENERATE(true, false);
+  CAPTURE(outgoing);
   CHECK(holds_in_some_try(
-      [&] { return waits_on_time_under_writes(outgoing, their_endpoints_feed_the_evd); }));
+      [&] { return waits_on_time_under_writes(Load::ShortWritesAndReads, outgoing, true); }));
 }
 
 }  // namespace threads

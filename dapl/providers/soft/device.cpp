@@ -72,6 +72,10 @@ class Device final : public transport::Device {
     if (context.settings.number("DAPL_SOFT_SHARE_PAGES") != 0) share_pages(context.loop);
   }
 
+  ~Device() override {
+    if (memory_.shared_pages) memory_.shared_pages->close();
+  }
+
   const transport::DeviceInfo& info() const override { return info_; }
   transport::Connector& connector() override { return connector_; }
 

@@ -28,6 +28,8 @@ constexpr std::size_t kRefusalsPerCount = 256;
 constexpr std::uint64_t kMostSkippedForMove = 4096;
 // Pages move a batch at a time, so no more than these are in memory twice.
 constexpr std::size_t kBatchPages = 512;
+// Of the pages that one step moves in. Those that were never touched cost next to nothing.
+constexpr std::uint64_t kMostTouchedBytes = 128 * 1024;
 constexpr int kGapsPerSweep = 16;
 
 std::uint64_t batch_size() { return kBatchPages * kPageSize; }
@@ -55,12 +57,17 @@ bool holds_running_frames(const PageRange& pages) {
   return pages.begin < frame + kReach && frame - kReach < pages.end;
 }
 
-// By its entry in /proc/self/pagemap. A page that was only read is the kernel's one page of zeros.
-bool was_written(const std::byte* page, std::uint64_t entry) {
+// Both judge a page by its entry in /proc/self/pagemap.
+bool was_touched(std::uint64_t entry) {
   constexpr std::uint64_t kPresent = std::uint64_t{1} << 63;
   constexpr std::uint64_t kSwapped = std::uint64_t{1} << 62;
+  return (entry & (kPresent | kSwapped)) != 0;
+}
+
+// A page that was only read is the kernel's one page of zeros.
+bool was_written(const std::byte* page, std::uint64_t entry) {
   constexpr std::uint64_t kOnlyHere = std::uint64_t{1} << 56;
-  if ((entry & (kPresent | kSwapped)) == 0) return false;
+  if (!was_touched(entry)) return false;
   return (entry & kOnlyHere) != 0 || page[0] != std::byte{} ||
          std::memcmp(page, page + 1, kPageSize - 1) != 0;
 }
@@ -193,20 +200,24 @@ std::uint64_t PageFile::reserve(const PageRange& pages) {
 
 PageFile::Mover::Mover(const PageFile& file, const PageRange& pages, std::uint64_t slot)
     : file_(file.descriptor()),
-      start_(pages.begin),
+      pages_(pages),
+      next_{pages.begin, std::min(pages.begin + batch_size(), pages.end)},
       slot_(slot),
       page_map_(support::checked(open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC),
                                  "opening /proc/self/pagemap")) {}
 
-std::uint64_t PageFile::Mover::longest_part() { return batch_size(); }
-
 // Pages that were never written become holes, which take no memory.
-void PageFile::Mover::move(const PageRange& part) const {
-  const std::uint64_t offset = slot_ + (part.begin - start_);
-  const std::size_t count = part.size() / kPageSize;
+void PageFile::Mover::move_some() {
   std::array<std::uint64_t, kBatchPages> entries;
-  transfer_all(pread, page_map_.get(), entries.data(), count * sizeof entries[0],
-               part.begin / kPageSize * sizeof entries[0]);
+  const std::size_t most = next_.size() / kPageSize;
+  transfer_all(pread, page_map_.get(), entries.data(), most * sizeof entries[0],
+               next_.begin / kPageSize * sizeof entries[0]);
+  std::size_t count = 0;
+  for (std::uint64_t touched = 0; count < most && touched < kMostTouchedBytes; ++count) {
+    if (was_touched(entries[count])) touched += kPageSize;
+  }
+  const PageRange part{next_.begin, next_.begin + count * kPageSize};
+  const std::uint64_t offset = slot_ + (part.begin - pages_.begin);
   std::byte* const memory = pointer_to(part.begin);
   bool has_holes = false;
   for (std::size_t first = 0, end = 0; first < count; first = ++end) {
@@ -217,6 +228,7 @@ void PageFile::Mover::move(const PageRange& part) const {
   }
   map_over(part, PROT_READ | PROT_WRITE, MAP_SHARED | (has_holes ? 0 : MAP_POPULATE), file_,
            offset);
+  next_ = {part.end, std::min(part.end + std::min(2 * part.size(), batch_size()), pages_.end)};
 }
 
 // Moving out

@@ -43,19 +43,22 @@ class PageFile {
   // Told the pages of the program that are about to become private.
   using Warning = std::function<void(const PageRange&)>;
 
-  // Moves the pages of a reserved slot in, a part at a time. Other calls may run meanwhile. After
+  // Moves the pages of a reserved slot in, a few at a time. Other calls may run meanwhile. After
   // an exception, move the slot out.
   class Mover {
    public:
     Mover(const PageFile& file, const PageRange& pages, std::uint64_t slot);
 
-    static std::uint64_t longest_part();
-    // What others write to `part` meanwhile is lost.
-    void move(const PageRange& part) const;
+    bool done() const { return next_.size() == 0; }
+    // The pages that move_some() may move.
+    const PageRange& next() const { return next_; }
+    // Takes about 100 microseconds. What others write to those pages meanwhile is lost.
+    void move_some();
 
    private:
     int file_;
-    std::uint64_t start_;
+    PageRange pages_;
+    PageRange next_;
     std::uint64_t slot_;
     support::Descriptor page_map_;
     support::BlockedSignals no_handler_writes_;

@@ -23,6 +23,10 @@ using TaggedList = boost::intrusive::list<Item, boost::intrusive::base_hook<Tagg
 
 // Copying so many takes about 100 microseconds.
 inline constexpr std::uint32_t kBurstBytes = 512 * 1024;
+// Short work takes time too. Each request, slot or frame counts as so many bytes, beside its own,
+inline constexpr std::uint32_t kBytesPerStep = 256;
+// and a copy that may be a system call counts as at least so many.
+inline constexpr std::uint32_t kBytesPerCall = 4096;
 
 // Something that work arrives on. While armed, as it is at first, it sees to it that new work leads
 // to Progress::wake(). No source is destroyed from inside another's poll(). One that was

@@ -93,7 +93,7 @@ Work* QueuePair::next_request_slowly() {
     if (!is_local(work.opcode) && intact(work.buffers)) {
       return (work.flags & transport::kFence) != 0 && fetching_ != 0 ? nullptr : &work;
     }
-    if (started_ != 0 || awaited_readers_ != 0) break;
+    if (started_ != 0 || awaited_readers_) break;
     if (is_local(work.opcode)) {
       run_local(work);
     } else {
@@ -116,20 +116,24 @@ void QueuePair::run_local(const Work& work) {
   if (!readers) {
     return fail_request(work, DAT_RMR_OPERATION_FAILED, "the region of a bind was freed");
   }
-  if (have_left(table, *readers, strand_.lock())) return finish_local();
-  awaited_readers_ = *readers;
+  progress().shorten_burst(kBytesPerStep);
+  // No link sees these, so a long run of them ends its bursts here.
+  const bool ends_burst =
+      requests_.size() > 1 && ++queued_locals_ % (kBurstBytes / kBytesPerStep) == 0;
+  if (!ends_burst && have_left(table, *readers, strand_.lock())) return finish_local();
+  awaited_readers_ = readers;
   resume_.schedule();
 }
 
 void QueuePair::finish_local() {
-  awaited_readers_ = 0;
+  awaited_readers_.reset();
   start_request();
   complete_request();
 }
 
 // Once they are set, only a holder of the IA's lock changes the awaited readers.
 void QueuePair::resume_after_readers() {
-  await_readers(keys_.table(), awaited_readers_);
+  await_readers(keys_.table(), awaited_readers_.value_or(0));
   const support::Joined joined(strand_.lock());
   finish_local();
   if (link_ != nullptr && !ended_) link_->on_request_posted();
@@ -235,7 +239,7 @@ bool QueuePair::has_stopped() {
   link_ = nullptr;
   ended_ = true;
   waiter_.unlink();
-  if (awaited_readers_ != 0) {
+  if (awaited_readers_) {
     resume_.cancel();
     resume_after_readers();
   }

@@ -199,7 +199,8 @@ class alignas(support::kCacheLine) QueuePair final : public transport::QueuePair
   WorkRing<Receive> first_receives_;
   support::Timer retry_;
   // Of a key that the oldest request has revoked. It completes once they are outside their calls.
-  Readers awaited_readers_ = 0;
+  std::optional<Readers> awaited_readers_;  // set while a local operation waits for `resume_`
+  std::uint32_t queued_locals_ = 0;         // that ran with other requests behind them
   support::Task resume_;  // with the IA's lock, under which they can be waited for
   std::optional<support::SocketAddress> own_listener_;
 };

@@ -14,8 +14,9 @@
 namespace dapl::soft {
 namespace {
 
-// Of pages that move while no IA runs.
-constexpr std::uint64_t kStandstillBytes = 128 * 1024;
+// A thread that waits for an event loop's mutex does not show it, so some rests are unasked.
+constexpr std::uint32_t kMostStepsInARow = 4;
+constexpr std::chrono::milliseconds kLongestRest{1};
 
 bool overlap(const PageRange& one, const PageRange& other) {
   return one.begin < other.end && other.begin < one.end;
@@ -32,13 +33,12 @@ bool lies_in(const PageRange& pages, const Object& object) {
 // Pages that are on their way into a file. A region that overlaps them waits, and so does a fork.
 class SharedPages::Arrival : public support::ListHook {
  public:
-  Arrival(const Registration& region, const PageRange& pages);
+  explicit Arrival(const PageRange& pages);
   ~Arrival();
   Arrival(const Arrival&) = delete;
   Arrival& operator=(const Arrival&) = delete;
 
   const PageRange pages;
-  PageRange in_use{UINT64_MAX, 0};  // spans those that other regions cover
 };
 
 // The order of locks is `files`, `lock`, and then any IA's.
@@ -60,28 +60,24 @@ struct SharedPages::Process {
     if (id != getpid()) new (this) Process;
   }
 
-  support::Lock lock;                 // short; guards the next four
-  support::List<SharedPages> in_use;  // those that have regions
+  support::Lock lock;  // short; guards the next five
+  TaggedList<SharedPages, OpenTag> open;
+  TaggedList<SharedPages, InUseTag> in_use;  // those that have regions
   support::List<Arrival> arrivals;
   std::uint32_t pauses = 0;
   bool forking = false;  // meanwhile no region comes or goes
-  // Held while pages leave a file: until then, they are private in name only.
-  std::mutex files;
+  // Held while pages leave a file, since they are private in name only until then, and during a
+  // standstill.
+  support::Lock files;
   std::vector<AreaCopy> for_child;  // during a fork
   pid_t id = getpid();
 };
 
-SharedPages::Arrival::Arrival(const Registration& region, const PageRange& pages) : pages(pages) {
+SharedPages::Arrival::Arrival(const PageRange& pages) : pages(pages) {
   Process& all = process();
   const std::lock_guard held(all.lock);
   all.await_way_to(pages);
   all.arrivals.push_back(*this);
-  for (const SharedPages& each : all.in_use) {
-    for (const Registration& other : each.regions_) {
-      if (&other == &region || !overlap(other.bytes_, pages)) continue;
-      in_use = {std::min(in_use.begin, other.bytes_.begin), std::max(in_use.end, other.bytes_.end)};
-    }
-  }
 }
 
 SharedPages::Arrival::~Arrival() {
@@ -141,22 +137,32 @@ class SharedPages::Pause {
 // No IA runs while it lives. Process::lock makes this the only thread to hold several IAs' locks.
 class SharedPages::Standstill {
  public:
-  Standstill() : held_(all_.lock) {
+  Standstill() : files_(all_.files), held_(all_.lock) {
     for_each_lock([](auto& lock) { lock.lock(); });
   }
   ~Standstill() {
-    for (SharedPages& each : all_.in_use) each.loop_.mutex().unlock();
+    for (SharedPages& each : all_.open) each.loop_.mutex().unlock();
     for_each_group_lock([](support::Lock& lock) { lock.unlock(); });
     for_each_ia_lock([](support::Lock& lock) { lock.unlock(); });
   }
   Standstill(const Standstill&) = delete;
   Standstill& operator=(const Standstill&) = delete;
 
-  // Whether a service thread may store to these pages all the same, as it waits for a lock.
+  // Whether another thread may store to these pages all the same: as it waits for a lock, or to a
+  // key table, which needs none of these.
   bool misses(const PageRange& pages) const {
     bool missed = false;
     for_each_lock([&](const auto& lock) { missed |= lies_in(pages, lock); });
+    for (const SharedPages& each : all_.open) missed |= lies_in(pages, each.memory_.keys);
     return missed;
+  }
+
+  bool holds_up_a_thread() const {
+    bool wanted = all_.files.wanted() || all_.lock.wanted();
+    const auto look = [&wanted](const support::Lock& lock) { wanted |= lock.wanted(); };
+    for_each_ia_lock(look);
+    for_each_group_lock(look);
+    return wanted;
   }
 
  private:
@@ -164,29 +170,30 @@ class SharedPages::Standstill {
   void for_each_lock(Action action) const {
     for_each_ia_lock(action);
     for_each_group_lock(action);
-    for (SharedPages& each : all_.in_use) action(each.loop_.mutex());
+    for (SharedPages& each : all_.open) action(each.loop_.mutex());
   }
 
   // IAs may share one.
   template <typename Action>
   void for_each_ia_lock(Action action) const {
-    for (auto each = all_.in_use.begin(); each != all_.in_use.end(); ++each) {
+    for (auto each = all_.open.begin(); each != all_.open.end(); ++each) {
       support::Lock& lock = each->memory_.lock;
       const auto has_it = [&lock](const SharedPages& other) {
         return &other.memory_.lock == &lock;
       };
-      if (std::none_of(all_.in_use.begin(), each, has_it)) action(lock);
+      if (std::none_of(all_.open.begin(), each, has_it)) action(lock);
     }
   }
 
   template <typename Action>
   void for_each_group_lock(Action action) const {
-    for (const SharedPages& each : all_.in_use) {
+    for (const SharedPages& each : all_.open) {
       for (const Group& group : each.groups_.all) action(group.strand().lock());
     }
   }
 
   Process& all_ = process();
+  const std::lock_guard<support::Lock> files_;
   const std::lock_guard<support::Lock> held_;
 };
 
@@ -203,29 +210,36 @@ SharedPages::Process& SharedPages::process() {
 
 SharedPages::SharedPages(Memory& memory, Groups& groups, support::EventLoop& loop)
     : memory_(memory), groups_(groups), loop_(loop) {
-  process().forget_parent();
+  Process& all = process();
+  all.forget_parent();
+  const std::lock_guard held(all.lock);
+  all.open.push_back(*this);
+}
+
+void SharedPages::close() {
+  const std::lock_guard held(process().lock);
+  TaggedHook<OpenTag>::unlink();
 }
 
 // Regions
 
 SharedPages::Registration::Registration(SharedPages& owner, std::uint32_t key, const Grant& grant)
-    : owner_(owner), bytes_{grant.address, grant.address + grant.length} {
+    : owner_(owner) {
   Process& all = process();
   {
     const std::lock_guard held(all.lock);
-    all.await_way_to(bytes_);
-    if (owner.regions_.empty()) {
+    all.await_way_to({grant.address, grant.address + grant.length});
+    if (owner.regions_++ == 0) {
       all.in_use.push_back(owner);
       owner.memory_.keys.set_paused(all.pauses != 0);
     }
-    owner.regions_.push_back(*this);
   }
   // Nothing keeps a peer that has the file from doing either.
   constexpr transport::Access kBoth = transport::kRemoteRead | transport::kRemoteWrite;
   const PageRange pages = whole_pages(grant.address, grant.length);
   if ((grant.access & kBoth) != kBoth || pages.size() == 0) return;
   try {
-    slot_ = owner.move_in(*this, key, pages);
+    slot_ = owner.move_in(key, pages);
   } catch (const std::exception&) {
     leave();
     throw;
@@ -243,22 +257,19 @@ SharedPages::Registration::~Registration() {
 void SharedPages::Registration::leave() {
   Process& all = process();
   const std::lock_guard held(all.lock);
-  const auto is_last = [this] { return &owner_.regions_.front() == &owner_.regions_.back(); };
-  all.await([&] { return !all.forking && (owner_.visitors_ == 0 || !is_last()); });
-  unlink();
-  if (owner_.regions_.empty()) owner_.unlink();
+  all.await([&] { return !all.forking && (owner_.visitors_ == 0 || owner_.regions_ > 1); });
+  if (--owner_.regions_ == 0) owner_.TaggedHook<InUseTag>::unlink();
 }
 
 // Returns their slot, or 0 if they stay private.
-std::uint64_t SharedPages::move_in(const Registration& region, std::uint32_t key,
-                                   const PageRange& pages) {
-  const Arrival arrival(region, pages);
+std::uint64_t SharedPages::move_in(std::uint32_t key, const PageRange& pages) {
+  const Arrival arrival(pages);
   std::unique_lock files(process().files);
   const std::uint64_t slot = file_.reserve(pages);
   if (slot == 0) return 0;
   try {
     files.unlock();
-    copy_in(pages, slot, arrival.in_use);
+    copy_in(pages, slot);
     files.lock();
     keys_.emplace(slot, key);
   } catch (const std::exception& error) {
@@ -271,25 +282,25 @@ std::uint64_t SharedPages::move_in(const Registration& region, std::uint32_t key
   return slot;
 }
 
-// An IA may store to the pages that are `in_use` by other regions. So it may to the first and the
-// last, if the program has rounded a range of the heap out to whole pages.
-void SharedPages::copy_in(const PageRange& pages, std::uint64_t slot, const PageRange& in_use) {
-  const PageFile::Mover mover(file_, pages, slot);
-  std::optional<Pause> pause;
-  if (overlap(in_use, pages)) pause.emplace().await_copies(pages);
-  const std::uint64_t step = std::max(kStandstillBytes, kPageSize);
-  for (std::uint64_t at = pages.begin; at < pages.end;) {
-    PageRange part{at, std::min(at + step, pages.end)};
-    if (at == pages.begin || part.end == pages.end || overlap(part, in_use)) {
+// An IA may store to any of the pages: another region may cover them, and in a span of the heap
+// they may hold the library's own objects. Its threads get about half of the time if they want it.
+void SharedPages::copy_in(const PageRange& pages, std::uint64_t slot) {
+  const support::CancelState uncancellable(PTHREAD_CANCEL_DISABLE);
+  PageFile::Mover mover(file_, pages, slot);
+  const Pause pause;
+  pause.await_copies(pages);
+  for (std::uint32_t step = 1; !mover.done(); ++step) {
+    support::Clock::duration rest{};
+    {
       const Standstill standstill;
-      if (standstill.misses(part)) throw std::runtime_error("they hold an IA's lock");
-      mover.move(part);
-    } else {
-      part.end = std::min(at + PageFile::Mover::longest_part(), pages.end - kPageSize);
-      if (in_use.begin > at) part.end = std::min(part.end, in_use.begin & -kPageSize);
-      mover.move(part);
+      if (standstill.misses(mover.next())) throw std::runtime_error("they hold an IA's lock");
+      const auto start = support::Clock::now();
+      mover.move_some();
+      if (!mover.done() && (step % kMostStepsInARow == 0 || standstill.holds_up_a_thread())) {
+        rest = std::min<support::Clock::duration>(support::Clock::now() - start, kLongestRest);
+      }
     }
-    at = part.end;
+    std::this_thread::sleep_for(rest);
   }
 }
 
@@ -365,8 +376,7 @@ void SharedPages::after_fork_in_child() {
     support::log_warning("a child shares registered pages with its parent: {}", error.what());
   }
   all.for_child = std::vector<AreaCopy>();
-  all.id = 0;  // a child in a new PID namespace may have its parent's
-  all.files.unlock();
+  all.id = 0;  // so it starts afresh: in a new PID namespace it may have its parent's
 }
 
 }  // namespace dapl::soft

@@ -6,18 +6,21 @@
 
 #include "dapl/providers/soft/key_table.hpp"
 #include "dapl/providers/soft/page_file.hpp"
+#include "dapl/providers/soft/progress.hpp"
 #include "support/event_loop.hpp"
 
 namespace dapl::soft {
 
 struct Groups;
 struct Memory;
+struct InUseTag;
+struct OpenTag;
 
-class SharedPages : public support::ListHook {
+class SharedPages : public TaggedHook<InUseTag>, public TaggedHook<OpenTag> {
  public:
   // Every region has one, from when its key is in the table until after that was revoked. It shares
   // the region's pages if it can, and enters that in the key's grant. Both ends need no lock held.
-  class Registration : public support::ListHook {
+  class Registration {
    public:
     Registration(SharedPages& owner, std::uint32_t key, const Grant& grant);
     ~Registration();
@@ -25,15 +28,16 @@ class SharedPages : public support::ListHook {
     Registration& operator=(const Registration&) = delete;
 
    private:
-    friend SharedPages;
     void leave();
 
     SharedPages& owner_;
-    PageRange bytes_;
     std::uint64_t slot_ = 0;  // in the file, or 0
   };
 
+  // Both need no lock held. Between them, the IA stands still whenever pages of the process move
+  // in.
   SharedPages(Memory& memory, Groups& groups, support::EventLoop& loop);
+  void close();
 
   int descriptor() const { return file_.descriptor(); }
 
@@ -48,8 +52,8 @@ class SharedPages : public support::ListHook {
   static void after_fork_in_parent();
   static void after_fork_in_child();
 
-  std::uint64_t move_in(const Registration& region, std::uint32_t key, const PageRange& pages);
-  void copy_in(const PageRange& pages, std::uint64_t slot, const PageRange& in_use);
+  std::uint64_t move_in(std::uint32_t key, const PageRange& pages);
+  void copy_in(const PageRange& pages, std::uint64_t slot);
   void move_out(std::uint64_t slot);
   bool is_exposed(const PageRange& in_file) const;
   void stop_sharing(bool has_stopped_peer, std::vector<AreaCopy>& for_child);
@@ -58,7 +62,7 @@ class SharedPages : public support::ListHook {
   Groups& groups_;
   support::EventLoop& loop_;
   // Under Process::lock.
-  support::List<Registration> regions_;
+  std::uint32_t regions_ = 0;
   std::uint32_t visitors_ = 0;  // threads that wait for its peers; it keeps a region meanwhile
   // Under Process::files.
   PageFile file_;

@@ -25,6 +25,7 @@ bool Reader::in_long_payload() const {
 
 bool Reader::read() {
   std::size_t total = 0;
+  std::size_t burst = 0;
   while (!ended_ && !full()) {
     Transfer transfer{};
     const bool direct = stream_.heeds_peer() && in_long_payload();
@@ -42,10 +43,12 @@ bool Reader::read() {
     }
     if (transfer.bytes != 0 && stream_.heeds_peer()) parse();
     total += transfer.bytes;
+    burst += std::max<std::size_t>(transfer.bytes, kBytesPerCall);
     // After a buffer of short messages, the program gets its turn to post receives.
-    if (!transfer.whole || total >= kSocketBurst || !in_long_payload()) break;
+    if (!transfer.whole || burst >= kSocketBurst || !in_long_payload()) break;
   }
   received_ += total;
+  stream_.pair.progress().shorten_burst(burst - total);  // the link counts the bytes
   return total != 0;
 }
 
@@ -85,6 +88,7 @@ void Reader::resume() {
 }
 
 bool Reader::on_head(const Header& header, Bytes head) {
+  stream_.pair.progress().shorten_burst(kBytesPerStep);
   in_last_frame_ = header.last;
   if (header.op == Op::Terminate) {
     terminated_ = true;

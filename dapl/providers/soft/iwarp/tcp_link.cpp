@@ -77,7 +77,8 @@ void TcpLink::on_request_posted() {
   if (stream_.first_frame_overdue && !reader_.heard()) stream_.greet();
   answered_ = true;
   if (++posts_in_a_row_ > kPostsSentAtOnce) {
-    fill_writer(sent + kSocketBurst);
+    std::uint64_t until = sent + kSocketBurst;
+    fill_writer(until);
     if (stream_.writer.sent() == sent && !stream_.pair.ended()) {
       if (!stream_.writer.blocked()) return watch_->defer();
       return review();
@@ -123,7 +124,8 @@ void TcpLink::acknowledge() {
 }
 
 // Requests and responses take turns by whole messages, since some peers cannot tell two apart.
-void TcpLink::fill_writer(std::uint64_t until) {
+// The burst ends when the writer has sent up to `until`, which each step brings nearer.
+void TcpLink::fill_writer(std::uint64_t& until) {
   Writer& writer = stream_.writer;
   while (may_transmit() && !stream_.pair.ended() && writer.make_room() && !writer.blocked()) {
     if (writer.sent() >= until) return watch_->defer();
@@ -139,13 +141,15 @@ void TcpLink::fill_writer(std::uint64_t until) {
       responder_turn_ = true;
       if (!requester_.transmit() && !responder_.has_responses()) return;
     }
+    until -= std::min<std::uint64_t>(until, kBytesPerStep);
+    stream_.pair.progress().shorten_burst(kBytesPerStep);
   }
 }
 
 void TcpLink::transmit() {
   if (reader_.ended()) return;
   Writer& writer = stream_.writer;
-  for (const std::uint64_t until = writer.sent() + kSocketBurst;;) {
+  for (std::uint64_t until = writer.sent() + kSocketBurst;;) {
     fill_writer(until);
     if (between_messages()) {
       requester_.confirm();

@@ -31,7 +31,7 @@ class TcpLink final : private Link, private SocketHandler {
   bool on_ready(std::uint32_t events) override;
   void on_deadline();
 
-  void fill_writer(std::uint64_t until);
+  void fill_writer(std::uint64_t& until);
   void transmit();
   void acknowledge();
   bool between_messages() const { return !requester_.mid_message() && !responder_.mid_message(); }

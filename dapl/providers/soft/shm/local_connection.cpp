@@ -224,11 +224,13 @@ void LocalConnection::on_memory_used() {
   }
 }
 
-// Gives back the pages of the streams if they were idle since the last call.
+// Gives back the peer's pages and those of the streams, if they were idle since the last call.
 void LocalConnection::trim() {
-  wire_.peer_memory.forget_pages();
+  const bool keeps_pages = wire_.peer_memory.take_use_of_pages() && phase_ == Phase::Open;
+  if (!keeps_pages) wire_.peer_memory.forget_pages();
   if (phase_ != Phase::Open) return;
-  if (std::exchange(memory_used_, false) || !requester_.drained() || !responder_.drained()) {
+  if (std::exchange(memory_used_, false) || keeps_pages || !requester_.drained() ||
+      !responder_.drained()) {
     return trim_timer_->start(kTrimInterval);
   }
   madvise(&wire_.own_streams, sizeof wire_.own_streams, MADV_REMOVE);

@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include <span>
+#include <utility>
 
 #include "dapl/providers/soft/placement.hpp"
 #include "dapl/providers/soft/shm/peer_files.hpp"
@@ -51,11 +52,14 @@ class PeerMemory {
 
   // Where the shared pages of a region are mapped here, or null.
   std::byte* share(std::uint32_t key, std::uint64_t offset, std::uint64_t size) {
+    used_pages_ = true;
     const bool known = latest_ != nullptr && latest_->offset == offset && latest_->size == size;
     return known ? latest_->start : map_pages(key, offset, size);
   }
   // Lets go of those mappings, which the session keeps while their regions live.
   void forget_pages();
+  // Whether any was used since the last call.
+  bool take_use_of_pages() { return std::exchange(used_pages_, false); }
 
   // The pages that share() gave last have passed the checks of a write from `domain`, which names
   // `shared` by `address`.
@@ -77,6 +81,7 @@ class PeerMemory {
         range.length > written_.size - start) {
       return false;
     }
+    used_pages_ = true;
     std::byte* const to = written_.pages + start;
     prefetch_for_writing(to);  // the line travels during the fence
     const Hold hold(*this, range.key, {written_.offset, written_.offset + start});
@@ -158,6 +163,7 @@ class PeerMemory {
   const PublishedKeys* keys_ = nullptr;            // of `mapped_keys_`, as is the mask
   std::uint32_t mask_ = 0;
   std::uint16_t number_ = 0;
+  bool used_pages_ = false;
   pid_t copy_target_ = 0;  // the peer's process, or a thread of it
   const MappedPages* latest_ = nullptr;
   WrittenPages written_;

@@ -146,6 +146,7 @@ bool Requester::transmit() {
     }
     const Step step = advance(*work);
     if (step == Step::Blocked || pair.ended()) break;
+    burst_ += kBytesPerStep;
     worked = true;
     if (step != Step::Finished) continue;
     offset_ = 0;
@@ -225,7 +226,7 @@ Step Requester::advance_directly(Work& work) {
                                {reads ? Direction::FromPeer : Direction::ToPeer, work.buffers,
                                 work.remote_key, work.remote_address},
                                offset_);
-    burst_ += offset_ - before;
+    burst_ += std::max(offset_ - before, kBytesPerCall);
   } else if (apply_atomic_directly(wire_, work)) {
     result = Copy::Done;
     offset_ = work.buffers.length;

@@ -73,7 +73,7 @@ class Requester {
 
   std::uint32_t responses_read_ = 0;
   std::uint32_t fetched_ = 0;  // of the oldest request
-  std::uint64_t burst_ = 0;    // bytes copied in this turn
+  std::uint64_t burst_ = 0;    // what this turn has done, counted in bytes
   bool backlog_ = false;       // the last turn left work for a poll, so a post starts none
 };
 

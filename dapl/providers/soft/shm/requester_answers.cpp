@@ -22,27 +22,30 @@ bool Requester::reap() {
   QueuePair& pair = *wire_.pair;
   bool worked = false;
   while (pair.started() != 0) {
+    if (burst_ >= kBurstBytes) return true;
     const Work& work = pair.started_request(0);
     if ((work.mark & kNeedsNoAnswer) != 0) {
       // Complete as soon as those before it are.
     } else if (work.fetches() && work.buffers.length != 0) {
-      if (burst_ >= kBurstBytes) return true;
       const Step step = collect_response(work);
       if (step != Step::Finished) return worked || step == Step::Advanced;
     } else if (!acknowledged(static_cast<std::uint32_t>(work.mark))) {
       break;
     }
     pair.complete_request();
+    burst_ += kBytesPerStep;
     worked = true;
   }
   return worked;
 }
 
-// One reap() takes only a part of a long response.
+// One reap() takes only a burst, and only a part of a long response. The peer may keep writing more
+// than the stream that it has filled so far.
 void Requester::reap_all() {
-  static_assert(kBurstBytes > kStreamSize, "a burst takes all that the peer has written so far");
-  for (burst_ = 0; burst_ < kBurstBytes && reap();) {
-  }
+  const std::uint32_t first = responses_read_;
+  do {
+    burst_ = 0;
+  } while (reap() && responses_read_ - first <= kStreamSize);
 }
 
 Step Requester::collect_response(const Work& work) {
@@ -125,7 +128,7 @@ bool Requester::run_errand() {
   } else {
     result = Copy::Declined;
   }
-  if (result == Copy::Done) burst_ += source.size;
+  if (result == Copy::Done) burst_ += std::max(source.size, kBytesPerCall);
   errand.state.store(result == Copy::Done ? ErrandState::Done : ErrandState::Declined,
                      std::memory_order_release);
   wire_.notify();

@@ -105,7 +105,7 @@ inline bool Responder::take_short_sends() {
     }
   } while (--slots_left != 0 && (burst_ < kBytesPerTurn || tail_is_next) && has_slot());
 
-  wire_.pair->progress().note_bytes(burst_);
+  wire_.pair->progress().note_bytes(burst_ + (kSlotsPerTurn - slots_left) * kBytesPerStep);
   if (!worked || wire_.pair->ended()) return worked;
   publish();
   if ((flags & kNotify) != 0) wire_.notify();
@@ -233,7 +233,7 @@ Step Responder::pull_next(const Piece& source, const Piece& sink) {
   if (result == Copy::Fault) return Step::Blocked;
   if (result == Copy::Done) {
     done_ += own_size;
-    burst_ += own_size;
+    burst_ += std::max(own_size, kBytesPerCall);
   } else if (!split) {
     // The kernel forbids it now, or the sender has freed the region: it knows which.
     const auto size = std::min<std::uint32_t>(sink.size, sizeof wire_.peer_streams.detour);
