@@ -1,11 +1,10 @@
 #include "support/helper_threads.hpp"
 
+#include <cerrno>
 #include <condition_variable>
 #include <list>
 #include <map>
 #include <string>
-
-#include "support/thread.hpp"
 
 namespace support {
 namespace {
@@ -24,19 +23,36 @@ struct HelperThreads::Job {
 
 class HelperThreads::Pool : public std::enable_shared_from_this<Pool> {
  public:
-  void submit(const std::shared_ptr<Job>& job) {
+  // Returns whether more threads are wanted.
+  bool submit(const std::shared_ptr<Job>& job) {
     Jobs one{job};
     std::unique_lock guard(mutex);
     const auto known = peers_.find(job->peer);
     if (known != peers_.end() && known->second.admitted == kMostCallsForOnePeer) {
-      return known->second.waiting.splice(known->second.waiting.end(), one);
+      known->second.waiting.splice(known->second.waiting.end(), one);
+      return false;
     }
-    if (admitted_ >= threads_ && threads_ < kMostThreads) add_thread();
     ++peers_[job->peer].admitted;
     ++admitted_;
     ready_.splice(ready_.end(), one);
+    const bool short_of_threads = wants_thread();
     guard.unlock();
     work_.notify_one();
+    return short_of_threads;
+  }
+
+  // Returns whether more are wanted.
+  bool add_thread() {
+    std::unique_lock guard(mutex);
+    if (!wants_thread()) return false;
+    try {
+      std::thread([self = shared_from_this()] { self->serve(); }).detach();
+    } catch (const std::exception&) {
+      while (threads_ == 0 && !ready_.empty()) take_job(guard, false);
+      return false;
+    }
+    ++threads_;
+    return wants_thread();
   }
 
   void close() {
@@ -55,11 +71,7 @@ class HelperThreads::Pool : public std::enable_shared_from_this<Pool> {
     Jobs waiting;
   };
 
-  void add_thread() {
-    const BlockedSignals inherited_by_the_thread;
-    std::thread([self = shared_from_this()] { self->serve(); }).detach();
-    ++threads_;
-  }
+  bool wants_thread() const { return threads_ < std::min(admitted_, kMostThreads); }
 
   void serve() {
     pthread_setname_np(pthread_self(), "dapl-helper");
@@ -67,19 +79,23 @@ class HelperThreads::Pool : public std::enable_shared_from_this<Pool> {
     for (;;) {
       work_.wait_for(guard, kIdleLimit, [this] { return closed_ || !ready_.empty(); });
       if (ready_.empty()) break;
-      const std::shared_ptr<Job> job = std::move(ready_.front());
-      ready_.pop_front();
-      if (Errand::Call call = std::exchange(job->call, nullptr)) {
-        guard.unlock();
-        const int result = call();
-        call = nullptr;
-        guard.lock();
-        job->result = result;
-        if (job->report != nullptr) job->report->schedule();
-      }
-      admit_next(peers_.find(job->peer));
+      take_job(guard, true);
     }
     --threads_;
+  }
+
+  void take_job(std::unique_lock<std::mutex>& guard, bool may_block) {
+    const std::shared_ptr<Job> job = std::move(ready_.front());
+    ready_.pop_front();
+    if (Errand::Call call = std::exchange(job->call, nullptr)) {
+      guard.unlock();
+      const int result = may_block ? call() : EAGAIN;
+      call = nullptr;
+      guard.lock();
+      job->result = result;
+      if (job->report != nullptr) job->report->schedule();
+    }
+    admit_next(peers_.find(job->peer));
   }
 
   void admit_next(std::map<std::string, Peer>::iterator peer) {
@@ -97,19 +113,21 @@ class HelperThreads::Pool : public std::enable_shared_from_this<Pool> {
   bool closed_ = false;
 };
 
-HelperThreads::HelperThreads() : pool_(std::make_shared<Pool>()) {}
+HelperThreads::HelperThreads(const Strand& strand)
+    : strand_(strand), pool_(std::make_shared<Pool>()), add_threads_(strand, [this] {
+        if (pool_->add_thread()) add_threads_.schedule();
+      }) {}
 
 HelperThreads::~HelperThreads() { pool_->close(); }
 
-Errand::Errand(HelperThreads& threads, const Strand& strand, std::span<const std::byte> peer,
-               Call call, Done done)
+Errand::Errand(HelperThreads& threads, std::span<const std::byte> peer, Call call, Done done)
     : pool_(threads.pool_),
       job_(std::make_shared<HelperThreads::Job>()),
-      report_(strand, [job = job_, done = std::move(done)] { done(job->result); }) {
+      report_(threads.strand_, [job = job_, done = std::move(done)] { done(job->result); }) {
   job_->peer.assign(reinterpret_cast<const char*>(peer.data()), peer.size());
   job_->call = std::move(call);
   job_->report = &report_;
-  pool_->submit(job_);
+  if (pool_->submit(job_)) threads.add_threads_.schedule();
 }
 
 bool Errand::withdraw_if_waiting() {

@@ -10,15 +10,16 @@
 
 namespace support {
 
-// They start on demand, with every signal blocked, and end when idle. Nobody waits for them: a call
-// that is under way outlives this object.
+// They start on demand and end when idle. The service thread starts them, so that they inherit its
+// blocked signals, CPUs and priority. Nobody waits for them: a call that is under way outlives this
+// object, which is made and destroyed under its strand's lock.
 class HelperThreads {
  public:
-  // Further calls wait their turn. So it takes 64 silent peers to hold up one that answers.
+  // Further calls wait their turn. A call counts until it returns, even without its errand.
   static constexpr std::size_t kMostThreads = 256;
   static constexpr std::size_t kMostCallsForOnePeer = 4;
 
-  HelperThreads();
+  explicit HelperThreads(const Strand& strand);
   ~HelperThreads();
   HelperThreads(const HelperThreads&) = delete;
   HelperThreads& operator=(const HelperThreads&) = delete;
@@ -28,21 +29,23 @@ class HelperThreads {
   struct Job;
   class Pool;
 
+  const Strand& strand_;
   std::shared_ptr<Pool> pool_;
+  Task add_threads_;
 };
 
-// One call on a helper thread. Like a Task, it is made and destroyed under its strand's lock.
+// One call on a helper thread. It is made and destroyed under the lock of their strand.
 class Errand {
  public:
   // Runs with no lock, and does not throw. It owns all that it uses, which it may be the last to
   // release.
   using Call = std::function<int()>;
-  // A handler of the strand. By then the call has been destroyed.
+  // A handler of the strand. By then the call has been destroyed. If there could be no thread to
+  // make it, the result is EAGAIN.
   using Done = std::function<void(int result)>;
 
-  // `peer` is any bytes that name whom the call may wait for. Throws if there can be no thread.
-  Errand(HelperThreads& threads, const Strand& strand, std::span<const std::byte> peer, Call call,
-         Done done);
+  // `peer` is any bytes that name whom the call may wait for.
+  Errand(HelperThreads& threads, std::span<const std::byte> peer, Call call, Done done);
   ~Errand() { withdraw(); }
   Errand(const Errand&) = delete;
   Errand& operator=(const Errand&) = delete;

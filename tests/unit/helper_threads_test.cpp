@@ -29,7 +29,7 @@ struct Calls {
 struct Helpers {
   Helpers() { loop.start(); }
   ~Helpers() {
-    drop_errands();
+    close();
     calls->answers.release(static_cast<std::ptrdiff_t>(2 * HelperThreads::kMostThreads));
   }
 
@@ -41,17 +41,18 @@ struct Helpers {
       if (silent) calls->answers.acquire();
       return peer;
     };
-    return errands.emplace_back(*threads, loop, std::as_bytes(std::span(&peer, 1)), call,
+    return errands.emplace_back(*threads, std::as_bytes(std::span(&peer, 1)), call,
                                 [this](int result) { results += result; });
   }
-  void drop_errands() {
+  void close() {
     const std::lock_guard held(lock);
     errands.clear();
+    threads.reset();
   }
 
   support::Lock lock;
   support::EventLoop loop{lock};
-  std::unique_ptr<HelperThreads> threads = std::make_unique<HelperThreads>();
+  std::unique_ptr<HelperThreads> threads = std::make_unique<HelperThreads>(loop);
   std::list<Errand> errands;
   std::shared_ptr<Calls> calls = std::make_shared<Calls>();
   std::atomic<int> results{0};
@@ -87,8 +88,7 @@ TEST_CASE_METHOD(Helpers, "helper threads have a limit, and end when idle") {
 TEST_CASE_METHOD(Helpers, "a call outlives its errand and its threads' owner, and tells nobody") {
   start(1, true);
   REQUIRE(comes_true([&] { return calls->started == 1; }));
-  drop_errands();
-  threads.reset();
+  close();
   CHECK(calls.use_count() == 2);
   calls->answers.release();
   CHECK(comes_true([&] { return calls.use_count() == 1; }));

@@ -174,6 +174,13 @@ TEST_CASE("A search for a host holds up no timeout, call or connection") {
   }
 }
 
+TEST_CASE("rdma_cm connects where ibacm may run, so that a helper seeks the route") {
+  rig::shell("touch /run/ibacm.sock");
+  const client::Adapter adapter("roce");
+  rig::shell("rm /run/ibacm.sock");
+  rig::check_works(adapter);
+}
+
 TEST_CASE("ucm finds many absent hosts unreachable, side by side") {
   constexpr std::uint32_t kHosts = 40;  // one after another, they would outlast the timeout
   const client::Adapter near("near-ucm");

@@ -118,6 +118,28 @@ TEST_CASE_METHOD(DatagramPair, "Two queue pairs flush at once through one comple
   CHECK(messages.text().empty());
 }
 
+TEST_CASE_METHOD(DatagramPair, "A queue pair that outlives its owner shows no late flush") {
+  std::shared_ptr<ibv_qp> held;
+  {
+    QueuePair abandoned(device, spec());
+    REQUIRE(abandoned.post_receive(8, nullptr, 0) == DAT_SUCCESS);
+    held = abandoned.shared();
+  }
+  ibv_qp_attr failed{};
+  failed.qp_state = IBV_QPS_ERR;
+  REQUIRE(ibv_modify_qp(held.get(), &failed, IBV_QP_STATE) == 0);
+  REQUIRE(pair.post_receive(16, nullptr, 0) == DAT_SUCCESS);
+  pair.stop(true);
+  await_stop(pair);
+
+  transport::Completion completion{};
+  const auto deadline = support::Clock::now() + std::chrono::seconds(30);
+  while (queue->poll(&completion, 1) == 0 && support::Clock::now() < deadline)
+    std::this_thread::yield();
+  CHECK(completion.id == 16);
+  CHECK(queue->poll(&completion, 1) == 0);
+}
+
 TEST_CASE_METHOD(DatagramPair, "A failed datagram's queue pair is made ready to send again") {
   ibv_ah_attr to_itself = device.fabric().path_to(device.fabric().lid(), device.fabric().gid());
   const dapl::ibverbs::Owned<ibv_ah> path(ibv_create_ah(pair.domain().get(), &to_itself));

@@ -125,6 +125,7 @@ std::size_t CompletionQueue::poll(Completion* completions, std::size_t room) {
 [[gnu::cold, gnu::noinline]] bool CompletionQueue::translate_uncommon(const ibv_wc& from,
                                                                       Completion& to) {
   const std::uint64_t tag = from.wr_id & kTagBits;
+  if (tag == kReceiveTag && disowned_.contains(from.qp_num)) return false;
   ibv_wc_status status = from.status;
   const auto found = watchers_.find(from.qp_num);
   if (tag == kFlushMarkerTag) {
@@ -186,6 +187,11 @@ void CompletionQueue::spill() {
   }
   holds_orphans_ = false;
   choose_poll_path();
+}
+
+CompletionQueue::NumberNode CompletionQueue::claim(std::uint32_t number) {
+  if (!disowned_.insert(number).second) spill();
+  return disowned_.extract(number);
 }
 
 void CompletionQueue::choose_poll_path() {

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <list>
 #include <memory>
+#include <set>
 #include <unordered_map>
 #include <utility>
 #include <vector>
@@ -36,6 +37,13 @@ class CompletionQueue final : public transport::CompletionQueue {
   // requests.
   void watch(std::uint32_t number, QueuePair& pair) { watchers_.emplace(number, &pair); }
   void unwatch(std::uint32_t number) { watchers_.erase(number); }
+
+  // A pair that outlives its owner may yet flush receives, whose ids mean nothing by then. They are
+  // dropped until another pair has its number. The node is made beforehand, so this cannot fail.
+  using NumberNode = std::set<std::uint32_t>::node_type;
+  void disown(NumberNode number) { disowned_.insert(std::move(number)); }
+  // For each new pair whose receives complete here. Returns the node for disown().
+  NumberNode claim(std::uint32_t number);
 
   // Moves what the device has completed into memory, where poll() finds it first. That memory is
   // set aside with each reservation, so this does not allocate.
@@ -71,6 +79,7 @@ class CompletionQueue final : public transport::CompletionQueue {
   std::shared_ptr<ibv_comp_channel> channel_;
   std::list<Ring> rings_;
   std::unordered_map<std::uint32_t, QueuePair*> watchers_;
+  std::set<std::uint32_t> disowned_;
   std::vector<transport::Completion> spilled_;
   std::size_t spilled_taken_ = 0;
   std::uint64_t last_marker_made_ = 0;

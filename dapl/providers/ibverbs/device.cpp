@@ -56,7 +56,8 @@ Device::Device(const transport::DeviceContext& context, Port port,
       observer_(context.observer),
       port_(require_active(std::move(port))),
       fabric_(port_, context.settings, interface),
-      inline_limit_(kDefaultInlineLimit) {
+      inline_limit_(kDefaultInlineLimit),
+      helpers_(loop_) {
   info_ = describe_device(port_, fabric_, context.settings);
   info_.wants_pairs_early = true;
   if (context.settings.is_set("DAPL_MAX_INLINE")) {
@@ -120,8 +121,7 @@ std::unique_ptr<support::Errand> Device::call_with_path(const ibv_ah_attr& path,
     done(call());
     return nullptr;
   }
-  return std::make_unique<support::Errand>(helpers_, loop_,
-                                           std::as_bytes(std::span(path.grh.dgid.raw)),
+  return std::make_unique<support::Errand>(helpers_, std::as_bytes(std::span(path.grh.dgid.raw)),
                                            std::move(call), std::move(done));
 }
 

@@ -1,9 +1,12 @@
 #include "dapl/providers/ibverbs/memory.hpp"
 
 #include <linux/aio_abi.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+#include <algorithm>
 
 #include "dapl/providers/ibverbs/bind_gate.hpp"
 #include "dapl/providers/ibverbs/headroom.hpp"
@@ -62,6 +65,24 @@ const Region& region_of(const transport::Bind& bind) {
               "{}; the locked-memory limit is not the cause", what);
 }
 
+// Leaves the driver only the pinning, which is far quicker. Any failure is the driver's to report.
+void fault_in_by_steps(const transport::RegionSpec& spec) {
+  constexpr int kPopulateRead = 22, kPopulateWrite = 23;  // MADV_POPULATE_*, of Linux 5.14
+  constexpr std::uintptr_t kStep = 2 << 20;
+  rlimit limit{};
+  if (spec.length <= kStep || getrlimit(RLIMIT_MEMLOCK, &limit) != 0 ||
+      spec.length > limit.rlim_cur) {
+    return;
+  }
+  const int advice = (spec.access & transport::kLocalWrite) != 0 ? kPopulateWrite : kPopulateRead;
+  const auto begin = reinterpret_cast<std::uintptr_t>(spec.address);
+  const std::uintptr_t end = begin + spec.length;
+  const auto page = static_cast<std::uintptr_t>(sysconf(_SC_PAGESIZE));
+  for (std::uintptr_t at = begin & -page; at < end; at += kStep) {
+    if (madvise(reinterpret_cast<void*>(at), std::min(kStep, end - at), advice) != 0) return;
+  }
+}
+
 // A kernel with nohz_full refuses membarrier. Destroying an AIO context waits for a period too.
 void await_rcu_grace_period() {
   if (support::kernel::membarrier(support::kernel::Barrier::Global) == 0) return;
@@ -77,7 +98,8 @@ Domain::Domain(const Port& port, const transport::DeviceInfo& info)
       added_access_(info.max_windows > 0 ? unsigned{IBV_ACCESS_MW_BIND} : 0U),
       allowed_access_(info.atomics ? ~0U : ~unsigned{IBV_ACCESS_REMOTE_ATOMIC}),
       narrows_windows_(port.habits().ignores_window_bounds),
-      places_late_(port.habits().places_after_deregistration) {}
+      places_late_(port.habits().places_after_deregistration),
+      pins_in_one_go_(port.habits().pins_in_one_go) {}
 
 // siw checks and copies a packet under a spinning lock, which an RCU grace period outlasts.
 void Domain::await_placements() const {
@@ -86,6 +108,7 @@ void Domain::await_placements() const {
 
 std::unique_ptr<transport::Region> Domain::register_region(const transport::RegionSpec& spec) {
   require_headroom(spec.address, spec.length);
+  if (pins_in_one_go_) fault_in_by_steps(spec);
   const unsigned access = spec.access & allowed_access_;
   const auto pin = [&](unsigned flags) {
     return Owned<ibv_mr>(ibv_reg_mr(native(), spec.address, spec.length, static_cast<int>(flags)));

@@ -53,6 +53,7 @@ class Domain final : public transport::ProtectionDomain {
   unsigned allowed_access_;
   bool narrows_windows_;
   bool places_late_;
+  bool pins_in_one_go_;
   std::atomic<std::uint32_t> pairs_{0};
 };
 

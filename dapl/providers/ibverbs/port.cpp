@@ -62,7 +62,7 @@ Habits habits_of(const ibv_device_attr& device, bool iwarp) {
           .misses_solicited_receives = soft_iwarp,
           .omits_pair_state = soft_iwarp,
           .refuses_one_offset = soft_iwarp,
-          .holds_connecting_pair = soft_iwarp};
+          .pins_in_one_go = soft_iwarp};
 }
 
 }  // namespace

@@ -35,8 +35,8 @@ struct Habits {
   bool omits_pair_state = false;
   // A queue fails if the kernel happens to map it at one offset, which the library takes for none.
   bool refuses_one_offset = false;
-  // Destroying a queue pair waits for the answer to its connection request.
-  bool holds_connecting_pair = false;
+  // No thread can map or unmap memory while a region's pages are being faulted in and pinned.
+  bool pins_in_one_go = false;
 };
 
 // It has a verbs context of its own, so no other user of the device takes its async events.

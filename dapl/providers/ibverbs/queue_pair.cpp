@@ -114,14 +114,17 @@ QueuePair::QueuePair(Device& device, const transport::QueuePairSpec& spec)
                                             wanted.cap.max_send_wr, request_segments_);
     first_uncommon_ = Opcode::Write;
   }
+  number_node_ = receive_queue.claim(number());
   request_room_->queue().watch(number(), *this);
 }
 
 QueuePair::~QueuePair() {
   request_room_->queue().unwatch(number());
   pair_->qp_context = nullptr;
-  // A helper thread may still hold it. A reset ends its completions as destroying it would.
-  if (pair_.use_count() > 1 && !device_.port().is_iwarp()) move_to(IBV_QPS_RESET);
+  // A helper thread or an abandoned handshake may still hold it. Only receives can be left.
+  if (pair_.use_count() > 1 && pair_->srq == nullptr) {
+    receive_room_->queue().disown(std::move(number_node_));
+  }
 }
 
 // If the pair is stopped meanwhile, the device refuses the change.

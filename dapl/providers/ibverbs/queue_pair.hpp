@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 
+#include "dapl/providers/ibverbs/completion_queue.hpp"
 #include "dapl/providers/ibverbs/handles.hpp"
 #include "dapl/providers/ibverbs/memory.hpp"
 #include "dapl/transport/transport.hpp"
@@ -14,7 +15,6 @@ namespace dapl::ibverbs {
 class BindGate;
 class Device;
 class ReadGate;
-class Reservation;
 
 // What a handshake learns of the other end. Integers are in host order.
 struct RemotePair {
@@ -111,6 +111,7 @@ class QueuePair final : public transport::QueuePair {
   bool awaits_marker_ = false;
   std::uint64_t marker_ = 0;  // its id, once posted
   support::Clock::time_point stopped_at_;
+  CompletionQueue::NumberNode number_node_;
   std::uint32_t request_depth_;
   std::uint32_t request_segments_;
   std::unique_ptr<BindGate> gate_;  // from the first bind on, if the device needs one

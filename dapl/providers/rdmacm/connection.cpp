@@ -157,8 +157,7 @@ void Connection::find_route() try {
   const auto resolve = [timeout_ms = site_.route_lookup.timeout_ms](rdma_cm_id& id) {
     return ibverbs::error_of(rdma_resolve_route(&id, timeout_ms));
   };
-  // On InfiniBand, librdmacm first asks ibacm if that runs, and waits for its answer.
-  if (!site_.device.port().is_ethernet()) return call_aside(resolve);
+  if (site_.may_have_ibacm) return call_aside(resolve);
   if (const int error = resolve(*id_)) on_call_failed(error);
 } catch (const std::exception& error) {
   end(Ending::Refused, error.what());
@@ -191,8 +190,8 @@ rdma_conn_param Connection::parameters(PrivateData data) const {
 
 void Connection::send_request() try {
   state_ = State::AwaitingReply;
-  rdma_conn_param request = parameters(data_);
   if (!site_.device.port().is_iwarp()) {
+    rdma_conn_param request = parameters(data_);
     if (must_lend_pair()) id_->qp = pair_->native();
     if (rdma_connect(id_.get(), &request) != 0) on_call_failed(errno);
     return;
@@ -201,12 +200,18 @@ void Connection::send_request() try {
   if (pair_->has_failed()) {
     return end(Ending::Refused, Cause("{}, or its backlog is full", kNoListener));
   }
-  call_aside([request, data = data_, pinned = pair_->shared()](rdma_cm_id& id) mutable {
-    request.private_data = data.data();
-    return ibverbs::error_of(rdma_connect(&id, &request));
-  });
+  call_iwarp_driver(rdma_connect);
 } catch (const std::exception& error) {
   end(Ending::Refused, error.what());
+}
+
+// siw makes its TCP connection inside rdma_connect, and irdma awaits its device in rdma_accept.
+void Connection::call_iwarp_driver(int (*call)(rdma_cm_id*, rdma_conn_param*)) {
+  call_aside([call, details = parameters(data_), data = data_,
+              pinned = pair_->shared()](rdma_cm_id& id) mutable {
+    details.private_data = data.data();
+    return ibverbs::error_of(call(&id, &details));
+  });
 }
 
 // An older librdmacm moves only the pair that the id points to, as it accepts or takes the reply.
@@ -238,7 +243,12 @@ int Connection::find_attributes(ibv_qp_state state, ibv_qp_attr& attributes, int
 void Connection::prepare_pair(PrivateData reply) try {
   data_.assign(reply.begin(), reply.end());
   // An iWARP driver moves the pair by itself.
-  if (site_.device.port().is_iwarp() || must_lend_pair()) return send_reply();
+  if (site_.device.port().is_iwarp()) {
+    call_iwarp_driver(rdma_accept);
+    state_ = State::AwaitingConfirmation;
+    return;
+  }
+  if (must_lend_pair()) return send_reply();
   ibv_qp_attr attributes{};
   int mask = 0;
   if (const int error = find_attributes(IBV_QPS_RTR, attributes, mask)) {
@@ -359,10 +369,7 @@ void Connection::disconnect(bool failed) {
   // The kernel cannot cancel an iWARP handshake, and would make this thread wait for its end.
   const bool cannot_cancel = is_in_iwarp_handshake();
   const State state = std::exchange(state_, State::Ended);
-  if (cannot_cancel) {
-    const bool held = site_.device.port().habits().holds_connecting_pair;
-    return site_.channel.abandon(std::move(id), held ? pair_->shared() : nullptr);
-  }
+  if (cannot_cancel) return site_.channel.abandon(std::move(id), pair_->shared());
   if (state == State::AwaitingConfirmation) {
     // The peer already counts itself connected, and would take a rejection for a failure.
     rdma_notify(id.get(), IBV_EVENT_COMM_EST);

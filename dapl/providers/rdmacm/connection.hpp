@@ -40,6 +40,8 @@ struct Site {
   std::uint8_t type_of_service;
   // Where the program set one; otherwise the route's.
   std::optional<std::uint8_t> ack_timer;
+  // librdmacm then asks that daemon for each route, and waits for its answer.
+  bool may_have_ibacm;
 
   // For an id that will listen or connect.
   Id create_id(EventHandler& handler) const;
@@ -86,6 +88,7 @@ class Connection final : public transport::Connection, private EventHandler {
   void find_route();
   void send_request();
   void call_aside(std::function<int(rdma_cm_id&)> call);
+  void call_iwarp_driver(int (*call)(rdma_cm_id*, rdma_conn_param*));
   void confirm();
   void send_reply();
   bool is_in_iwarp_handshake() const;

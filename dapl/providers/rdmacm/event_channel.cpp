@@ -56,8 +56,7 @@ class EventChannel::Lingering final : public EventHandler {
 };
 
 EventChannel::EventChannel(support::EventLoop& loop)
-    : loop_(loop),
-      channel_(open_channel(), close_channel),
+    : channel_(open_channel(), close_channel),
       watch_(std::in_place, loop, channel_->fd, EPOLLIN, [this](std::uint32_t) { take_events(); }) {
   ibverbs::make_nonblocking(channel_->fd);
   support::withhold(channel_->fd);
@@ -104,7 +103,7 @@ void EventChannel::call_aside(support::HelperThreads& helpers, const Id& id,
   };
   try {
     place->second.errand = std::make_unique<support::Errand>(
-        helpers, loop_, std::span(reinterpret_cast<const std::byte*>(peer.get()), peer.size()),
+        helpers, std::span(reinterpret_cast<const std::byte*>(peer.get()), peer.size()),
         Work{std::move(call), share}, done);
   } catch (const std::exception&) {
     calls_.erase(place);

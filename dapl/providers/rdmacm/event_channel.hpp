@@ -18,6 +18,7 @@ namespace dapl::rdmacm {
 struct LetGo {
   void operator()(rdma_cm_id* id) {
     id->context = nullptr;
+    id->qp = nullptr;  // if it was lent one
     share.reset();
   }
 
@@ -60,7 +61,8 @@ class EventChannel {
   // Keeps an id that awaits the peer until that answers or the kernel gives up, then ends it.
   void linger(Id id);
   // Likewise for an iWARP handshake, whose id cannot be destroyed before then without waiting.
-  // `pair`, if any, is kept as long. Those that outlast the channel get a thread to wait for them.
+  // `pair` is kept as long, since drivers make its destruction wait too.
+  // Those that outlast the channel get a thread to wait for them.
   void abandon(Id id, std::shared_ptr<ibv_qp> pair);
 
  private:
@@ -74,7 +76,6 @@ class EventChannel {
   static void keep(std::list<Lingering>& list, Id id, std::shared_ptr<ibv_qp> pair);
   void take_events();
 
-  support::EventLoop& loop_;
   std::shared_ptr<rdma_event_channel> channel_;  // each id has a share
   std::multimap<const rdma_cm_id*, Call> calls_;
   std::list<Lingering> lingering_;

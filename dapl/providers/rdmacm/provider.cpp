@@ -1,4 +1,6 @@
 // libdaplofa: the verbs data path, connected through rdma_cm.
+#include <unistd.h>
+
 #include "dapl/providers/ibverbs/device.hpp"
 #include "dapl/providers/rdmacm/connection.hpp"
 #include "dapl/providers/rdmacm/interface.hpp"
@@ -16,6 +18,13 @@ ibverbs::InterfaceIdentity identity_of(const rdma_cm_id& id) {
   return {.gid = address.sgid, .partition_key = be16toh(address.pkey)};
 }
 
+// It serves InfiniBand, but librdmacm asks it about RoCE too.
+bool may_have_ibacm(const ibverbs::Port& port) {
+  if (!port.is_ethernet()) return true;
+  return !port.is_iwarp() &&
+         (access("/run/ibacm.sock", F_OK) == 0 || access("/run/ibacm.port", F_OK) == 0);
+}
+
 Site site_of(ibverbs::Device& device, EventChannel& channel, const support::Settings& settings) {
   const auto number = [&](support::SettingName name) {
     return static_cast<int>(settings.number(name));
@@ -26,7 +35,8 @@ Site site_of(ibverbs::Device& device, EventChannel& channel, const support::Sett
       .address_lookup = {number("DAPL_CM_ARP_TIMEOUT_MS"), number("DAPL_CM_ARP_RETRY_COUNT")},
       .route_lookup = {number("DAPL_CM_ROUTE_TIMEOUT_MS"), number("DAPL_CM_ROUTE_RETRY_COUNT")},
       .type_of_service = static_cast<std::uint8_t>(number("DAPL_CM_TOS")),
-      .ack_timer = std::nullopt};
+      .ack_timer = std::nullopt,
+      .may_have_ibacm = may_have_ibacm(device.port())};
   if (settings.is_set("DAPL_ACK_TIMER") || settings.is_held("DAPL_ACK_TIMER")) {
     site.ack_timer = device.fabric().retries().ack_timer;
   }

@@ -123,7 +123,12 @@ void Mailbox::hand_over(const Message& message, const MailboxAddress& sender) {
   const MailboxAddress port = port_of(sender);
   if (const std::shared_ptr<ibv_ah> kept = known_path(port)) return handler_(message, sender);
   if (held_messages_ == depth_) return device_.observer().count(DCNT_IA_CM_ERR_REQ_FULLQ);
-  searches_[port].messages.emplace_back(message, sender);
+  try {
+    searches_[port].messages.emplace_back(message, sender);
+  } catch (const std::bad_alloc&) {
+    search_error_ = ENOMEM;
+    return handler_(message, sender);
+  }
   ++held_messages_;
   search(port);
 }
@@ -144,6 +149,16 @@ void Mailbox::search(const MailboxAddress& port) {
   if (errand) searches_.at(port).errand = std::move(errand);
 }
 
+void Mailbox::remember_path(const MailboxAddress& port, const std::shared_ptr<ibv_ah>& path) try {
+  if (paths_.size() > 2 * paths_after_pruning_) {
+    std::erase_if(paths_, [](const auto& entry) { return entry.second.expired(); });
+    paths_after_pruning_ = paths_.size();
+  }
+  paths_[port] = path;
+} catch (const std::bad_alloc&) {
+  search_error_ = ENOMEM;
+}
+
 void Mailbox::end_search(const MailboxAddress& port, const std::shared_ptr<ibv_ah>& path,
                          int error) {
   const auto ended = searches_.extract(port);
@@ -155,11 +170,7 @@ void Mailbox::end_search(const MailboxAddress& port, const std::shared_ptr<ibv_a
     waiter.unlink();
     waiter.handler({path, waiter.peer}, error);
   }
-  if (paths_.size() > 2 * paths_after_pruning_) {
-    std::erase_if(paths_, [](const auto& entry) { return entry.second.expired(); });
-    paths_after_pruning_ = paths_.size();
-  }
-  paths_[port] = path;
+  if (path) remember_path(port, path);
   for (const auto& [message, sender] : search.messages) handler_(message, sender);
 }
 

@@ -61,6 +61,7 @@ class Mailbox {
 
   std::shared_ptr<ibv_ah> known_path(const MailboxAddress& port) const;
   void search(const MailboxAddress& port);
+  void remember_path(const MailboxAddress& port, const std::shared_ptr<ibv_ah>& path);
   void end_search(const MailboxAddress& port, const std::shared_ptr<ibv_ah>& path, int error);
   void hand_over(const Message& message, const MailboxAddress& sender);
   void start();

@@ -106,6 +106,8 @@ void Switchboard::meet_stranger(const Message& message, const ExchangeKey& key,
   };
   const auto service = services_.find(key.local_port);
   if (message.operation == Operation::Request && service != services_.end()) {
+    // A request that cannot be answered is not offered. The peer sends it again.
+    static_cast<void>(mailbox_.route_to_sender(sender));
     const LineEnds ends{to_ia_address(sender), service->second->qualifier, key.remote_port};
     service->second->handler(add(key, sender, next_id(), ends, &message), message);
   } else if (message.operation == Operation::Request || message.operation == Operation::Reply) {
