@@ -1,5 +1,5 @@
 #include "dapl/providers/ibverbs/cm/mailbox_address.hpp"
-#include "dapl/providers/ibverbs/cm/socket_channel.hpp"
+#include "dapl/providers/ibverbs/cm/socket_line.hpp"
 #include "tests/catch.hpp"
 
 namespace dapl::ibverbs::cm {
