@@ -125,7 +125,7 @@ void check_stuck_connect(const std::string& manager, const client::Adapter& far)
     const client::Listener listener(far, kQualifier);
     const rig::End passive(far);
     const rig::SilentHosts silent(kFar);
-    const client::Adapter near(("near-" + manager).c_str());
+    const client::Adapter near("near-" + manager);
     std::optional<rig::End> active(near);
     active->connect(far.address(), kQualifier,
                     way == Way::Timeout ? 1'000'000 : DAT_TIMEOUT_INFINITE);
@@ -165,8 +165,8 @@ void check_stuck_accept(const client::Adapter& near, const client::Adapter& far)
 TEST_CASE("A search for a host holds up no timeout, call or connection") {
   for (const std::string manager : {"cma", "scm", "ucm"}) {
     CAPTURE(manager);
-    const client::Adapter far(("far-" + manager).c_str());
-    const client::Adapter near(("near-" + manager).c_str());
+    const client::Adapter far("far-" + manager);
+    const client::Adapter near("near-" + manager);
     check_connects(near, far);
     check_stuck_accept(near, far);
     check_stuck_connect(manager, far);

@@ -189,9 +189,19 @@ void CompletionQueue::spill() {
   choose_poll_path();
 }
 
-CompletionQueue::NumberNode CompletionQueue::claim(std::uint32_t number) {
-  if (!disowned_.insert(number).second) spill();
-  return disowned_.extract(number);
+CompletionQueue::NumberNode CompletionQueue::claim(std::uint32_t number,
+                                                   std::weak_ptr<const void> life) {
+  if (disowned_.contains(number) || disowned_.size() > 2 * disowned_after_pruning_) {
+    // A spill takes the last flushes only of those that were gone before it.
+    std::vector<std::uint32_t> gone;
+    for (const auto& [old_number, old_life] : disowned_) {
+      if (old_life.expired()) gone.push_back(old_number);
+    }
+    spill();
+    for (const std::uint32_t old_number : gone) disowned_.erase(old_number);
+    disowned_after_pruning_ = disowned_.size();
+  }
+  return disowned_.extract(disowned_.insert_or_assign(number, std::move(life)).first);
 }
 
 void CompletionQueue::choose_poll_path() {

@@ -3,8 +3,8 @@
 
 #include <cstdint>
 #include <list>
+#include <map>
 #include <memory>
-#include <set>
 #include <unordered_map>
 #include <utility>
 #include <vector>
@@ -39,11 +39,13 @@ class CompletionQueue final : public transport::CompletionQueue {
   void unwatch(std::uint32_t number) { watchers_.erase(number); }
 
   // A pair that outlives its owner may yet flush receives, whose ids mean nothing by then. They are
-  // dropped until another pair has its number. The node is made beforehand, so this cannot fail.
-  using NumberNode = std::set<std::uint32_t>::node_type;
+  // dropped until it has been destroyed. The node is made beforehand, so this cannot fail.
+  using PairLives = std::map<std::uint32_t, std::weak_ptr<const void>>;
+  using NumberNode = PairLives::node_type;
   void disown(NumberNode number) { disowned_.insert(std::move(number)); }
-  // For each new pair whose receives complete here. Returns the node for disown().
-  NumberNode claim(std::uint32_t number);
+  // For each new pair whose receives complete here. `life` expires once the device has destroyed
+  // it. Returns the node for disown().
+  NumberNode claim(std::uint32_t number, std::weak_ptr<const void> life);
 
   // Moves what the device has completed into memory, where poll() finds it first. That memory is
   // set aside with each reservation, so this does not allocate.
@@ -79,7 +81,8 @@ class CompletionQueue final : public transport::CompletionQueue {
   std::shared_ptr<ibv_comp_channel> channel_;
   std::list<Ring> rings_;
   std::unordered_map<std::uint32_t, QueuePair*> watchers_;
-  std::set<std::uint32_t> disowned_;
+  PairLives disowned_;
+  std::size_t disowned_after_pruning_ = 0;
   std::vector<transport::Completion> spilled_;
   std::size_t spilled_taken_ = 0;
   std::uint64_t last_marker_made_ = 0;

@@ -90,12 +90,13 @@ QueuePair::QueuePair(Device& device, const transport::QueuePairSpec& spec)
   wanted.send_cq = request_room_->ring().get();
   wanted.recv_cq = receive_room_->ring().get();
 
+  const auto life = std::make_shared<char>();
   // Verbs cannot say how much a device takes inline, and a deep queue may take less.
   for (inline_limit_ = device.inline_limit();; inline_limit_ /= 2) {
     ibv_qp_init_attr attributes = wanted;
     attributes.cap.max_inline_data = inline_limit_;
     if (ibv_qp* const made = ibv_create_qp(domain.native(), &attributes)) {
-      pair_ = share(made, domain.shared(), request_room_->ring(), receive_room_->ring(),
+      pair_ = share(made, life, domain.shared(), request_room_->ring(), receive_room_->ring(),
                     shared_queue != nullptr ? shared_queue->shared() : nullptr);
       break;
     }
@@ -114,7 +115,7 @@ QueuePair::QueuePair(Device& device, const transport::QueuePairSpec& spec)
                                             wanted.cap.max_send_wr, request_segments_);
     first_uncommon_ = Opcode::Write;
   }
-  number_node_ = receive_queue.claim(number());
+  number_node_ = receive_queue.claim(number(), life);
   request_room_->queue().watch(number(), *this);
 }
 

@@ -190,8 +190,8 @@ rdma_conn_param Connection::parameters(PrivateData data) const {
 
 void Connection::send_request() try {
   state_ = State::AwaitingReply;
+  rdma_conn_param request = parameters(data_);
   if (!site_.device.port().is_iwarp()) {
-    rdma_conn_param request = parameters(data_);
     if (must_lend_pair()) id_->qp = pair_->native();
     if (rdma_connect(id_.get(), &request) != 0) on_call_failed(errno);
     return;
@@ -200,18 +200,13 @@ void Connection::send_request() try {
   if (pair_->has_failed()) {
     return end(Ending::Refused, Cause("{}, or its backlog is full", kNoListener));
   }
-  call_iwarp_driver(rdma_connect);
+  // siw makes its TCP connection inside the call.
+  call_aside([request, data = data_, pinned = pair_->shared()](rdma_cm_id& id) mutable {
+    request.private_data = data.data();
+    return ibverbs::error_of(rdma_connect(&id, &request));
+  });
 } catch (const std::exception& error) {
   end(Ending::Refused, error.what());
-}
-
-// siw makes its TCP connection inside rdma_connect, and irdma awaits its device in rdma_accept.
-void Connection::call_iwarp_driver(int (*call)(rdma_cm_id*, rdma_conn_param*)) {
-  call_aside([call, details = parameters(data_), data = data_,
-              pinned = pair_->shared()](rdma_cm_id& id) mutable {
-    details.private_data = data.data();
-    return ibverbs::error_of(call(&id, &details));
-  });
 }
 
 // An older librdmacm moves only the pair that the id points to, as it accepts or takes the reply.
@@ -243,12 +238,7 @@ int Connection::find_attributes(ibv_qp_state state, ibv_qp_attr& attributes, int
 void Connection::prepare_pair(PrivateData reply) try {
   data_.assign(reply.begin(), reply.end());
   // An iWARP driver moves the pair by itself.
-  if (site_.device.port().is_iwarp()) {
-    call_iwarp_driver(rdma_accept);
-    state_ = State::AwaitingConfirmation;
-    return;
-  }
-  if (must_lend_pair()) return send_reply();
+  if (site_.device.port().is_iwarp() || must_lend_pair()) return send_reply();
   ibv_qp_attr attributes{};
   int mask = 0;
   if (const int error = find_attributes(IBV_QPS_RTR, attributes, mask)) {
@@ -287,6 +277,8 @@ void Connection::accept(transport::QueuePair& pair, PrivateData reply,
   prepare_pair(reply);
 }
 
+// Not on a helper thread: the program may free the service point next, and irdma then resets the
+// requests that it has yet to accept.
 void Connection::send_reply() {
   if (must_lend_pair()) id_->qp = pair_->native();
   rdma_conn_param answer = parameters(data_);

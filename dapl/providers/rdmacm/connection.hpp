@@ -88,7 +88,6 @@ class Connection final : public transport::Connection, private EventHandler {
   void find_route();
   void send_request();
   void call_aside(std::function<int(rdma_cm_id&)> call);
-  void call_iwarp_driver(int (*call)(rdma_cm_id*, rdma_conn_param*));
   void confirm();
   void send_reply();
   bool is_in_iwarp_handshake() const;

@@ -69,7 +69,7 @@ EventChannel::~EventChannel() {
   if (abandoned_.empty()) return;
   try {
     const support::BlockedSignals inherited_by_the_thread;
-    std::thread([](std::list<Lingering> /*destroyed_here*/) {}, std::move(abandoned_)).detach();
+    std::thread([ids = std::move(abandoned_)]() mutable { ids.clear(); }).detach();
   } catch (const std::exception&) {
     // This thread has done the waiting.
   }
