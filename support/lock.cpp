@@ -78,10 +78,12 @@ bool Lock::take_at_front() {
   return true;
 }
 
-// The front stays until it has the lock, so what the holder saw of it is still true.
+// The front stays until it has the lock, so what the holder saw of it is still true. One that came
+// since, and sleeps without spinning, is seen only after a fenced store.
 void Lock::hand_over() {
-  const bool yields = front_.load(std::memory_order_relaxed) == Front::Yielding;
-  state_.store(yields ? kFree : kHandedOver, std::memory_order_seq_cst);
+  const Front front = front_.load(std::memory_order_relaxed);
+  const bool frees = front <= Front::NobodyAndLends || front == Front::Yielding;
+  state_.store(frees ? kFree : kHandedOver, std::memory_order_seq_cst);
   if (front_.load(std::memory_order_seq_cst) >= Front::Yielding) wake_front();
 }
 

@@ -31,7 +31,7 @@ class alignas(64) Lock {
   [[nodiscard]] bool acquire() { return try_lock() || acquire_contended(Front::Spinning); }
   void lock() { static_cast<void>(acquire()); }
   [[gnu::always_inline]] void unlock() {
-    if (usually(!wanted())) {
+    if (usually(!wanted() && !overtakable_.load(std::memory_order_relaxed))) {
       state_.store(kFree, std::memory_order_release);
     } else {
       hand_over();
