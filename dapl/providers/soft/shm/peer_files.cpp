@@ -73,7 +73,8 @@ std::shared_ptr<const MappedKeys> PeerFiles::keys() {
   const std::uint32_t mask = keys_->table().mask.load(std::memory_order_relaxed);
   if (mask <= keys_->mask || mask >= PublishedKeys::kCapacity) return keys_;
   try {
-    keys_ = std::make_shared<const MappedKeys>(
+    keys_ = std::allocate_shared<MappedKeys>(
+        std::pmr::polymorphic_allocator<>(&room_for_keys_),
         MappedKeys{keys_->mapping.map_again(PublishedKeys::size_for(mask)), mask});
   } catch (const std::exception& error) {
     support::log_trace("some keys of process {} are out of reach: {}", process_, error.what());

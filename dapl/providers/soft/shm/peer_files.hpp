@@ -3,7 +3,9 @@
 
 #include <sys/types.h>
 
+#include <bit>
 #include <memory>
+#include <memory_resource>
 #include <mutex>
 #include <unordered_map>
 
@@ -91,6 +93,11 @@ class alignas(kApart) PeerFiles {
   support::Descriptor pages_;
 
   alignas(kApart) std::mutex mutex_;  // guards the rest
+  // A post may follow the table as it doubles, and allocates nothing.
+  static constexpr std::size_t kRoomPerMapping = sizeof(MappedKeys) + 4 * sizeof(void*);
+  alignas(MappedKeys)
+      std::array<std::byte, std::bit_width(PublishedKeys::kCapacity) * kRoomPerMapping> room_;
+  std::pmr::monotonic_buffer_resource room_for_keys_{room_.data(), room_.size()};
   std::shared_ptr<const MappedKeys> keys_;
   PagesByKey mapped_;
 };
