@@ -230,4 +230,21 @@ TEST_CASE_METHOD(Shared, "an SRQ endpoint's disconnect flushes no buffer and end
   expect_empty(server.async);
 }
 
+TEST_CASE_METHOD(Shared, "unread ends of SRQ endpoints leave room for the low watermark", "[srq]") {
+  if (!share()) return;
+  OK(dat_evd_resize(server.async, 1));
+  for (int round = 0; round < 6; ++round) {
+    OK(dat_ep_disconnect(passive[0], DAT_CLOSE_ABRUPT_FLAG));
+    expect_event(server.connections, DAT_CONNECTION_EVENT_DISCONNECTED);
+    expect_event(client.connections, DAT_CONNECTION_EVENT_DISCONNECTED);
+    OK(dat_ep_reset(active[0]));
+    OK(dat_ep_reset(passive[0]));
+    connect(active[0], passive[0]);
+  }
+  OK(dat_srq_set_lw(srq, 1));
+  DAT_EVENT event = next_event(server.async);
+  while (event.event_number == DAT_ASYNC_ERROR_EP_BROKEN) event = next_event(server.async);
+  CHECK(event.event_data.asynch_error_event_data.reason == DAT_SRQ_LOW_WATERMARK_EVENT);
+}
+
 }  // namespace conformance

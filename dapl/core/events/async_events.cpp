@@ -17,12 +17,13 @@ void AsyncEvents::post(DAT_EVENT_NUMBER number, DAT_HANDLE about, DAT_COUNT reas
   DAT_EVENT event{};
   event.event_number = number;
   event.event_data.asynch_error_event_data = {.dat_handle = about, .reason = reason};
-  // Programs give this EVD a handful of places, yet every endpoint of an SRQ ends with an event.
-  const ObjectTable& objects = ia_.objects();
-  const std::uint32_t slack = objects.count(Kind::Srq) == 0 ? 0 : objects.count(Kind::Ep);
   const support::Joined joined(evd_->lock());
-  const bool posted = evd_->try_post(event, slack);
-  if (!posted && !overflowed_ && number != DAT_ASYNC_ERROR_EP_BROKEN) {
+  if (number == DAT_ASYNC_ERROR_EP_BROKEN) {
+    // Programs give this EVD a handful of places, yet every endpoint of an SRQ ends with an event.
+    return evd_->post_notice(event, ia_.objects().count(Kind::Ep));
+  }
+  const bool posted = evd_->try_post(event);
+  if (!posted && !overflowed_) {
     support::log_warning("{}: the async EVD is full, so events are lost until the program reads it",
                          ia_.name());
   }

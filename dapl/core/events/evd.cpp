@@ -137,7 +137,17 @@ void Evd::post(const DAT_EVENT& event) {
   if (!try_post(event)) note_overflow();
 }
 
-bool Evd::try_post(const DAT_EVENT& event, std::uint32_t slack) {
+bool Evd::try_post(const DAT_EVENT& event) {
+  most_notices_ = std::min(most_notices_, staged_.size());
+  return push_and_announce(event, most_notices_);
+}
+
+void Evd::post_notice(const DAT_EVENT& event, std::uint32_t slack) {
+  most_notices_ = std::min(most_notices_, staged_.size());
+  if (push_and_announce(event, slack)) ++most_notices_;
+}
+
+bool Evd::push_and_announce(const DAT_EVENT& event, std::uint32_t slack) {
   StagedEvent staged{.event = event, .srq = nullptr};
   staged.event.evd_handle = handle();
   if (!fits(slack) || !staged_.push(staged)) return false;

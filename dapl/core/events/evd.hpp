@@ -102,7 +102,10 @@ class Evd final : public Object, public Member, private transport::QueueObserver
   bool has_room_for_work() const { return staged_.size() < length_ + fed_depth_; }
   // Wakes whoever waits for it. An event that does not fit is reported on the async EVD.
   void post(const DAT_EVENT& event);
-  bool try_post(const DAT_EVENT& event, std::uint32_t slack = 0);
+  bool try_post(const DAT_EVENT& event);
+  // For a routine event, which many programs never read. Such events take no place from others, and
+  // are dropped once the EVD holds `slack` more than fit.
+  void post_notice(const DAT_EVENT& event, std::uint32_t slack);
   // Adds the end of some work, and wakes nobody; the caller then announces it.
   void stage(const DAT_EVENT& event, DAT_SRQ_HANDLE srq = nullptr);
   void announce();
@@ -142,6 +145,7 @@ class Evd final : public Object, public Member, private transport::QueueObserver
   bool drain(Drain how_far);
   bool reap(const transport::Completion& completion);
   bool fits(std::uint32_t slack) const { return staged_.size() < length_ + 2 * fed_depth_ + slack; }
+  bool push_and_announce(const DAT_EVENT& event, std::uint32_t slack);
   void note_overflow();
   void release_entry(DAT_SRQ_HANDLE srq);
   void on_failed(std::string_view cause) override;
@@ -180,6 +184,7 @@ class Evd final : public Object, public Member, private transport::QueueObserver
   bool enabled_ = true;
   bool waitable_ = true;
   bool overflowed_ = false;
+  std::uint32_t most_notices_ = 0;  // no more than these are staged
   // For the async EVD
   bool owes_overflow_ = false;
   bool owes_failure_ = false;
