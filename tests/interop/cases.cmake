@@ -42,7 +42,7 @@ if(NOT TARGET daplofa)
   return()
 endif()
 
-opendat_add_guest_test(NAME interop.markers FIXTURES stock TIMEOUT 240 ANY_DEVICE
+opendat_add_guest_test(NAME interop.markers FIXTURES stock TIMEOUT 240 ANY_DEVICE LOCK ports dapltest
   COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/markers ${PROJECT_BINARY_DIR})
 
 foreach(manager cma scm)

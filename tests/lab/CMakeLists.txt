@@ -1,16 +1,20 @@
 # Tests on real verbs devices, in one QEMU guest that boots when the first of them runs.
 
-# opendat_add_guest_test(NAME name COMMAND program [argument...] [TIMEOUT seconds] [LOCK name]
+# opendat_add_guest_test(NAME name COMMAND program [argument...] [TIMEOUT seconds] [LOCK name...]
 #                        [ENVIRONMENT NAME=value...] [FIXTURES fixture...] [ANY_DEVICE])
 #
 # `program` is a path, and a command with a $<TARGET_FILE:...> is taken for a program of cases. Tests with
-# the same LOCK run one at a time; those with none share one. ANY_DEVICE marks a test that uses only
+# the same LOCK run one at a time; the default is `ports`. ANY_DEVICE marks a test that uses only
 # lab-cma, lab-scm and lab-ucm and changes nothing on the machine, so that it can run on a real device.
 function(opendat_add_guest_test)
-  cmake_parse_arguments(PARSE_ARGV 0 arg ANY_DEVICE "NAME;TIMEOUT;LOCK" "COMMAND;ENVIRONMENT;FIXTURES")
+  cmake_parse_arguments(PARSE_ARGV 0 arg ANY_DEVICE "NAME;TIMEOUT" "COMMAND;ENVIRONMENT;FIXTURES;LOCK")
   if(NOT arg_TIMEOUT)
     set(arg_TIMEOUT 120)
   endif()
+  if(NOT arg_LOCK)
+    set(arg_LOCK ports)
+  endif()
+  list(TRANSFORM arg_LOCK PREPEND lab.)
   set(options -s ${PROJECT_BINARY_DIR}/lab -t ${arg_TIMEOUT})
   if(arg_ANY_DEVICE)
     list(APPEND options -a)
@@ -24,7 +28,7 @@ function(opendat_add_guest_test)
   # The guest enforces the test's own limit. This one leaves time to boot again after a crash.
   math(EXPR limit "${arg_TIMEOUT} + 240")
   set_tests_properties(${arg_NAME} PROPERTIES LABELS guest SKIP_RETURN_CODE 77 TIMEOUT ${limit}
-    RESOURCE_LOCK lab.${arg_LOCK} FIXTURES_REQUIRED "lab;${arg_FIXTURES}")
+    RESOURCE_LOCK "${arg_LOCK}" FIXTURES_REQUIRED "lab;${arg_FIXTURES}")
 endfunction()
 
 set(lab ${CMAKE_CURRENT_SOURCE_DIR}/run -s ${PROJECT_BINARY_DIR}/lab)
