@@ -13,7 +13,8 @@ inline void pin_to_cpu(std::size_t cpu) {
   CPU_ZERO(&only);
   CPU_SET(cpu, &only);
   if (sched_setaffinity(0, sizeof only, &only) != 0) {
-    fail("cannot run on CPU {}: {}", cpu, support::errno_text(errno));
+    fail("cannot run on CPU {}: {}; `taskset -cp $$` lists the usable ones", cpu,
+         support::errno_text(errno));
   }
 }
 

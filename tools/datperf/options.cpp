@@ -87,7 +87,8 @@ std::optional<Options> parse_options(int argc, char** argv) {
        "send, write, write-imm, read, fetch-add, cmp-swap; by default all");
   auto* size =
       list("-s,--size", sizes,
-           "Sizes such as 8, 64K or 1M, or a doubling sweep such as 8:1M; by default 8,1M");
+           "Sizes such as 8, 64K or 1M, or a doubling sweep such as 8:1M; by default 8,1M, or 8 "
+           "with --threads");
   app.add_option("-T,--seconds", options.seconds, "About how long each measurement runs")
       ->check(CLI::Range(0.001, 3600.0))
       ->capture_default_str();
@@ -135,7 +136,7 @@ std::optional<Options> parse_options(int argc, char** argv) {
   options.operations = named<Operation>(operations, "operation", kOperationNames);
   if (*threads && !*size) sizes = {"8"};
   options.sizes = parse_sizes(sizes);
-  options.threading.share = named<Share>({share}, "object to share", kShareNames).front();
+  options.threading.share = named<Share>({share}, "thing to share", kShareNames).front();
   if (*stream) options.threading.stream_size = parse_size(stream_size, "--stream");
   if (waits && options.threading.share == Share::Evd) {
     client::refuse("an EVD takes one waiter at a time; leave out --wait or --share evd");
