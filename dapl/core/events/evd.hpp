@@ -126,7 +126,7 @@ class Evd final : public Object, public Member, private transport::QueueObserver
   class Waiter;
   static constexpr std::uint32_t kBatchSize = 64;
 
-  bool refill() {
+  [[gnu::always_inline]] bool refill() {
     if (!queue_) return false;
     ++counters[DCNT_EVD_DEQUEUE_POLL];
     const std::size_t found = queue_->poll(batch_.data(), kBatchSize);

@@ -16,9 +16,6 @@ constexpr std::chrono::microseconds kLongestReview{2000};
 constexpr std::chrono::microseconds kSlowestPolling{250};
 constexpr std::uint64_t kBytesPerPoll = 65536;
 
-// What a visit that finds work counts as, beside the bytes that it moves.
-constexpr std::uint64_t kBytesPerFind = 2048;
-
 constexpr std::uint32_t kFewestFinds = 4;
 constexpr std::uint32_t kMostFinds = 4096;
 

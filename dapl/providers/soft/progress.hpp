@@ -27,6 +27,8 @@ inline constexpr std::uint32_t kBurstBytes = 512 * 1024;
 inline constexpr std::uint32_t kBytesPerStep = 256;
 // and a copy that may be a system call counts as at least so many.
 inline constexpr std::uint32_t kBytesPerCall = 4096;
+// Each visit that finds work counts as so many, so a source need not tell of less.
+inline constexpr std::uint32_t kBytesPerFind = 2048;
 
 // Something that work arrives on. While armed, as it is at first, it sees to it that new work leads
 // to Progress::wake(). No source is destroyed from inside another's poll(). One that was

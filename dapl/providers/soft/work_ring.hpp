@@ -33,7 +33,7 @@ class WorkRing {
   Entry& oldest() const { return entries_[first_]; }
 
   // The caller fills in the rest of the entry.
-  Entry& push(const transport::Segment* segments, std::uint32_t count) {
+  [[gnu::always_inline]] Entry& push(const transport::Segment* segments, std::uint32_t count) {
     const std::uint32_t index = index_of(size_++);
     transport::Segment* kept = segments_.get() + std::size_t{index} * segments_each_;
     Entry& entry = entries_[index];

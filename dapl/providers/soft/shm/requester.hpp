@@ -33,7 +33,7 @@ class Requester {
   bool transmit();
   bool attend();
   void note_burst() const {
-    if (burst_ != 0) wire_.pair->progress().note_bytes(burst_);
+    if (burst_ > kBytesPerFind) wire_.pair->progress().note_bytes(burst_);
   }
   bool reap();
   void reap_all();

@@ -13,7 +13,7 @@ bool Requester::attend() {
   burst_ = 0;
   bool worked = run_errand();
   worked |= reap();
-  worked |= transmit();
+  if (wire_.pair->waiting() != 0) worked |= transmit();
   note_burst();
   return worked;
 }
