@@ -14,6 +14,11 @@ constexpr const char* call_of(Opcode opcode) {
   return opcode == Opcode::Write ? "dat_ep_post_rdma_write" : "dat_ep_post_rdma_read";
 }
 
+// Only once the cell is known to hold an endpoint.
+[[gnu::always_inline]] inline WorkQueues& queues_in(Cell& cell) {
+  return cell.object<Endpoint>().queues();
+}
+
 // Releases a brief hold at the end of a scope, which pthread_cancel may bring about.
 class Adopted {
  public:
@@ -69,8 +74,8 @@ template <Opcode kOpcode>
     return post_any<kOpcode>(handle, count, segments, cookie, remote, flags);
   }
   const auto bits = static_cast<unsigned>(flags);
-  WorkQueues& queues = cell.object<Endpoint>().queues();
-  if (!cell.holds(Kind::Ep, &lock) || !queues.is_known_request<kOpcode>(*segments, remote, bits)) {
+  if (!cell.holds(Kind::Ep, &lock) ||
+      !queues_in(cell).is_known_request<kOpcode>(*segments, remote, bits)) {
     return post_unknown<kOpcode>(handle, lock, segments, cookie, remote, flags);
   }
   const Adopted held(lock);
@@ -82,7 +87,7 @@ template <Opcode kOpcode>
     request.remote_address = remote->virtual_address;
     request.remote_key = remote->rmr_context;
   }
-  return queues.submit_request<kOpcode>(request, cookie, bits);
+  return queues_in(cell).submit_request<kOpcode>(request, cookie, bits);
 }
 
 template <Opcode kOpcode>
@@ -166,12 +171,11 @@ template <typename... Held>
     return post_any_receive(handle, count, segments, cookie, flags);
   }
   const auto bits = static_cast<unsigned>(flags);
-  WorkQueues& queues = cell.object<Endpoint>().queues();
-  if (!cell.holds(Kind::Ep, &lock) || !queues.is_known_receive(*segments, bits)) {
+  if (!cell.holds(Kind::Ep, &lock) || !queues_in(cell).is_known_receive(*segments, bits)) {
     return post_any_receive(handle, 1, segments, cookie, flags, lock);
   }
   const Adopted held(lock);
-  return queues.submit_receive(segments, 1, segments->segment_length, cookie, bits);
+  return queues_in(cell).submit_receive(segments, 1, segments->segment_length, cookie, bits);
 }
 
 DAT_RETURN srq_post_recv(DAT_SRQ_HANDLE handle, DAT_COUNT count, DAT_LMR_TRIPLET* segments,
