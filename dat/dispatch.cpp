@@ -19,20 +19,25 @@ struct Refusal {
   const char* call;
 };
 
+// The cell of a freed handle may be going to a new object at this moment.
+[[gnu::always_inline]] inline const DAT_PROVIDER* provider_of(DAT_HANDLE object) {
+  return __atomic_load_n(static_cast<DAT_PROVIDER**>(object), __ATOMIC_ACQUIRE);
+}
+
 template <auto Slot, typename... Args>
 [[gnu::always_inline]] inline DAT_RETURN to_object(Refusal refusal, DAT_HANDLE object,
                                                    Args... arguments) {
   if (dat::is_number(object)) [[unlikely]] {
     return dat::refuse_handle(object, refusal.subtype, refusal.call);
   }
-  return (DAT_HANDLE_TO_PROVIDER(object)->*Slot)(object, arguments...);
+  return (provider_of(object)->*Slot)(object, arguments...);
 }
 
 template <auto Slot, typename... Args>
 DAT_RETURN to_ia(Refusal refusal, DAT_IA_HANDLE ia, Args... arguments) {
   DAT_IA_HANDLE object = dat::ia_object(ia);
   if (object == nullptr) return dat::refuse_handle(ia, refusal.subtype, refusal.call);
-  return (DAT_HANDLE_TO_PROVIDER(object)->*Slot)(object, arguments...);
+  return (provider_of(object)->*Slot)(object, arguments...);
 }
 
 template <auto Slot, typename... Args>

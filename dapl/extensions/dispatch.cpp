@@ -16,7 +16,7 @@ DAT_RETURN open_query(char* name, va_list arguments) {
     DAT_IA_HANDLE ia = nullptr;
     DAT_EVD_HANDLE async_evd = nullptr;
     Ia::open(name, 1, &async_evd, &ia);
-    const DAT_RETURN queried = static_cast<Cell*>(ia)->provider->ia_query_func(
+    const DAT_RETURN queried = static_cast<Cell*>(ia)->provider.load()->ia_query_func(
         ia, nullptr, ia_mask, ia_attributes, provider_mask, provider_attributes);
     if (queried == DAT_SUCCESS) {
       result = ia;

@@ -56,7 +56,8 @@ DAT_RETURN Ia::open(const char* name, DAT_COUNT async_length, DAT_EVD_HANDLE* as
   } else {
     lent = static_cast<Cell*>(*async_evd == DAT_EVD_ASYNC_EXISTS ? entry.latest_async_evd.load()
                                                                  : *async_evd);
-    require_lendable(is_pointer(lent) && lent->provider->ia_open_func == entry.table.ia_open_func);
+    require_lendable(is_pointer(lent) &&
+                     lent->provider.load()->ia_open_func == entry.table.ia_open_func);
     const InControl of_lender(lent, Kind::Evd);
     require_lendable(of_lender && lent->object<Evd>().takes(DAT_EVD_ASYNC_FLAG));
     service = std::make_unique<ServiceThread>(lent->ia->lock());

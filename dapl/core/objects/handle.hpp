@@ -27,8 +27,8 @@ const char* name_of(Kind kind);
 
 // The object follows its cell in memory. `provider` and the locks stay valid when it is gone.
 struct alignas(16) Cell {
-  const DAT_PROVIDER* provider;      // first, where every registry looks for it
-  std::atomic<support::Lock*> lock;  // its group's, or else its IA's
+  std::atomic<const DAT_PROVIDER*> provider;  // first, where every registry looks for it
+  std::atomic<support::Lock*> lock;           // its group's, or else its IA's
   std::atomic<std::uintptr_t> seal;  // the lock's address plus the kind, so one compare checks both
   std::atomic<support::Lock*> ia_lock;
   Ia* ia;

@@ -23,7 +23,7 @@ Cell& ObjectTable::prepare_cell(CellPool& pool, Kind kind) {
                 "this IA already has its limit of {} {} objects", count(kind), name_of(kind));
   }
   Cell& fresh = pool.take();
-  fresh.provider = of_ia_.provider;
+  fresh.provider = of_ia_.provider.load();
   fresh.lock = fresh.ia_lock = of_ia_.ia_lock.load();
   fresh.ia = of_ia_.ia;
   fresh.context = {};
