@@ -73,7 +73,8 @@ void SocketLine::send(Message message) {
   if (message.operation == Operation::Request) {
     request_ = message;
     dialling_ = true;
-    return dial(ports_of(ends_.remote_port).own);
+    // The caller holds its group's lock too, and would take turns with the replies for the IA's.
+    return timer_.start({});
   }
   // A socket that closes without a word tells the peer of a failure.
   if (dialling_ || (message.flags & kFailed) != 0) return;
@@ -94,8 +95,8 @@ std::string_view SocketLine::stage() const {
   return dialling_ ? "opening the TCP connection" : HandshakeLine::stage();
 }
 
-void SocketLine::dial(std::uint16_t port) {
-  dialled_port_ = port;
+void SocketLine::dial(std::uint16_t port) try {
+  if (std::exchange(dialled_port_, port) != 0) context_.counters.count(DCNT_IA_CM_ERR_REQ_RETRY);
   if (!socket_) socket_ = open_stream_socket(ends_.remote.family());
   let_answers_acknowledge(socket_.get());
   dialled_at_ = support::Clock::now();
@@ -108,6 +109,8 @@ void SocketLine::dial(std::uint16_t port) {
   getsockname(socket_.get(), local.get(), &size);
   ends_.local_port = local.port();
   send_request();
+} catch (const std::exception& error) {
+  lose(Ending::Refused, error.what());
 }
 
 // Writing is also how to learn whether the socket has connected.
@@ -129,9 +132,9 @@ void SocketLine::on_dial_failed(int error) {
 void SocketLine::on_timer() {
   if (!dialling_) return on_silence();
   const QualifierPorts ports = ports_of(ends_.remote_port);
-  if (dial_error_ == 0) return dial_again(ports.own);
+  if (dial_error_ == 0) return dial(ports.own);
   if (dial_error_ == ECONNREFUSED) {
-    if (dialled_port_ != ports.traditional) return dial_again(ports.traditional);
+    if (dialled_port_ != ports.traditional) return dial(ports.traditional);
     context_.counters.count(DCNT_IA_CM_ERR_REFUSED);
     return lose(Ending::NoListener,
                 Cause("opening TCP port {}: {}", ports.own, std::strerror(ECONNREFUSED)));
@@ -140,13 +143,6 @@ void SocketLine::on_timer() {
                            dial_error_ == EHOSTDOWN || dial_error_ == ETIMEDOUT;
   lose(unreachable ? Ending::Unreachable : Ending::Refused,
        Cause("opening TCP port {}: {}", dialled_port_, std::strerror(dial_error_)));
-}
-
-void SocketLine::dial_again(std::uint16_t port) try {
-  context_.counters.count(DCNT_IA_CM_ERR_REQ_RETRY);
-  dial(port);
-} catch (const std::exception& error) {
-  lose(Ending::Refused, error.what());
 }
 
 void SocketLine::on_silence() {

@@ -35,7 +35,7 @@ void let_answers_acknowledge(int socket);
 
 class SocketLine final : public HandshakeLine {
  public:
-  // Connects when the first message is sent.
+  // The service thread connects it, once the first message is sent.
   SocketLine(const SocketContext& context, const support::SocketAddress& remote,
              DAT_CONN_QUAL qualifier);
   // An accepted socket, on which a request is due.
@@ -52,7 +52,6 @@ class SocketLine final : public HandshakeLine {
 
  private:
   void dial(std::uint16_t port);
-  void dial_again(std::uint16_t port);
   void send_request();
   void on_dial_failed(int error);
   void on_timer();
