@@ -58,7 +58,7 @@ machine() { timeout 60 "$build/bin/machine_limits" "$2" "$3" 0 1; }
 # connections FIGURE SIDE: Debian's dtestcm, on the libraries that SIDE names (see tests/interop/pair).
 connections() {
   local tries=1
-  [[ $2 != *,stock ]] || tries=3 # stock fails now and then, as when its server loses a race
+  [[ $2 != *,stock ]] || tries=10 # stock fails now and then, as when its server loses a race
   until tests/interop/pair "$build" "$2" "$2" dtestcm -c 300 -w >"$scratch/pair.out"; do
     cat "$scratch/pair.out" >&2
     ((--tries > 0)) || return 1
