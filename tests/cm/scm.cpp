@@ -182,6 +182,7 @@ TEST_CASE("scm repeats a request that was too late for its listener", "[scm]") {
   // These fill the backlog, so the request waits a second for TCP's resend.
   const std::array<Socket, 2> earlier{Socket(where), Socket(where)};
   OK(start_connect(client.ep, where, "again"));
+  eventually([&] { return parameters_of(client.ep).local_port_qual != 0; });  // it has dialled
   for (std::size_t i = 0; i < earlier.size() + 1; ++i) impatient.next_caller().close();
   const Socket second = impatient.next_caller();
   const cm::Message request = second.read_message();
