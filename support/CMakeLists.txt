@@ -12,6 +12,7 @@ opendat_add_layer(dapl_support
   log.cpp
   log_outlets.cpp
   random.cpp
+  scheduling.cpp
   settings.cpp
   socket_address.cpp
   spelling.cpp)

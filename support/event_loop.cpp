@@ -4,9 +4,11 @@
 
 #include <algorithm>
 #include <array>
+#include <condition_variable>
 #include <span>
 
 #include "support/log.hpp"
+#include "support/scheduling.hpp"
 #include "support/thread.hpp"
 
 namespace support {
@@ -111,9 +113,23 @@ EventLoop::EventLoop(Lock& lock)
   control(EPOLL_CTL_ADD, doorbell_.fd(), EPOLLIN | EPOLLET, kDoorbellId);
 }
 
-void EventLoop::start() {
+// Its maker waits, since a real-time one would not let the new thread run where it starts.
+void EventLoop::start(Scheduling scheduling) {
   const BlockedSignals inherited_by_the_thread;
-  thread_ = std::thread([this] { run(); });
+  const CancelState uncancellable(PTHREAD_CANCEL_DISABLE);
+  std::condition_variable changed;
+  bool placed = false;
+  thread_ = std::thread([&, scheduling] {
+    if (scheduling == Scheduling::Own) get_out_of_makers_way();
+    {
+      const std::lock_guard guard(mutex_);
+      placed = true;
+      changed.notify_one();
+    }
+    run();
+  });
+  std::unique_lock guard(mutex_);
+  changed.wait(guard, [&] { return placed; });
   pthread_setname_np(thread_.native_handle(), "dapl-service");
 }
 

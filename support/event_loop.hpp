@@ -105,8 +105,11 @@ class EventLoop : public Strand {
   // After every Watch, Timer and Task is gone.
   ~EventLoop() { stop(); }
 
+  // Whether the thread keeps the CPUs and the scheduling class of the one that starts it.
+  enum class Scheduling : std::uint8_t { Inherited, Own };
+
   // Starts the thread, with every signal blocked.
-  void start();
+  void start(Scheduling scheduling = Scheduling::Inherited);
   // Joins it, if it runs. Call this with no lock held.
   void stop();
   // Whoever holds it, after the locks of all strands, knows that the thread stores to no handler.

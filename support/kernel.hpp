@@ -8,21 +8,22 @@
 #include <unistd.h>
 
 #include <cstddef>
+#include <cstdint>
 
 namespace support::kernel {
 
 struct CallNumbers {
-  long getrandom, memfd_create, membarrier, pidfd_open;
+  long getrandom, memfd_create, membarrier, pidfd_open, sched_setattr, sched_getattr;
 };
 #if defined(__x86_64__) && defined(__LP64__)
-inline constexpr CallNumbers kCalls{318, 319, 324, 434};
+inline constexpr CallNumbers kCalls{318, 319, 324, 434, 314, 315};
 #elif defined(__aarch64__)
-inline constexpr CallNumbers kCalls{278, 279, 283, 434};
+inline constexpr CallNumbers kCalls{278, 279, 283, 434, 274, 275};
 #elif defined(__powerpc__)
-inline constexpr CallNumbers kCalls{359, 360, 365, 434};
+inline constexpr CallNumbers kCalls{359, 360, 365, 434, 355, 356};
 #else
-inline constexpr CallNumbers kCalls{SYS_getrandom, SYS_memfd_create, SYS_membarrier,
-                                    SYS_pidfd_open};
+inline constexpr CallNumbers kCalls{SYS_getrandom,  SYS_memfd_create,  SYS_membarrier,
+                                    SYS_pidfd_open, SYS_sched_setattr, SYS_sched_getattr};
 #endif
 
 inline constexpr int kTcpNotSentLowWater = 25;   // Linux 3.12
@@ -66,6 +67,24 @@ enum class Barrier : unsigned char {
 };
 inline long membarrier(Barrier command) {
   return syscall(kCalls.membarrier, static_cast<int>(command), 0, 0);
+}
+
+// Linux 3.14. Both are for the calling thread.
+struct SchedulingAttributes {
+  std::uint32_t size;
+  std::uint32_t policy;
+  std::uint64_t flags;
+  std::int32_t nice;
+  std::uint32_t priority;
+  std::uint64_t runtime;
+  std::uint64_t deadline;
+  std::uint64_t period;
+};
+inline long sched_getattr(SchedulingAttributes& attributes) {
+  return syscall(kCalls.sched_getattr, 0, &attributes, sizeof attributes, 0);
+}
+inline long sched_setattr(const SchedulingAttributes& attributes) {
+  return syscall(kCalls.sched_setattr, 0, &attributes, 0);
 }
 
 // Linux 5.3.

@@ -37,11 +37,14 @@ bool Lock::acquire_contended(Front manner) {
   front_.store(Front::Spinning, std::memory_order_relaxed);
   const bool overtakable = overtakable_.load(std::memory_order_relaxed);
   for (int spins = overtakable ? kSpinsBeforeSleep : 0, sleeps = 0; !take_at_front();) {
-    if (spins < kSpinsBeforeSleep) {
+    if (borrower_doubted_.load(std::memory_order_relaxed)) {
+      borrower_doubted_.store(false, std::memory_order_relaxed);
+      if (take_from_borrower()) break;
+    } else if (spins < kSpinsBeforeSleep) {
       ++spins;
       cpu_relax();
     } else if (is_loan(state_.load(std::memory_order_relaxed))) {
-      if (take_from_borrower()) break;
+      if (take_after_grace()) break;
     } else {
       const bool yields = overtakable && sleeps++ < kMostOvertakings;
       front_.store(yields ? Front::Yielding : Front::Sleeping, std::memory_order_seq_cst);

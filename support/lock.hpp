@@ -66,6 +66,10 @@ class alignas(64) Lock {
   // For the holder: lends it to a thread that has made so many brief calls in a row, or to none.
   void allow_loans(std::uint32_t calls);
 
+  // From anyone who has reason to think that a borrower has stopped calling: the next contender
+  // does not wait for it to return the lock.
+  void doubt_borrower() { borrower_doubted_.store(true, std::memory_order_relaxed); }
+
   // For a lock that is held across system calls. Handing it to a sleeper leaves it idle until that
   // wakes, and puts the last holder to sleep in turn. So a contender does not spin, is only woken
   // the first eight times, and others may take the lock meanwhile.
@@ -131,8 +135,9 @@ class alignas(64) Lock {
   }
   // Returns whether the caller has kept the lock as a loan.
   bool lend_if_earned();
-  // Both return whether this thread now holds the lock in the ordinary way.
+  // These return whether this thread now holds the lock in the ordinary way.
   bool end_own_loan();
+  bool take_after_grace();
   bool take_from_borrower();
   void fence_all_threads();
 
@@ -141,6 +146,7 @@ class alignas(64) Lock {
   std::atomic<const void*> borrower_{nullptr};
   std::atomic<bool> borrowing_{false};  // it is inside a call
   std::atomic<bool> overtakable_{false};
+  std::atomic<bool> borrower_doubted_{false};
   std::atomic<std::uint32_t> calls_for_a_loan_{0};
   const void* last_caller_ = nullptr;
   std::uint64_t calls_in_a_row_ = 0;             // toward a loan, or since it began

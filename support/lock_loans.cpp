@@ -44,6 +44,7 @@ bool Lock::lend_if_earned() {
     return false;
   }
   calls_in_a_row_ = 0;
+  borrower_doubted_.store(false, std::memory_order_relaxed);
   borrower_.store(caller, std::memory_order_relaxed);
   state_.store(kLent, std::memory_order_release);
   if (wanted()) wake_front();
@@ -67,10 +68,14 @@ bool Lock::end_own_loan() {
   return true;
 }
 
-// Only the front recalls, so the loan that it takes is the one that it fenced.
-bool Lock::take_from_borrower() {
+bool Lock::take_after_grace() {
   front_.store(Front::Sleeping, std::memory_order_seq_cst);
   sleep_while(kRecalled, kGrace);
+  return take_from_borrower();
+}
+
+// Only the front recalls, so the loan that it takes is the one that it fenced.
+bool Lock::take_from_borrower() {
   if (state_.load(std::memory_order_relaxed) != kRecalled ||
       borrowing_.load(std::memory_order_relaxed)) {
     return false;

@@ -73,7 +73,10 @@ DAT_RETURN Ia::open(const char* name, DAT_COUNT async_length, DAT_EVD_HANDLE* as
   try {
     ia = new (&cell + 1) Ia(cell, entry, fields, std::move(settings), service->loop);
     held.lock();
-    service->loop.start();
+    using Scheduling = support::EventLoop::Scheduling;
+    service->loop.start(ia->settings_.text("DAPL_SERVICE_THREAD") == "inherit"
+                            ? Scheduling::Inherited
+                            : Scheduling::Own);
     // The lender may have closed while the device opened.
     require_lendable(lent == nullptr || lent->holds_in_ia(Kind::Evd, held.mutex()));
     ia->async_events().deliver_to(

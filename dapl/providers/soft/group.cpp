@@ -18,6 +18,11 @@ void Waker::wake() {
   progress().deliver(*this);
 }
 
+void Waker::nudge() {
+  const std::lock_guard held(inboxes_);
+  progress().deliver_urgently(*this);
+}
+
 Group::Group(Groups& groups, const support::Strand& strand)
     : progress_(strand, groups.spin_limit, groups.inboxes),
       groups_(groups),

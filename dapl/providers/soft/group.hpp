@@ -61,6 +61,9 @@ class Waker final : public GroupMember, private Letter {
 
   // It takes short mutexes, and does not allocate.
   void wake();
+  // The same, for work that a peer has seen lie waiting: the service thread does it, even under a
+  // lease.
+  void nudge();
 
  private:
   std::mutex& inboxes_;

@@ -25,6 +25,7 @@ Progress::Progress(const support::Strand& strand, support::Clock::duration spin_
                    std::mutex& inbox_mutex)
     : finds_for_lease_(kFewestFinds),
       spin_limit_(spin_limit),
+      strand_(strand),
       service_(strand, [this] { serve_due(); }),
       review_(strand, [this] { review_lease(); }),
       inbox_mutex_(inbox_mutex) {}
@@ -46,11 +47,8 @@ void Progress::take_sources(Progress& other) {
   read_letters();
 }
 
-void Progress::drive() {
-  ++polls_;
-  if (has_letters_.load(std::memory_order_relaxed)) [[unlikely]] {
-    read_letters();
-  }
+// Returns whether any had work.
+inline bool Progress::visit_active() {
   begin_burst();
   bool found = false;
   for (auto next = active_.begin(); next != active_.end();) {
@@ -72,7 +70,15 @@ void Progress::drive() {
       break;
     }
   }
-  if (found && !leased() && ++finds_ >= finds_for_lease_) [[unlikely]] {
+  return found;
+}
+
+void Progress::drive() {
+  ++polls_;
+  if (has_letters_.load(std::memory_order_relaxed)) [[unlikely]] {
+    read_letters();
+  }
+  if (visit_active() && !leased() && ++finds_ >= finds_for_lease_) [[unlikely]] {
     begin_lease();
   }
 }
@@ -83,6 +89,20 @@ void Progress::deliver(Letter& letter) {
   inbox_.push_back(letter);
   has_letters_.store(true);
   if (!leased_.load()) service_.schedule();
+}
+
+void Progress::deliver_urgently(Letter& letter) {
+  deliver(letter);
+  nudged_.store(true);
+  strand_.lock().doubt_borrower();
+  service_.schedule();
+}
+
+// The program may be back in a moment, so a little work leaves it the lease.
+void Progress::stand_in() {
+  const std::uint64_t before = bytes_;
+  visit_active();
+  if (std::exchange(bytes_, before) - before >= kBytesPerPoll) end_lease();
 }
 
 // A source may deliver letters as it is woken.
@@ -176,7 +196,9 @@ void Progress::review_lease() {
 
 // A source that has work stays due, and unarmed, until the next turn.
 void Progress::serve_due() {
+  const bool nudged = nudged_.exchange(false);
   read_letters();
+  if (nudged && leased()) stand_in();
   TaggedList<Source, DueTag> busy;
   for (begin_burst(); !due_.empty() && !burst_is_over(); shorten_burst(kBytesPerFind)) {
     Source& source = due_.front();
@@ -190,7 +212,7 @@ void Progress::serve_due() {
   due_.splice(due_.end(), busy);
   if (due_.empty() && !expects_more()) {
     service_.cancel();
-    if (!has_letters_.load()) return;
+    if (!has_letters_.load() && !nudged_.load()) return;
   }
   service_.schedule();
 }

@@ -83,6 +83,8 @@ class Progress {
   void wake(Source& source);
   // The same, with the inbox's mutex in place of the group's lock.
   void deliver(Letter& letter);
+  // The same, but the service thread stands in once for a poller that has a lease.
+  void deliver_urgently(Letter& letter);
 
   // Moving many bytes takes the time of many polls, and counts as them for a program that polls.
   void note_bytes(std::uint64_t bytes) {
@@ -105,6 +107,8 @@ class Progress {
 
  private:
   void begin_burst() { burst_left_ = kBurstBytes; }
+  [[gnu::always_inline]] bool visit_active();
+  void stand_in();
   void retire(Source& source);
   void read_letters();
   void begin_lease();
@@ -121,12 +125,14 @@ class Progress {
   std::int64_t burst_left_ = 0;
   std::atomic<bool> leased_{false};
   std::atomic<bool> has_letters_{false};
+  std::atomic<bool> nudged_{false};
   std::uint32_t finds_ = 0;  // by pollers, since the last lease
   std::uint32_t finds_for_lease_;
   support::Clock::duration review_interval_{};
   support::Clock::duration spin_limit_;
   support::Clock::time_point awake_until_{};
   TaggedList<Source, DueTag> due_;
+  const support::Strand& strand_;
   support::Task service_;
   support::Timer review_;
   std::mutex& inbox_mutex_;
