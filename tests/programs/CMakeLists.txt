@@ -26,7 +26,7 @@ foreach(link transport IN ZIP_LISTS links transports)
   add_soft_test(${link}.classic ${environment} classic)
   add_soft_test(${link}.examples ${environment} ${examples})
   add_soft_test(${link}.datperf ${environment} datperf_everything datperf_two_sides
-    datperf_threads datperf_corrupted)
+    datperf_threads datperf_targets datperf_corrupted)
 endforeach()
 add_soft_test(rings.classic DAPL_SOFT_CMA=0 classic_briefly)
 add_soft_test(suites DAPL_SOFT_TRANSPORT=auto own_suite regression suite_corrupted)

@@ -20,10 +20,15 @@ int queue_length(const client::Adapter& adapter, std::uint64_t wanted) {
   return static_cast<int>(std::min<std::uint64_t>(wanted, adapter.attributes().max_evd_qlen));
 }
 
-// At least one whole page, which is what shared pages need.
-std::size_t buffer_size(const Shape& shape) {
+// Shared pages need whole pages.
+std::size_t whole_pages(std::size_t size) {
   constexpr std::size_t kLargestPage = 65536;
-  return (shape.largest_size + kLargestPage - 1) / kLargestPage * kLargestPage;
+  return (size + kLargestPage - 1) / kLargestPage * kLargestPage;
+}
+
+// Only a target that is named can take cues.
+std::size_t buffer_size(const Shape& shape, std::size_t cue_offset) {
+  return whole_pages(cue_offset + (shape.target == Target::Usual ? 0 : 1));
 }
 
 }  // namespace
@@ -32,8 +37,10 @@ Bench::Bench(client::Meeting& meeting, const Shape& shape)
     : meeting_(meeting),
       shape_(shape),
       is_client_(meeting.is_client()),
-      source_(meeting.adapter(), buffer_size(shape)),
-      sink_(meeting.adapter(), buffer_size(shape), sink_access(meeting.adapter())),
+      lead_offset_(whole_pages(shape.largest_size)),
+      cue_offset_(lead_offset_ + whole_pages(shape.lead_size)),
+      source_(meeting.adapter(), buffer_size(shape, cue_offset_)),
+      sink_(meeting.adapter(), buffer_size(shape, cue_offset_), sink_access(meeting.adapter())),
       peer_source_(meeting.channel().exchange(source_.remote())),
       peer_sink_(meeting.channel().exchange(sink_.remote())),
       arrivals_(meeting.adapter(),
@@ -71,15 +78,21 @@ Result Bench::run(const Job& job) {
   prepare_data(job);
   meeting_.channel().barrier();
   Result result;
-  if (job.test == Test::Bandwidth) {
-    if (is_client_) result = stream(job);
-    if (!is_client_ && is_two_sided(job.operation)) sink(job);
-  } else if (is_two_sided(job.operation)) {
-    result = ping_pong(job);
-  } else if (job.operation == Operation::Write) {
+  if (is_two_sided(job.operation)) {
+    if (job.test != Test::Bandwidth) {
+      result = ping_pong(job);
+    } else if (is_client_) {
+      result = stream(job);
+    } else {
+      sink(job);
+    }
+  } else if (job.test == Test::Latency && job.operation == Operation::Write) {
     result = ping_pong_in_memory(job);
   } else if (is_client_) {
-    result = round_trips(job);
+    result = job.test == Test::Bandwidth ? stream(job) : round_trips(job);
+    release_target();
+  } else {
+    act_as_target();
   }
   meeting_.channel().barrier(client::kForever);
   verify_data(job);
@@ -89,6 +102,11 @@ Result Bench::run(const Job& job) {
 void Bench::prepare_data(const Job& job) {
   client::Pattern({is_client_, jobs_run_}).fill(source_.bytes(0, job.size));
   std::memset(sink_.data(), 0, job.size);
+  client::Pattern({is_client_, jobs_run_, lead_offset_})
+      .fill(source_.bytes(lead_offset_, shape_.lead_size));
+  std::memset(sink_.data() + lead_offset_, 0, shape_.lead_size);
+  last_cue_ = {};
+  if (shape_.target != Target::Usual) sink_.data()[cue_offset_] = last_cue_;
 }
 
 void Bench::verify_data(const Job& job) {
@@ -96,8 +114,8 @@ void Bench::verify_data(const Job& job) {
     std::uint64_t word = 0;
     std::memcpy(&word, sink_.data(), sizeof word);
     // Across endpoints there is no order, so some of a stream's comparisons fail.
-    const bool ordered =
-        job.operation == Operation::FetchAdd || job.test == Test::Latency || shape_.endpoints == 1;
+    const bool ordered = job.operation == Operation::FetchAdd || job.test != Test::Bandwidth ||
+                         shape_.endpoints == 1;
     if (!is_client_ && ordered && word != job.iterations) {
       client::fail("corrupt data: {} atomics left the word at {}", job.iterations, word);
     }
@@ -111,6 +129,8 @@ void Bench::verify_data(const Job& job) {
     client::Pattern({!is_client_, jobs_run_})
         .verify(sink_.bytes(0, job.size - (counted ? 1 : 0)), "the last transfer");
   }
+  client::Pattern({!is_client_, jobs_run_, lead_offset_})
+      .verify(sink_.bytes(lead_offset_, shape_.lead_size), "the last leading write");
 }
 
 Result Bench::connections(const Job& job) {

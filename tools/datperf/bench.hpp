@@ -19,6 +19,9 @@ class Bench {
   void part();
 
  private:
+  // Far longer than a round trip, which a yield would delay.
+  static constexpr int kLoadsPerYield = 1 << 16;
+
   // The receives that each endpoint keeps posted, and how many of them one credit stands for.
   int receive_depth() const { return static_cast<int>(4 * shape_.depth); }
   std::uint64_t credit_size() const { return shape_.depth; }
@@ -30,6 +33,48 @@ class Bench {
   void post_receive(std::uint64_t endpoint_number);
   // Waits for a message, and returns the number of its endpoint.
   std::uint64_t await_message(const Job& job);
+
+  // Posts a signalled write whose completion is taken later, by one of the next three.
+  void write_ahead(const client::Endpoint& through, std::size_t offset, std::size_t size) {
+    if (unfinished_writes_ == 2 * shape_.depth) finish_write();
+    through.write(source_.segment(offset, size), peer_sink_.segment(offset, size));
+    ++unfinished_writes_;
+  }
+  void finish_write() {
+    departures_.complete("a write");
+    --unfinished_writes_;
+  }
+  void finish_writes() {
+    while (unfinished_writes_ != 0) finish_write();
+  }
+  // One dat_evd_dequeue.
+  bool poll_write() {
+    DAT_EVENT event;
+    if (!departures_.poll(event)) return false;
+    client::EventQueue::check_transfer(event, "a write");
+    --unfinished_writes_;
+    return true;
+  }
+  // Looks at memory until `arrived()`, and if it `polls`, dequeues between looks. False when
+  // `timeout` passes.
+  template <typename Arrived>
+  bool watch_memory(Arrived arrived, bool polls, client::Timeout timeout = client::kPatience) {
+    if (!polls) return client::spin_until<kLoadsPerYield>(arrived, timeout);
+    return client::spin_until(
+        [&] {
+          if (arrived()) return true;
+          poll_write();
+          return false;
+        },
+        timeout);
+  }
+
+  // A cue is a write of one byte, by which the client tells a target what to do next.
+  void give_cue(std::byte cue);
+  std::byte await_cue(bool polls);
+  void make_target_poll_and_stop();
+  void act_as_target();
+  void release_target();
 
   void prepare_data(const Job& job);
   void verify_data(const Job& job);
@@ -46,6 +91,11 @@ class Bench {
   Shape shape_;
   bool is_client_;
   std::uint64_t jobs_run_ = 0;
+  // Each buffer holds a job's data, then the leading write's, then the cue.
+  std::size_t lead_offset_;
+  std::size_t cue_offset_;
+  std::byte last_cue_{};
+  std::uint64_t unfinished_writes_ = 0;
   client::Buffer source_;
   client::Buffer sink_;
   client::RemoteBuffer peer_source_;

@@ -20,7 +20,10 @@ Shape Shape::from(const client::Words& words) {
           .endpoints = within(words.at(1), 1, kMaxEndpoints),
           .idle_endpoints = within(words.at(2), 0, kMaxEndpoints),
           .depth = within(words.at(3), 1, kMaxDepth),
-          .waits = words.at(4)};
+          .waits = words.at(4),
+          .target = static_cast<Target>(within(words.at(5), 0, kTargetNames.size())),
+          .polling_ms = within(words.at(6), 0, kMaxPollingMs),
+          .lead_size = within(words.at(7), 0, kMaxSize)};
 }
 
 Job Job::from(const client::Words& words, const Shape& shape) {

@@ -10,18 +10,25 @@
 
 namespace datperf {
 
-enum class Test : std::uint64_t { Latency, Bandwidth, Connect, Register, Finished };
-inline constexpr std::array<std::string_view, 4> kTestNames = {"latency", "bandwidth", "connect",
-                                                               "register"};
+enum class Test : std::uint64_t { Latency, Bandwidth, Connect, Register, Completion, Finished };
+inline constexpr std::array<std::string_view, 5> kTestNames = {"latency", "bandwidth", "connect",
+                                                               "register", "completion"};
 
 enum class Operation : std::uint64_t { Send, Write, WriteImmediate, Read, FetchAdd, CompareSwap };
 inline constexpr std::array<std::string_view, 6> kOperationNames = {
     "send", "write", "write-imm", "read", "fetch-add", "cmp-swap"};
 
+// What the target of a one-sided operation does meanwhile. Usually it spins in a ping-pong, and
+// sleeps otherwise.
+enum class Target : std::uint64_t { Sleeps, Spins, Polls, Stops, Usual };
+inline constexpr std::array<std::string_view, 4> kTargetNames = {"sleeps", "spins", "polls",
+                                                                 "stops"};
+
 inline constexpr std::uint64_t kMaxSize = 1ULL << 30;
 inline constexpr std::uint64_t kMaxIterations = 1ULL << 32;
 inline constexpr std::uint64_t kMaxEndpoints = 100'000;
 inline constexpr std::uint64_t kMaxDepth = 4096;
+inline constexpr std::uint64_t kMaxPollingMs = 1000;
 
 constexpr bool is_atomic(Operation operation) {
   return operation == Operation::FetchAdd || operation == Operation::CompareSwap;
@@ -38,8 +45,15 @@ struct Shape {
   std::uint64_t idle_endpoints = 0;
   std::uint64_t depth = 128;
   std::uint64_t waits = 0;  // in dat_evd_wait, in place of polling
+  Target target = Target::Usual;
+  std::uint64_t polling_ms = 0;  // the least that a target polls before it stops
+  std::uint64_t lead_size = 0;   // of the write before each one of a ping-pong; 0: there is none
 
-  client::Words words() const { return {largest_size, endpoints, idle_endpoints, depth, waits}; }
+  client::Words words() const {
+    return {largest_size, endpoints, idle_endpoints,
+            depth,        waits,     static_cast<std::uint64_t>(target),
+            polling_ms,   lead_size};
+  }
   static Shape from(const client::Words& words);
 };
 

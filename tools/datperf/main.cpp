@@ -18,7 +18,7 @@
 namespace datperf {
 namespace {
 
-constexpr int kProtocolVersion = 1;
+constexpr int kProtocolVersion = 2;
 constexpr auto kIdleTime = std::chrono::seconds(2);
 
 bool adapter_has(const client::Adapter& adapter, Operation operation) {
@@ -46,7 +46,10 @@ std::vector<Job> jobs_of(const Options& options, const client::Adapter& adapter)
     if (test == Test::Connect || test == Test::Register) {
       add(test, Operation::Send, test == Test::Register);
     } else {
-      for (const Operation operation : operations) add(test, operation, !is_atomic(operation));
+      const bool one_sided = test == Test::Completion || options.shape.target != Target::Usual;
+      for (const Operation operation : operations) {
+        if (!one_sided || !is_two_sided(operation)) add(test, operation, !is_atomic(operation));
+      }
     }
   }
   return jobs;
@@ -60,8 +63,12 @@ Result measure(client::Meeting& meeting, Bench& bench, const Options& options, J
   for (std::uint64_t wanted = std::max<std::uint64_t>(options.iterations, 1);;) {
     job.iterations = std::max(wanted / width, std::uint64_t{1}) * width;
     meeting.channel().exchange(job.words());
+    const client::Clock::time_point start = client::Clock::now();
     Result result = bench.run(job);
-    const double step = options.seconds / (legs * result.seconds);
+    // The result leaves out what comes between single requests.
+    const double spent =
+        job.test == Test::Completion ? client::seconds_since(start) : legs * result.seconds;
+    const double step = options.seconds / spent;
     if (options.iterations != 0 || step < 2 || wanted == kMaxIterations) return result;
     wanted = static_cast<std::uint64_t>(static_cast<double>(job.iterations) *
                                         std::min(step, kGreatestStep));

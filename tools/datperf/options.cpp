@@ -58,6 +58,42 @@ void check_cpus(const Options& options) {
   }
 }
 
+void check_patterns(const Options& options) {
+  const auto has_test = [&](Test test) { return std::ranges::count(options.tests, test) != 0; };
+  const auto only_test = [&](Test test) {
+    return std::ranges::all_of(options.tests, [&](Test each) { return each == test; });
+  };
+  const Target target = options.shape.target;
+  const bool named_target = target != Target::Usual;
+  if ((named_target || has_test(Test::Completion)) &&
+      std::ranges::any_of(options.operations, is_two_sided)) {
+    client::refuse("{} is for one-sided operations; leave out send and write-imm",
+                   named_target ? "--target" : "--test completion");
+  }
+  if (named_target && (has_test(Test::Connect) || has_test(Test::Register))) {
+    client::refuse("connect and register have no target; leave out them or --target");
+  }
+  const bool writes =
+      options.operations.empty() || std::ranges::count(options.operations, Operation::Write) != 0;
+  if (target == Target::Sleeps && has_test(Test::Latency) && writes) {
+    client::refuse(
+        "a target that sleeps cannot answer a ping-pong of writes; use --test completion");
+  }
+  if (target == Target::Stops && !only_test(Test::Completion)) {
+    client::refuse("--target stops needs --test completion, and no other test");
+  }
+  if (options.shape.waits != 0 && (target == Target::Polls || target == Target::Stops)) {
+    client::refuse("--wait rules out a target that polls; leave out --wait or --target");
+  }
+  if (options.shape.polling_ms != 0 && target != Target::Stops) {
+    client::refuse("--polling-ms needs --target stops");
+  }
+  if (options.shape.lead_size != 0 &&
+      (!only_test(Test::Latency) || options.operations != std::vector{Operation::Write})) {
+    client::refuse("--lead is for a ping-pong of writes; give --test latency --operation write");
+  }
+}
+
 }  // namespace
 
 std::optional<Options> parse_options(int argc, char** argv) {
@@ -67,6 +103,8 @@ std::optional<Options> parse_options(int argc, char** argv) {
   std::vector<std::string> sizes = {"8", "1M"};
   std::string share = "ia";
   std::string stream_size;
+  std::string target_name;
+  std::string lead_size;
   bool waits = false;
 
   CLI::App app("Measures a DAT provider. With no host it is the server; the client's options rule.",
@@ -82,7 +120,8 @@ std::optional<Options> parse_options(int argc, char** argv) {
   list("--cpus", options.cpus,
        "Pin to this CPU; with --local, CLIENT,SERVER; with --threads, one each")
       ->check(CLI::Range(0, CPU_SETSIZE - 1));
-  list("-t,--test", tests, "latency, bandwidth, connect, register; by default the first two");
+  list("-t,--test", tests,
+       "latency, bandwidth, completion, connect, register; by default the first two");
   list("-o,--operation", operations,
        "send, write, write-imm, read, fetch-add, cmp-swap; by default all");
   auto* size =
@@ -106,12 +145,20 @@ std::optional<Options> parse_options(int argc, char** argv) {
   app.add_option("-c,--signal-every", options.signal_every,
                  "Ask for one completion in this many; by default 32")
       ->check(CLI::Range(std::uint64_t{1}, kMaxDepth));
+  auto* target = app.add_option(
+      "--target", target_name,
+      "What the target of a write, read or atomic does: sleeps, spins, polls or stops");
+  app.add_option("--polling-ms", options.shape.polling_ms,
+                 "How long a target polls before it stops; by default 32 round trips")
+      ->check(CLI::Range(std::uint64_t{1}, kMaxPollingMs));
+  auto* lead = app.add_option("--lead", lead_size,
+                              "Post a write of this size just before each write of a ping-pong");
   auto* threads =
       app.add_option("--threads", options.threading.count,
                      "Measure the message rate of this many threads, each connected to itself")
           ->check(CLI::Range(std::uint64_t{1}, kMaxThreads));
-  for (const char* other :
-       {"host", "--test", "--operation", "--endpoints", "--idle", "--depth", "--signal-every"}) {
+  for (const char* other : {"host", "--test", "--operation", "--endpoints", "--idle", "--depth",
+                            "--signal-every", "--target", "--polling-ms", "--lead"}) {
     threads->excludes(other);
   }
   app.add_option("--share", share, "What the threads have in common: nothing, ia or evd")
@@ -138,6 +185,8 @@ std::optional<Options> parse_options(int argc, char** argv) {
   options.sizes = parse_sizes(sizes);
   options.threading.share = named<Share>({share}, "thing to share", kShareNames).front();
   if (*stream) options.threading.stream_size = parse_size(stream_size, "--stream");
+  if (*target) options.shape.target = named<Target>({target_name}, "target", kTargetNames).front();
+  if (*lead) options.shape.lead_size = parse_size(lead_size, "--lead");
   if (waits && options.threading.share == Share::Evd) {
     client::refuse("an EVD takes one waiter at a time; leave out --wait or --share evd");
   }
@@ -149,6 +198,7 @@ std::optional<Options> parse_options(int argc, char** argv) {
   if (options.signal_every == 0)
     options.signal_every = std::min<std::uint64_t>(32, options.shape.depth);
   check_cpus(options);
+  check_patterns(options);
   return options;
 }
 

@@ -21,7 +21,7 @@ std::string percentile(std::vector<float>& samples, std::size_t percent) {
 }  // namespace
 
 Row Row::of(const Job& job, const Shape& shape) {
-  const bool transfers = job.test == Test::Latency || job.test == Test::Bandwidth;
+  const bool transfers = job.test != Test::Connect && job.test != Test::Register;
   return {.test = kTestNames.at(static_cast<std::size_t>(job.test)),
           .operation = transfers ? kOperationNames.at(static_cast<std::size_t>(job.operation)) : "",
           .size = job.test == Test::Connect ? 0 : job.size,

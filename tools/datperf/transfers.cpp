@@ -9,6 +9,17 @@ namespace datperf {
 
 using client::Endpoint;
 
+namespace {
+
+// Without a pause, a request would find a provider's thread still awake from the last one. This
+// side stays on its processor, which would be slow to wake too.
+void let_target_settle() {
+  const auto end = client::Clock::now() + std::chrono::microseconds(500);
+  client::spin_until([&] { return client::Clock::now() >= end; });
+}
+
+}  // namespace
+
 void Bench::post(const Job& job, std::uint64_t iteration, Endpoint::Flags flags) {
   const Endpoint& through = endpoint(iteration);
   const DAT_RMR_TRIPLET target = peer_sink_.segment(0, job.size);
@@ -63,10 +74,10 @@ Result Bench::ping_pong(const Job& job) {
   return watch.finish();
 }
 
-// The target makes no DAT call while it waits: it watches the message's last byte.
+// Each side watches the message's last byte. One that polls meanwhile finds its completions that
+// way; one that only spins takes them first.
 Result Bench::ping_pong_in_memory(const Job& job) {
-  // Far longer than a round trip, which a yield would delay.
-  constexpr int kLoadsPerYield = 1 << 16;
+  const bool polls = shape_.target == Target::Polls;
   std::byte& outgoing = source_.data()[job.size - 1];
   const std::atomic_ref<std::byte> incoming(sink_.data()[job.size - 1]);
   Stopwatch watch(is_client_ ? job.iterations : 0, 2);
@@ -74,24 +85,33 @@ Result Bench::ping_pong_in_memory(const Job& job) {
     const auto mark = static_cast<std::byte>(iteration % 255 + 1);
     const auto await_mark = [&] {
       const auto arrived = [&] { return incoming.load(std::memory_order_acquire) == mark; };
-      if (!client::spin_until<kLoadsPerYield>(arrived))
-        client::fail("the peer's write did not arrive");
+      if (!watch_memory(arrived, polls)) client::fail("the peer's write did not arrive");
     };
     if (!is_client_) await_mark();
+    // The peer has answered the last write, so that one is done with this byte.
     outgoing = mark;
-    post(job, iteration, Endpoint::kSignal);
+    const Endpoint& through = endpoint(iteration);
+    if (shape_.lead_size != 0) write_ahead(through, lead_offset_, shape_.lead_size);
+    write_ahead(through, 0, job.size);
     if (is_client_ && iteration != 0) watch.lap();
-    departures_.complete("a write");
+    if (!polls) finish_writes();
     if (is_client_) await_mark();
   }
   watch.lap();
+  finish_writes();
   return watch.finish();
 }
 
 Result Bench::round_trips(const Job& job) {
   Stopwatch watch(job.iterations, 1);
   for (std::uint64_t iteration = 0; iteration < job.iterations; ++iteration) {
+    if (job.test == Test::Completion) {
+      shape_.target == Target::Stops ? make_target_poll_and_stop() : let_target_settle();
+      watch.resume();
+    }
     post(job, iteration, Endpoint::kSignal);
+    // Cues may be unfinished, and any completion counts for one, so this waits for them all.
+    finish_writes();
     departures_.complete("a request");
     watch.lap();
     std::uint64_t before = 0;
