@@ -5,11 +5,12 @@
 
 # ours FIGURE [NAME=value...] DATPERF-OPTION...
 ours() {
-  local figure=$1 environment=() cpus=(--cpus "0,1")
+  local figure=$1 environment=() cpus=(--cpus "0,1") seconds=(--seconds 0.4)
   shift
   while [[ $1 == DAPL_* ]]; do environment+=("$1") && shift; done
   [[ $* != *--cpus* ]] || cpus=()
-  env "${environment[@]}" timeout 60 "$build/bin/datperf" --local --ia soft "${cpus[@]}" --seconds 0.4 \
+  [[ $* != *--seconds* ]] || seconds=()
+  env "${environment[@]}" timeout 60 "$build/bin/datperf" --local --ia soft "${cpus[@]}" "${seconds[@]}" \
     --csv "$scratch/ours.csv" "$@" >"$scratch/ours.out"
   awk -F, -v figure="$figure" 'NR == 2 { print figure == "us" ? $7 : figure == "MB/s" ? $9 : $10 / 1e6 }' \
     "$scratch/ours.csv"
