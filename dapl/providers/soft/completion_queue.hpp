@@ -35,6 +35,7 @@ class alignas(support::kCacheLine) CompletionQueue final : public transport::Com
   int descriptor() override;
   bool acknowledge() override;
 
+  bool empty() const { return size_ == 0; }
   // `urgent` is for failures and solicited receives.
   void push(const transport::Completion& completion, bool urgent) {
     entries_[(first_ + size_++) & (capacity_ - 1)] = completion;

@@ -16,6 +16,8 @@ constexpr std::chrono::microseconds kLongestReview{2000};
 constexpr std::chrono::microseconds kSlowestPolling{250};
 constexpr std::uint64_t kBytesPerPoll = 65536;
 
+constexpr std::uint64_t kPollsPerGlance = 64;
+
 constexpr std::uint32_t kFewestFinds = 4;
 constexpr std::uint32_t kMostFinds = 4096;
 
@@ -43,6 +45,7 @@ void Progress::take_sources(Progress& other) {
     source->DueHook::unlink();
     wake(*source);
   });
+  resting_.splice(resting_.end(), other.resting_);
   other.due_.clear_and_dispose([this](Source* source) { wake(*source); });
   read_letters();
 }
@@ -74,7 +77,9 @@ inline bool Progress::visit_active() {
 }
 
 void Progress::drive() {
-  ++polls_;
+  if (++polls_ % kPollsPerGlance == 0) [[unlikely]] {
+    glance();
+  }
   if (has_letters_.load(std::memory_order_relaxed)) [[unlikely]] {
     read_letters();
   }
@@ -121,21 +126,41 @@ void Progress::stand_in() {
   }
 }
 
+void Progress::glance_at(Source& source) {
+  source.glanced_at_ = true;
+  rest(source);
+}
+
+void Progress::rest(Source& source) {
+  source.resting_ = true;
+  resting_.push_back(source);
+}
+
+[[gnu::noinline]] void Progress::glance() {
+  if (resting_.empty()) return;
+  Source& source = resting_.front();
+  resting_.splice(resting_.end(), resting_, resting_.begin());
+  if (source.poll()) activate(source);
+}
+
 void Progress::retire(Source& source) {
   source.ActiveHook::unlink();
+  if (source.glanced_at_) rest(source);
   if (!leased()) return;
   source.arm();
   if (source.poll()) wake(source);
 }
 
-void Progress::wake(Source& source) {
+void Progress::activate(Source& source) {
   source.expiry_ = visits_ + source.patience_;
+  if (std::exchange(source.resting_, false)) source.ActiveHook::unlink();
   if (!source.ActiveHook::is_linked()) active_.push_back(source);
-  if (leased()) {
-    source.disarm();
-  } else {
-    make_due(source);
-  }
+  if (leased()) source.disarm();
+}
+
+void Progress::wake(Source& source) {
+  activate(source);
+  if (!leased()) make_due(source);
 }
 
 void Progress::make_due(Source& source) {
@@ -150,6 +175,7 @@ void Progress::expect_more() {
 bool Progress::expects_more() const { return !leased() && support::Clock::now() < awake_until_; }
 
 void Progress::hand_over() {
+  ++hand_overs_;
   finds_ = 0;
   if (leased()) end_lease();
 }

@@ -56,6 +56,8 @@ class Source : public TaggedHook<ActiveTag>, public TaggedHook<DueTag> {
   friend Progress;
   std::uint64_t expiry_ = 0;
   std::uint32_t patience_;
+  bool glanced_at_ = false;
+  bool resting_ = false;  // its ActiveTag hook is in that list
 };
 
 // Asks for a source to be woken, from outside its group's lock.
@@ -79,6 +81,16 @@ class Progress {
   void drive();
   // The program is about to sleep.
   void hand_over();
+  std::uint32_t hand_overs() const { return hand_overs_; }
+  // From now on, pollers also look at `source` now and then while it idles.
+  void glance_at(Source& source);
+  // Has pollers visit `source`, which has no work yet.
+  void keep_active(Source& source) {
+    source.expiry_ = visits_ + source.patience_;
+    if (!source.TaggedHook<ActiveTag>::is_linked()) [[unlikely]] {
+      activate(source);
+    }
+  }
   // Has `source` polled soon: by the poller if there is a lease, else by the service thread.
   void wake(Source& source);
   // The same, with the inbox's mutex in place of the group's lock.
@@ -109,6 +121,9 @@ class Progress {
   void begin_burst() { burst_left_ = kBurstBytes; }
   [[gnu::always_inline]] bool visit_active();
   void stand_in();
+  void activate(Source& source);
+  void rest(Source& source);
+  void glance();
   void retire(Source& source);
   void read_letters();
   void begin_lease();
@@ -131,6 +146,8 @@ class Progress {
   support::Clock::duration review_interval_{};
   support::Clock::duration spin_limit_;
   support::Clock::time_point awake_until_{};
+  std::uint32_t hand_overs_ = 0;
+  TaggedList<Source, ActiveTag> resting_;  // idle and armed, and glanced at in turn
   TaggedList<Source, DueTag> due_;
   const support::Strand& strand_;
   support::Task service_;

@@ -29,6 +29,9 @@ struct Work {
   transport::Opcode opcode;
   std::uint8_t flags;
 
+  bool writes() const {
+    return opcode == transport::Opcode::Write || opcode == transport::Opcode::WriteWithImmediate;
+  }
   bool fetches() const {
     return opcode == transport::Opcode::Read || opcode == transport::Opcode::FetchAdd ||
            opcode == transport::Opcode::CompareSwap;
@@ -84,6 +87,8 @@ class alignas(support::kCacheLine) QueuePair final : public transport::QueuePair
     return &work;
   }
   void start_request() { fetching_ += requests_[started_++].fetches() ? 1U : 0U; }
+  // For a link that has taken back all that it started.
+  void unstart_requests() { started_ = fetching_ = 0; }
   // Those started and not complete; age 0 is the oldest.
   std::uint32_t started() const { return ended_ ? 0 : started_; }
   Work& started_request(std::uint32_t age) const { return requests_[age]; }
@@ -97,6 +102,9 @@ class alignas(support::kCacheLine) QueuePair final : public transport::QueuePair
     --started_;
     requests_.pop();
   }
+
+  // Whether the core has yet to take a completion from the requests' queue.
+  bool has_untaken_completion() const { return !request_queue_.empty(); }
 
   // Receives. One message at a time fills the claimed receive.
 

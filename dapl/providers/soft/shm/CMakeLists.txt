@@ -8,7 +8,9 @@ opendat_add_layer(dapl_soft_shm
   peer_memory.cpp
   requester.cpp
   requester_answers.cpp
+  requester_routes.cpp
   responder.cpp
+  responder_pulls.cpp
   revocation.cpp
   roster.cpp
   session.cpp

@@ -7,6 +7,7 @@ namespace dapl::soft::shm {
 Bell::Bell(Group& group, BellMemory& memory)
     : Source(kLongPatience), GroupMember(group), memory_(memory), waker_(group, *this) {
   memory_.armed.store(1);
+  progress().glance_at(*this);
 }
 
 std::uint16_t Bell::add(Source& connection) {
@@ -22,7 +23,12 @@ void Bell::remove(std::uint16_t bit) {
   --count_;
 }
 
-bool Bell::poll() { return memory_.ready.any() && wake_ready_connections(); }
+bool Bell::poll() {
+  if (memory_.ready.any()) return wake_ready_connections();
+  if (memory_.knocked.load(std::memory_order_relaxed) == 0) return false;
+  memory_.knocked.store(0, std::memory_order_relaxed);
+  return true;
+}
 
 [[gnu::noinline]] bool Bell::wake_ready_connections() {
   memory_.ready.take_each(connections_.size(), [this](std::size_t bit) {

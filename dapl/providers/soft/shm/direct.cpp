@@ -94,6 +94,16 @@ Copy transfer_directly(Wire& wire, const Transfer& transfer, std::uint32_t& offs
   return result;
 }
 
+bool touches_shared_pages(Wire& wire, const Work& work) {
+  Grant grant;
+  if (!wire.peer_memory.find_region(work.remote_key, grant) || grant.shared_offset == 0) {
+    return false;
+  }
+  const PageRange pages = whole_pages(grant.address, grant.length);
+  const std::uint64_t start = work.remote_address + (grant.zero_based ? grant.address : 0);
+  return start < pages.end && start + work.buffers.length > pages.begin;
+}
+
 bool apply_atomic_directly(Wire& wire, const Work& work) {
   constexpr std::uint32_t kSize = sizeof(std::uint64_t);
   Grant grant;

@@ -16,10 +16,13 @@ struct Transfer {
 // Whatever the target would refuse is declined, so that it refuses it itself.
 Copy transfer_directly(Wire& wire, const Transfer& transfer, std::uint32_t& offset);
 
+// Whether a write, read or atomic reaches pages that the peer shares.
+bool touches_shared_pages(Wire& wire, const Work& work);
+
 // Possible on shared pages only. Returns whether it was done.
 bool apply_atomic_directly(Wire& wire, const Work& work);
 
-// Copies between a part of a send and a part of its receive, one of which is the peer's.
+// Copies between a part of a pull and its sink, one of which is the peer's.
 Copy copy_part(Wire& wire, Direction direction, std::byte* local, const Piece& remote);
 
 }  // namespace dapl::soft::shm

@@ -16,7 +16,7 @@
 namespace dapl::soft::shm {
 
 // Part of the socket's name, so devices that differ in it meet over TCP.
-inline constexpr unsigned kLayoutVersion = 4;
+inline constexpr unsigned kLayoutVersion = 5;
 
 using Counter = std::atomic<std::uint32_t>;
 
@@ -32,7 +32,8 @@ enum class SlotKind : std::uint8_t {
   Nothing,  // only asks for a notification
   Send,
   SendWithInvalidate,
-  Pull,  // a part of a send, to be copied from the sender's memory
+  Pull,       // a part of a send, to be copied from the sender's memory
+  PullWrite,  // the same of a write, whose Sink is in Slot::data
   Write,
   WriteWithImmediate,
   Read,
@@ -45,6 +46,7 @@ inline constexpr std::uint8_t kKindMask = 0x0f;
 inline constexpr std::uint8_t kNotify = 0x10;    // the requester waits for this to be consumed
 inline constexpr std::uint8_t kCredited = 0x20;  // the send is complete already
 inline constexpr std::uint8_t kWakes = 0x40;     // solicited
+inline constexpr std::uint8_t kOffer = 0x80;     // for whoever counts it in Side::offers_taken
 
 inline constexpr std::uint32_t kSlots = 128;
 inline constexpr std::uint32_t kInlineSize = 32;
@@ -60,11 +62,18 @@ struct alignas(64) Slot {
   std::uint32_t length;   // of the whole request
   std::uint32_t offset;   // of this fragment in it
   std::uint32_t key;
-  std::uint32_t immediate;                  // Pull: the size of the part
-  std::uint64_t address;                    // of the whole request; Pull: of the part
+  std::uint32_t immediate;                  // pulls: the size of the part; Write: Side::consumed
+  std::uint64_t address;                    // of the whole request; pulls: of the part
   std::array<std::byte, kInlineSize> data;  // atomics: the operand, then the swap value
 };
 static_assert(sizeof(Slot) == 64);
+
+struct Sink {
+  std::uint64_t address;
+  std::uint32_t key;
+};
+
+inline SlotKind kind_of(const Slot& slot) { return static_cast<SlotKind>(slot.type & kKindMask); }
 
 inline std::uint8_t stamp_of(std::uint32_t position) {
   return static_cast<std::uint8_t>(position / kSlots + 1);
@@ -75,7 +84,7 @@ inline std::uint32_t padded(std::uint32_t size) { return (size + 63) & ~63U; }
 
 enum class ErrandState : std::uint32_t { None, Offered, Taken, Done, Declined };
 
-// A part of a pulled send that the receiver asks the sender to copy.
+// A part of a pull that the receiver asks the sender to copy.
 struct Errand {
   std::atomic<ErrandState> state;
   std::uint32_t size;
@@ -128,16 +137,19 @@ struct Greeting {
   std::array<std::byte, kPrivateDataLimit> data;
 };
 
-// Written by one side, except that the other clears `armed`, answers `errand` and cancels `copier`.
+// Written by one side, except that the other clears `armed`, sets `nudged`, withdraws offers,
+// answers `errand` and cancels `copier`.
 struct Side {
   alignas(kApart) Counter armed;
   Counter state;
+  Counter nudged;  // a request lies waiting, so the poller seems to have stopped
 
   // As responder. Consuming a request's last slot acknowledges it.
   alignas(kApart) Counter consumed;
   Counter payload_consumed;
   Counter credits;  // receives ever posted that only this connection can use
   Counter responses_written;
+  alignas(kApart) std::atomic<std::uint64_t> offers_taken;  // by this side, or withdrawn
   alignas(kApart) Errand errand;
 
   alignas(kApart) Counter responses_read;
@@ -171,6 +183,7 @@ inline constexpr std::uint32_t kMaxConnections = 65536;
 // the socket if it then finds `armed` here too.
 struct alignas(kApart) BellMemory {
   Counter armed;
+  Counter knocked;  // the other side copies directly, and would rather offer to a poller
   ReadyBits<kBitsPerBell> ready;
 };
 

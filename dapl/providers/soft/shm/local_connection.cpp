@@ -103,12 +103,16 @@ transport::PrivateData LocalConnection::read_greeting(
 void LocalConnection::learn_how_to_wake_peer() {
   peer_number_ = wire_.peer.greeting.number;
   peer_bell_ = wire_.peer.greeting.bell;
+  wire_.peer_bell = session_->peer_bell(peer_bell_);
 }
 
 // If it throws, nothing has changed.
 void LocalConnection::join_group(QueuePair& pair) {
   try {
     trim_timer_.emplace(pair.strand(), [this] { trim(); });
+    delay_timer_.emplace(pair.strand(), [this] {
+      if (phase_ == Phase::Open) poll_again();
+    });
     waker_.emplace(pair.group(), *this);
     bell_ = session_->roster().take_bell(pair.group(), *this);
   } catch (const std::exception&) {
@@ -122,6 +126,7 @@ void LocalConnection::join_group(QueuePair& pair) {
 void LocalConnection::leave_group() {
   session_->roster().leave_bell(std::exchange(bell_, kNoBell));
   waker_.reset();
+  delay_timer_.reset();
   trim_timer_.reset();
 }
 
@@ -208,9 +213,20 @@ bool LocalConnection::poll() {
   return worked;
 }
 
+void LocalConnection::disarm() {
+  wire_.armed = false;
+  wire_.own.armed.store(0, std::memory_order_relaxed);
+}
+
 void LocalConnection::arm() {
+  wire_.armed = true;
   wire_.own.armed.store(1, std::memory_order_relaxed);
   std::atomic_thread_fence(std::memory_order_seq_cst);
+}
+
+void LocalConnection::nudge_peer() {
+  wire_.peer.nudged.store(1);
+  session_->notify(peer_number_, kNoBell);
 }
 
 void LocalConnection::on_receive_posted() {

@@ -31,7 +31,7 @@ class alignas(kApart) LocalConnection final : public transport::Connection,
   void on_session_ended(std::string_view cause);
   // Has it polled soon. It takes no group's lock.
   void wake() {
-    if (waker_) waker_->wake();
+    if (waker_) wire_.own.nudged.exchange(0) != 0 ? waker_->nudge() : waker_->wake();
   }
 
   support::SocketAddress remote_address() const override;
@@ -57,9 +57,14 @@ class alignas(kApart) LocalConnection final : public transport::Connection,
 
   bool poll() override;
   void arm() override;
-  void disarm() override { wire_.own.armed.store(0, std::memory_order_relaxed); }
+  void disarm() override;
 
-  void ring_peer() override { session_->notify(peer_number_, peer_bell_); }
+  bool ring_peer() override { return session_->notify(peer_number_, peer_bell_); }
+  void nudge_peer() override;
+  void poll_after(support::Clock::duration delay) override {
+    if (!delay_timer_->running()) delay_timer_->start(delay);
+  }
+  void stay_active() override { wire_.pair->progress().keep_active(*this); }
   void poll_again() override { wire_.pair->progress().wake(*this); }
   void on_memory_used() override;
 
@@ -92,6 +97,7 @@ class alignas(kApart) LocalConnection final : public transport::Connection,
   const support::Strand* strand_ = nullptr;
   std::optional<Waker> waker_;
   std::optional<support::Timer> trim_timer_;
+  std::optional<support::Timer> delay_timer_;
   std::optional<support::Clock::time_point> stopping_since_;
   std::uint64_t serial_;
   std::uint16_t number_;

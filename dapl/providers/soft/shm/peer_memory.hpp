@@ -73,6 +73,7 @@ class PeerMemory {
                 .offset = latest_->offset,
                 .pages = pages};
   }
+  bool wrote_last(std::uint32_t key) const { return key == written_.key; }
   // Another write to those pages, whose grant cannot change while it lasts. Returns whether it was
   // one.
   bool write_again(std::uint32_t domain, const RemoteRange& range, const std::byte* from) {

@@ -9,8 +9,11 @@ using transport::Opcode;
 
 // From this size one copy by the kernel beats two through the payload stream.
 constexpr std::uint32_t kShortestPull = 32 * 1024;
-// Up to this size a request that finds slots unconsumed follows them, rather than wait.
-constexpr std::uint32_t kLongestFollower = 8 * 1024;
+// Only so many long offers are out at once, so that a peer that falls behind holds up no more.
+constexpr std::uint32_t kMostPulledOffers = 2;
+// In a ping-pong, the answer brings the acknowledgement. Looking for that before would take the
+// cache line of the peer's counters from it just as it needs it.
+constexpr std::uint32_t kLooksSparedForAnswer = 64;
 
 // How early a stream of sends claims its cache lines.
 constexpr std::uint32_t kSlotsAhead = 8;
@@ -64,7 +67,7 @@ std::uint32_t Requester::payload_room() {
 
 inline void Requester::publish(Slot& slot, SlotKind kind, std::uint8_t flags) {
   if (head_ - consumed_ == kSlots - 1) flags |= kNotify;
-  last_notifies_ = (flags & kNotify) != 0;
+  last_slot_ = (flags & kNotify) != 0 ? LastSlot::Notifies : LastSlot::Silent;
   slot.type = static_cast<std::uint8_t>(kind) | flags;
   slot.credits = wire_.own_credits();
   wire_.outward.release();
@@ -103,25 +106,12 @@ inline bool Requester::send_at_once(const transport::Request& request) {
 }
 
 [[gnu::noinline]] bool Requester::write_at_once(const transport::Request& request) {
-  if (request.length == 0 || request.length > kLongestCopy || !drained()) return false;
-  return (request.segment_count == 1 &&
-          wire_.peer_memory.write_again(
-              wire_.peer_domain, {request.remote_key, request.remote_address, request.length},
-              reinterpret_cast<const std::byte*>(request.segments->virtual_address))) ||
-         write_afresh(request);
-}
-
-[[gnu::noinline]] bool Requester::write_afresh(const transport::Request& request) {
-  const Transfer transfer{Direction::ToPeer,
-                          {request.segments, request.segment_count, request.length},
-                          request.remote_key,
-                          request.remote_address};
-  std::uint32_t offset = 0;
-  while (transfer_directly(wire_, transfer, offset) == Copy::Done) {
-    if (offset == request.length) return true;
-  }
-  offset_ = offset;
-  return false;
+  PeerMemory& peer = wire_.peer_memory;
+  return peer.wrote_last(request.remote_key) && request.segment_count == 1 && request.length != 0 &&
+         request.length <= kLongestCopy && drained() &&
+         peer.write_again(wire_.peer_domain,
+                          {request.remote_key, request.remote_address, request.length},
+                          reinterpret_cast<const std::byte*>(request.segments->virtual_address));
 }
 
 // Starting requests
@@ -129,7 +119,12 @@ inline bool Requester::send_at_once(const transport::Request& request) {
 void Requester::on_posted() {
   if (backlog_) return;
   burst_ = 0;
+  if (wire_.pair->started() != 0 && !wire_.peer_attends()) reap();
   transmit();
+  if (wire_.armed && !wire_.pair->ended()) {
+    ask_for_answer();
+    mind_delay();
+  }
   note_burst();
 }
 
@@ -144,13 +139,16 @@ bool Requester::transmit() {
       wire_.owner.poll_again();
       break;
     }
+    if (pair.started() == 0 && offset_ == 0) awaited_ = false;
+    awaited_ |= (work->flags & transport::kSignalled) != 0 || work->fetches();
     const Step step = advance(*work);
     if (step == Step::Blocked || pair.ended()) break;
     burst_ += kBytesPerStep;
     worked = true;
     if (step != Step::Finished) continue;
     offset_ = 0;
-    by_slots_ = false;
+    route_ = Route::Undecided;
+    last_was_signalled_ = (work->flags & transport::kSignalled) != 0;
     pair.start_request();
     if (pair.started() == 1 && (work->mark & kNeedsNoAnswer) != 0) pair.complete_request();
   }
@@ -163,31 +161,13 @@ Step Requester::advance(Work& work) {
 }
 
 Step Requester::advance_send(Work& work) {
-  const std::uint32_t length = work.buffers.length;
   if (offset_ == 0) {
-    pulled_ = length >= kShortestPull && wire_.peer_memory.peer_pulls();
+    pulled_ = work.buffers.length >= kShortestPull && wire_.peer_memory.peer_pulls();
     credited_ = !pulled_ && has_credit();
   }
-  std::uint32_t limit = length - offset_;
-  // The tail always travels in a slot, which makes it land last.
-  if (pulled_ && limit > kLongestTail) {
-    const Piece part = work.buffers.piece(offset_, limit - std::uint32_t{kLongestTail});
-    limit = part.size;
-    if (part.size >= kShortestPull - kLongestTail) {
-      Slot* slot = free_slot();
-      if (slot == nullptr) return Step::Blocked;
-      slot->size = 0;
-      slot->length = length;
-      slot->offset = std::exchange(offset_, offset_ + part.size);
-      slot->key = part.key;
-      slot->immediate = part.size;
-      slot->address = reinterpret_cast<std::uintptr_t>(part.memory);
-      publish(*slot, SlotKind::Pull, 0);
-      return Step::Advanced;
-    }
-  }
   const SlotKind kind = work.opcode == Opcode::Send ? SlotKind::Send : SlotKind::SendWithInvalidate;
-  const Step step = emit_fragment(work, kind, limit, credited_ ? kCredited : kNotify);
+  const std::uint8_t behind_others = wire_.pair->started() != 0 ? answer_flag() : 0;
+  const Step step = emit_part(work, kind, credited_ ? kCredited | behind_others : kNotify);
   if (step == Step::Finished) {
     ++credits_used_;
     if (credited_ && !wire_.peer_closed()) work.mark |= kNeedsNoAnswer;
@@ -196,24 +176,38 @@ Step Requester::advance_send(Work& work) {
 }
 
 Step Requester::advance_one_sided(Work& work) {
-  const std::uint32_t length = work.buffers.length;
-  const bool immediate = work.opcode == Opcode::WriteWithImmediate;
-  if (!by_slots_ && offset_ < length) {
-    const PeerMemory& peer = wire_.peer_memory;
-    const bool is_short = length <= kLongestFollower;
-    const Direction direction = work.fetches() ? Direction::FromPeer : Direction::ToPeer;
-    const bool possible = peer.shares_pages() || peer.allows(direction);
-    if (possible && !(immediate && is_short)) {
-      // Otherwise it could overtake an earlier request.
-      if (wire_.pair->started() == 0 && drained()) return advance_directly(work);
-      if (!is_short) return await_drain();
+  if (route_ == Route::Undecided) {
+    route_ = choose_route(work);
+    if (wire_.pair->ended()) return Step::Blocked;
+    if (wire_.pair->started() == 0) {
+      wire_.woke_peer = false;
+      delay_.reset();
     }
-    by_slots_ = true;
   }
-  if (work.fetches()) return emit_fetch(work);
-  const Step step = emit_fragment(work, immediate ? SlotKind::WriteWithImmediate : SlotKind::Write,
-                                  length - offset_, kNotify);
-  if (step == Step::Finished && immediate) ++credits_used_;
+  if (route_ == Route::Direct && is_alone()) return advance_directly(work);
+  if (wire_.pair->started() == 0) wire_.owner.stay_active();
+  if (route_ == Route::Direct) return Step::Blocked;
+  const Step step = work.fetches() ? emit_fetch(work) : advance_write(work);
+  one_sided_end_ = head_;
+  if (route_ == Route::Offer) offers_end_ = head_;
+  return step;
+}
+
+Step Requester::advance_write(Work& work) {
+  const PeerMemory& peer = wire_.peer_memory;
+  pulled_ =
+      work.buffers.length >= kShortestPull && peer.peer_pulls() && peer.allows(Direction::ToPeer);
+  if (pulled_ && route_ == Route::Offer && wire_.pair->started() >= kMostPulledOffers) {
+    return Step::Blocked;
+  }
+  const bool immediate = work.opcode == Opcode::WriteWithImmediate;
+  const Step step =
+      emit_part(work, immediate ? SlotKind::WriteWithImmediate : SlotKind::Write, answer_flag());
+  if (step != Step::Finished) return step;
+  if (immediate) ++credits_used_;
+  if (std::exchange(wire_.peer_writes, false) && wire_.pair->started() == 0) {
+    spare_looks_ = kLooksSparedForAnswer;
+  }
   return step;
 }
 
@@ -235,20 +229,59 @@ Step Requester::advance_directly(Work& work) {
     wire_.pair->fail_request(work, DAT_DTO_ERR_REMOTE_ACCESS, kUnmapped);
     return Step::Blocked;
   }
-  by_slots_ = result == Copy::Declined;
-  if (offset_ < work.buffers.length || work.opcode == Opcode::WriteWithImmediate) {
+  if (result == Copy::Done && offset_ < work.buffers.length) return Step::Advanced;
+  router_.note_direct(work.buffers.length);
+  if (result == Copy::Declined || work.opcode == Opcode::WriteWithImmediate) {
+    route_ = Route::Slots;
     return Step::Advanced;
   }
   work.mark = head_ | kNeedsNoAnswer;
   return Step::Finished;
 }
 
-Step Requester::await_drain() {
-  if (last_notifies_) return Step::Blocked;
+// Without a poller, only a notification brings this side to what the peer's progress allows.
+void Requester::ask_for_answer() {
+  const QueuePair& pair = *wire_.pair;
+  const bool is_held_up = pair.waiting() != 0 && !backlog_;
+  if (last_slot_ != LastSlot::Silent || consumed_ == head_ ||
+      !(is_held_up || (awaited_ && pair.started() != 0))) {
+    return;
+  }
+  Slot* slot = free_slot();
+  if (slot == nullptr) return;
+  slot->size = 0;
+  publish(*slot, SlotKind::Nothing, kNotify);
+}
+
+inline std::uint8_t Requester::offer_flag() {
+  if (route_ != Route::Offer) return 0;
+  ++offers_;
+  return kOffer;
+}
+
+// The next slot of a send or write. The tail always travels in one, which makes it land last.
+inline Step Requester::emit_part(Work& work, SlotKind kind, std::uint8_t last_flags) {
+  std::uint32_t limit = work.buffers.length - offset_;
+  if (pulled_ && limit > kLongestTail) {
+    const Piece part = work.buffers.piece(offset_, limit - std::uint32_t{kLongestTail});
+    if (part.size >= kShortestPull - kLongestTail) return emit_pull(work, part);
+    limit = part.size;
+  }
+  return emit_fragment(work, kind, limit, last_flags);
+}
+
+Step Requester::emit_pull(Work& work, const Piece& part) {
   Slot* slot = free_slot();
   if (slot == nullptr) return Step::Blocked;
   slot->size = 0;
-  publish(*slot, SlotKind::Nothing, kNotify);
+  slot->length = work.buffers.length;
+  slot->offset = std::exchange(offset_, offset_ + part.size);
+  slot->key = part.key;
+  slot->immediate = part.size;
+  slot->address = reinterpret_cast<std::uintptr_t>(part.memory);
+  const Sink sink{work.remote_address, work.remote_key};
+  std::memcpy(slot->data.data(), &sink, sizeof sink);
+  publish(*slot, work.writes() ? SlotKind::PullWrite : SlotKind::Pull, offer_flag());
   return Step::Advanced;
 }
 
@@ -278,8 +311,9 @@ Step Requester::emit_fragment(Work& work, SlotKind kind, std::uint32_t limit,
   slot->length = work.buffers.length;
   slot->offset = std::exchange(offset_, offset_ + size);
   slot->key = work.remote_key;
-  slot->immediate = work.immediate;
+  slot->immediate = kind == SlotKind::Write ? wire_.own_consumed : work.immediate;
   slot->address = work.remote_address;
+  flags |= offer_flag();
   const bool last = offset_ == work.buffers.length;
   publish(*slot, kind, last ? flags | last_flags | wake_flag(work.flags) : flags);
   work.mark = head_;
@@ -299,7 +333,8 @@ Step Requester::emit_fetch(Work& work) {
   std::memcpy(slot->data.data() + sizeof work.operand, &work.swap, sizeof work.swap);
   const SlotKind atomic =
       work.opcode == Opcode::FetchAdd ? SlotKind::FetchAdd : SlotKind::CompareSwap;
-  publish(*slot, work.opcode == Opcode::Read ? SlotKind::Read : atomic, kNotify);
+  publish(*slot, work.opcode == Opcode::Read ? SlotKind::Read : atomic,
+          answer_flag() | offer_flag());
   work.mark = head_;
   return Step::Finished;
 }

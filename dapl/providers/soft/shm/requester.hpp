@@ -1,6 +1,9 @@
 // Carries out a queue pair's requests: through the slots, or directly where it can.
 #pragma once
 
+#include <optional>
+
+#include "dapl/providers/soft/shm/router.hpp"
 #include "dapl/providers/soft/shm/wire.hpp"
 
 namespace dapl::soft::shm {
@@ -17,8 +20,9 @@ class Requester {
   // The peer has ended: completes what it consumed. `status`, if not 0, is the next one's error.
   void settle(DAT_DTO_COMPLETION_STATUS status);
 
-  // Whether the peer has consumed all slots, and so all of the payload stream.
+  // Whether the peer has no use for any slot, and so for the payload stream.
   bool drained() {
+    if (last_slot_ == LastSlot::Void) return true;
     if (consumed_ != head_) refresh();
     return consumed_ == head_;
   }
@@ -27,9 +31,23 @@ class Requester {
   // Work::mark is the position after a request's last slot, and this bit if it needs no answer.
   static constexpr std::uint64_t kNeedsNoAnswer = std::uint64_t{1} << 32;
 
+  enum class Route : std::uint8_t {
+    Undecided,
+    Slots,
+    Offer,  // in slots that this side may withdraw
+    Direct,
+  };
+  enum class LastSlot : std::uint8_t { Silent, Notifies, Void };
+
+  // The peer has consumed nothing since then.
+  struct Delay {
+    std::uint32_t consumed;
+    support::Clock::time_point since;
+    support::Clock::time_point due;  // of the next remedy
+  };
+
   bool send_at_once(const transport::Request& request);
   bool write_at_once(const transport::Request& request);
-  bool write_afresh(const transport::Request& request);
   bool transmit();
   bool attend();
   void note_burst() const {
@@ -45,11 +63,28 @@ class Requester {
   Step advance_send(Work& work);
   Step advance_one_sided(Work& work);
   Step advance_directly(Work& work);
-  Step await_drain();
+  Step advance_write(Work& work);
+  Step emit_part(Work& work, SlotKind kind, std::uint8_t last_flags);
+  Step emit_pull(Work& work, const Piece& part);
   Step emit_fragment(Work& work, SlotKind kind, std::uint32_t limit, std::uint8_t last_flags);
   Step emit_fetch(Work& work);
 
+  std::uint8_t offer_flag();
+  std::uint8_t answer_flag() const { return wire_.armed && awaited_ ? kNotify : 0; }
+  void ask_for_answer();
+
+  Route choose_route(const Work& work);
+  bool may_offer();
+  bool wants_offer(const Work& work);
+  // Whether a direct copy would overtake nothing.
+  bool is_alone() { return wire_.pair->started() == 0 && drained(); }
+  bool mind_delay();
+  support::Clock::duration patience() const;
+  bool withdraw();
+
   void refresh();
+  // As far as this side knows. A position from long ago counts as consumed.
+  bool is_consumed(std::uint32_t end) const { return head_ - consumed_ <= head_ - end; }
   bool acknowledged(std::uint32_t end);
   bool has_credit();
   Slot* free_slot();
@@ -63,18 +98,32 @@ class Requester {
   std::uint32_t payload_consumed_ = 0;
   std::uint32_t credits_used_ = 0;
   std::uint32_t receives_at_last_send_ = 0;
-  bool last_notifies_ = false;
+  LastSlot last_slot_ = LastSlot::Silent;
+  bool awaited_ = false;  // the program may be waiting for an outstanding request
+  bool last_was_signalled_ = false;
+  bool has_void_slots_ = false;    // withdrawn, and perhaps not yet consumed
+  std::uint32_t spare_looks_ = 0;  // polls that leave the peer's counters alone
 
   // Of the next request.
   std::uint32_t offset_ = 0;
   bool pulled_ = false;
   bool credited_ = false;
-  bool by_slots_ = false;
+  Route route_ = Route::Undecided;
 
   std::uint32_t responses_read_ = 0;
   std::uint32_t fetched_ = 0;  // of the oldest request
   std::uint64_t burst_ = 0;    // what this turn has done, counted in bytes
   bool backlog_ = false;       // the last turn left work for a poll, so a post starts none
+
+  // The positions after the last slot of each kind.
+  std::uint32_t one_sided_end_ = 0;
+  std::uint32_t offers_end_ = 0;
+  std::uint32_t void_end_ = 0;
+  std::uint64_t offers_ = 0;
+  std::uint32_t sleeps_seen_ = 0;
+  std::uint32_t idle_polls_ = 0;
+  std::optional<Delay> delay_;
+  Router router_;
 };
 
 }  // namespace dapl::soft::shm

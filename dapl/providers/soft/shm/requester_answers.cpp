@@ -5,8 +5,17 @@
 namespace dapl::soft::shm {
 
 bool Requester::acknowledged(std::uint32_t end) {
-  if (head_ - consumed_ > head_ - end) refresh();
-  return head_ - consumed_ <= head_ - end;
+  if (std::exchange(wire_.was_told, false) && !is_consumed(wire_.told_consumed)) {
+    consumed_ = wire_.told_consumed;
+    spare_looks_ = 0;
+  }
+  if (is_consumed(end)) return true;
+  if (spare_looks_ != 0 && !wire_.armed) {
+    --spare_looks_;
+    return false;
+  }
+  refresh();
+  return is_consumed(end);
 }
 
 bool Requester::attend() {
@@ -14,6 +23,13 @@ bool Requester::attend() {
   bool worked = run_errand();
   worked |= reap();
   if (wire_.pair->waiting() != 0) worked |= transmit();
+  if (wire_.pair->ended()) return worked;
+  if (wire_.armed) ask_for_answer();
+  if (worked) {
+    delay_.reset();
+  } else {
+    worked = mind_delay();
+  }
   note_burst();
   return worked;
 }
@@ -43,6 +59,7 @@ bool Requester::reap() {
 // than the stream that it has filled so far.
 void Requester::reap_all() {
   const std::uint32_t first = responses_read_;
+  spare_looks_ = 0;
   do {
     burst_ = 0;
   } while (reap() && responses_read_ - first <= kStreamSize);
@@ -85,8 +102,7 @@ bool Requester::is_being_sent(const Piece& piece) {
       return segment.lmr_context == piece.key && offset <= segment.segment_length &&
              piece.size <= segment.segment_length - offset;
     };
-    return (work.opcode == transport::Opcode::Send ||
-            work.opcode == transport::Opcode::SendWithInvalidate) &&
+    return !work.fetches() &&
            std::any_of(work.buffers.segments, work.buffers.segments + work.buffers.count, holds_it);
   };
   QueuePair& pair = *wire_.pair;
@@ -111,7 +127,7 @@ bool Requester::run_errand() {
   QueuePair& pair = *wire_.pair;
   Copy result = Copy::Done;
   if (!pair.owns(source)) {
-    reap_all();  // which makes the send in question the oldest request
+    reap_all();  // which makes the one in question the oldest request
     const Work* work = pair.started() != 0 ? &pair.started_request(0) : pair.next_request();
     if (work != nullptr) pair.fail_request(*work, DAT_DTO_ERR_LOCAL_PROTECTION, kRegionFreed);
     return true;

@@ -1,17 +1,13 @@
 #include "dapl/providers/soft/shm/responder.hpp"
 
-#include "dapl/providers/soft/shm/direct.hpp"
-
 namespace dapl::soft::shm {
 namespace {
 
 // A turn ends after this much, so that the program can use what has come while more arrives.
 constexpr std::uint32_t kSlotsPerTurn = 32;
 constexpr std::uint32_t kBytesPerTurn = kStreamSize;
-// From this size the sender is offered half of the copying.
-constexpr std::uint32_t kShortestSplit = 60 * 1024;
 
-SlotKind kind_of(const Slot& slot) { return static_cast<SlotKind>(slot.type & kKindMask); }
+bool is_pull(SlotKind kind) { return kind == SlotKind::Pull || kind == SlotKind::PullWrite; }
 
 bool is_last(const Slot& slot) { return slot.offset + slot.size == slot.length; }
 
@@ -22,7 +18,7 @@ void Responder::publish() {
   wire_.outward.release();
   own.credits.store(wire_.own_credits(), std::memory_order_relaxed);
   own.payload_consumed.store(payload_tail_, std::memory_order_release);
-  own.consumed.store(tail_, std::memory_order_release);
+  own.consumed.store(wire_.own_consumed = tail_, std::memory_order_release);
   own.responses_written.store(responses_written_, std::memory_order_release);
 }
 
@@ -72,7 +68,7 @@ inline bool Responder::take_short_sends() {
   bool worked = false;
   std::uint8_t flags = 0;
   std::uint32_t slots_left = kSlotsPerTurn;
-  bool tail_is_next = false;  // of a pulled send, which then completes in this turn
+  bool tail_is_next = false;  // of a pulled request, which then completes in this turn
   burst_ = 0;
   do {
     wire_.inward.acquire();
@@ -88,15 +84,17 @@ inline bool Responder::take_short_sends() {
       if (stream_bytes > kStreamSize - start) wire_.pair->fail(kCorrupt);
     }
     if (wire_.pair->ended()) return false;
-    const Step step = execute(slot, payload);
+    const bool is_void = (slot.type & kOffer) != 0 && !take_offer();
+    const Step step = is_void ? Step::Finished : execute(slot, payload);
     blocked_ = step == Step::Blocked;
     if (blocked_) break;
     worked = true;
-    tail_is_next = step == Step::Finished && kind_of(slot) == SlotKind::Pull &&
+    tail_is_next = step == Step::Finished && is_pull(kind_of(slot)) &&
                    slot.length - slot.offset - slot.immediate <= kLongestTail;
     if (step == Step::Advanced) continue;
     wire_.note_credits(slot.credits);
     flags |= slot.type;
+    holds_offer_ = false;
     ++tail_;
     if (stream_bytes != 0) {
       payload_tail_ += stream_bytes;
@@ -112,6 +110,14 @@ inline bool Responder::take_short_sends() {
   return true;
 }
 
+// Fails if the peer has withdrawn it.
+inline bool Responder::take_offer() {
+  if (holds_offer_) return true;
+  std::uint64_t before = offers_++;
+  holds_offer_ = wire_.own.offers_taken.compare_exchange_strong(before, offers_);
+  return holds_offer_;
+}
+
 void Responder::drain() {
   if (!std::exchange(draining_, true)) responses_before_drain_ = responses_written_;
   // Each turn consumes a slot, and only a ring of them can have been complete.
@@ -124,7 +130,8 @@ inline Step Responder::execute(const Slot& slot, const std::byte* payload) {
     case SlotKind::Nothing: return Step::Finished;
     case SlotKind::Send:
     case SlotKind::SendWithInvalidate: return place_send(slot, payload);
-    case SlotKind::Pull: return draining_ ? Step::Blocked : pull(slot);
+    case SlotKind::Pull: return draining_ ? Step::Blocked : pull_send(slot);
+    case SlotKind::PullWrite: return draining_ ? Step::Blocked : pull_write(slot);
     case SlotKind::Write:
     case SlotKind::WriteWithImmediate: return place_write(slot, payload);
     case SlotKind::Read: return answer_read(slot);
@@ -151,7 +158,7 @@ inline Step Responder::execute(const Slot& slot, const std::byte* payload) {
 // Sends
 
 // The receive, if there is one and it can take the whole message.
-inline const Receive* Responder::claim_for(const Slot& slot) {
+const Receive* Responder::claim_for(const Slot& slot) {
   const Receive* receive = wire_.pair->claim_receive();
   if (receive == nullptr) return nullptr;
   if (slot.length > receive->buffers.length) [[unlikely]] {
@@ -192,96 +199,6 @@ inline Step Responder::place_send(const Slot& slot, const std::byte* payload) {
   return Step::Finished;
 }
 
-// Long sends
-
-Step Responder::pull(const Slot& slot) {
-  const std::uint32_t size = slot.immediate;
-  if (std::uint64_t{slot.offset} + size > slot.length || done_ >= size ||
-      std::uint64_t{errand_start_} + errand_size_ > size) {
-    return refuse(slot, DAT_DTO_ERR_REMOTE_RESPONDER, kCorrupt);
-  }
-  const Receive* receive = claim_for(slot);
-  if (receive == nullptr) return Step::Blocked;
-
-  Step step = Step::Blocked;
-  if (errand_size_ != 0) {
-    step = settle_errand(slot, *receive);
-  } else {
-    const Piece sink =
-        receive->buffers.piece(slot.offset + done_, std::min(size - done_, kLongestCopy));
-    step =
-        pull_next({reinterpret_cast<std::byte*>(slot.address + done_), sink.size, slot.key}, sink);
-    if (step == Step::Blocked) return refuse_receive(slot, DAT_DTO_ERR_LOCAL_PROTECTION, kUnmapped);
-  }
-  if (done_ < size) return step;
-  done_ = 0;
-  unaided_ = false;
-  return Step::Finished;
-}
-
-// Blocked means that memory is not mapped.
-Step Responder::pull_next(const Piece& source, const Piece& sink) {
-  const bool split = sink.size >= kShortestSplit && !unaided_;
-  const std::uint32_t own_size = split ? padded(sink.size / 2) : sink.size;
-  if (split) {
-    const std::uint32_t rest = sink.size - own_size;
-    offer_errand({source.memory + own_size, rest, source.key},
-                 {sink.memory + own_size, rest, sink.key}, done_ + own_size);
-  }
-  const Copy result =
-      copy_part(wire_, Direction::FromPeer, sink.memory, {source.memory, own_size, source.key});
-  if (result == Copy::Fault) return Step::Blocked;
-  if (result == Copy::Done) {
-    done_ += own_size;
-    burst_ += std::max(own_size, kBytesPerCall);
-  } else if (!split) {
-    // The kernel forbids it now, or the sender has freed the region: it knows which.
-    const auto size = std::min<std::uint32_t>(sink.size, sizeof wire_.peer_streams.detour);
-    offer_errand({source.memory, size, source.key}, {}, done_);
-    wire_.notify();
-  }
-  return Step::Advanced;
-}
-
-// Without a notification only a sender that polls sees it, which is the one worth waiting for.
-void Responder::offer_errand(const Piece& source, const Piece& sink, std::uint32_t start) {
-  publish();
-  Errand& errand = wire_.own.errand;
-  errand.size = source.size;
-  errand.source_key = source.key;
-  errand.sink_key = sink.key;
-  errand.source = reinterpret_cast<std::uintptr_t>(source.memory);
-  errand.sink = reinterpret_cast<std::uintptr_t>(sink.memory);
-  errand.state.store(ErrandState::Offered, std::memory_order_release);
-  errand_start_ = start;
-  errand_size_ = source.size;
-  errand_detours_ = sink.key == 0;
-}
-
-Step Responder::settle_errand(const Slot& slot, const Receive& receive) {
-  std::atomic<ErrandState>& shared_state = wire_.own.errand.state;
-  ErrandState state = shared_state.load(std::memory_order_acquire);
-  if (state == ErrandState::Offered && !errand_detours_) {
-    shared_state.compare_exchange_strong(state, ErrandState::None);
-  } else if (state == ErrandState::Offered) {
-    return Step::Blocked;
-  }
-  if (state == ErrandState::Taken) return Step::Blocked;
-
-  const bool helped = state == ErrandState::Done && done_ == errand_start_;
-  if (helped && errand_detours_) {
-    receive.buffers.scatter(slot.offset + done_, wire_.peer_streams.detour.data(), errand_size_);
-    burst_ += errand_size_;
-  }
-  if (helped) {
-    done_ += errand_size_;
-  } else {
-    unaided_ = true;
-  }
-  errand_start_ = errand_size_ = 0;
-  return Step::Advanced;
-}
-
 // Writes, reads and atomics
 
 Step Responder::place_write(const Slot& slot, const std::byte* payload) {
@@ -301,6 +218,10 @@ Step Responder::place_write(const Slot& slot, const std::byte* payload) {
   if (signals && wire_.pair->claim_receive() == nullptr) return Step::Blocked;
   place_last(sink, payload, slot.size);
   if (signals) complete_receive(slot, transport::Arrival::WriteWithImmediate);
+  if (kind_of(slot) == SlotKind::Write) {
+    wire_.told_consumed = slot.immediate;
+    wire_.was_told = wire_.peer_writes = true;
+  }
   return Step::Finished;
 }
 

@@ -34,6 +34,7 @@ class Responder {
   bool take_slots();
   bool take_short_sends();
   bool consume();
+  bool take_offer();
   Step execute(const Slot& slot, const std::byte* payload);
   const Receive* claim_for(const Slot& slot);
   void complete_receive(const Slot& slot, transport::Arrival arrival);
@@ -44,10 +45,12 @@ class Responder {
   std::uint32_t response_room() const;
   void respond(const std::byte* from, std::uint32_t size);
 
-  Step pull(const Slot& slot);
+  Step pull_send(const Slot& slot);
+  Step pull_write(const Slot& slot);
+  Step pull(const Slot& slot, const Buffers& buffers);
   Step pull_next(const Piece& source, const Piece& sink);
   void offer_errand(const Piece& source, const Piece& sink, std::uint32_t start);
-  Step settle_errand(const Slot& slot, const Receive& receive);
+  Step settle_errand(const Slot& slot, const Buffers& buffers);
 
   Step refuse(const Slot& slot, DAT_DTO_COMPLETION_STATUS status, std::string_view cause);
   Step refuse_receive(const Slot& slot, DAT_DTO_COMPLETION_STATUS status, std::string_view cause);
@@ -59,6 +62,8 @@ class Responder {
   std::uint32_t responses_before_drain_ = 0;
   std::uint32_t done_ = 0;  // bytes of the read or pull at the tail
   std::uint32_t burst_ = 0;
+  std::uint64_t offers_ = 0;  // met so far
+  bool holds_offer_ = false;  // that at the tail
   bool blocked_ = false;
   bool draining_ = false;
   DAT_DTO_COMPLETION_STATUS refusal_ = DAT_DTO_SUCCESS;

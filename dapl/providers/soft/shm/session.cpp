@@ -317,11 +317,12 @@ bool Session::peer_is_copying(const PageRange& in_file) const {
 
 // Waking the peer
 
-void Session::notify(std::uint16_t number, BellBit bell) const {
+bool Session::notify(std::uint16_t number, BellBit bell) const {
   SessionSide& other = peer();
-  if (bell.exists() && !ring_bell(other.bells[bell.bell], bell.bit)) return;
+  if (bell.exists() && !ring_bell(other.bells[bell.bell], bell.bit)) return false;
   other.rung.set(bell.exists() ? bell.bell : kBells + std::size_t{number});
   ring();
+  return true;
 }
 
 // If the socket is full, the peer has yet to wake for what is in it. After any other failure it

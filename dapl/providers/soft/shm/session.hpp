@@ -73,8 +73,12 @@ class Session final : public TaggedHook<SessionTag>, public std::enable_shared_f
   // server.
   std::uint64_t next_serial() const { return requests_; }
   void announce_request();
-  // Wakes the connection that the peer has given this number and bell. It needs no lock.
-  void notify(std::uint16_t number, BellBit bell) const;
+  // Wakes the connection that the peer has given this number and bell. Returns whether that
+  // takes its service thread. Neither needs a lock.
+  bool notify(std::uint16_t number, BellBit bell) const;
+  BellMemory* peer_bell(BellBit bell) const {
+    return bell.exists() ? &peer().bells[bell.bell] : nullptr;
+  }
 
   // The server's, once its program accepts this peer. Until they arrive, the rings carry
   // everything.

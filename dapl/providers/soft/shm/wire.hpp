@@ -14,8 +14,14 @@ inline constexpr std::string_view kUnmapped =
 
 class WireOwner {
  public:
-  // Makes the peer look at this connection.
-  virtual void ring_peer() = 0;
+  // Makes the peer look at this connection. Returns whether that wakes its service thread.
+  virtual bool ring_peer() = 0;
+  // Makes that thread look, even if the peer's program seems to poll.
+  virtual void nudge_peer() = 0;
+  // Has this side polled after `delay`, unless an earlier call has seen to that.
+  virtual void poll_after(support::Clock::duration delay) = 0;
+  // Has this side's polls visit the connection.
+  virtual void stay_active() = 0;
   // Work is left that no message from the peer will announce.
   virtual void poll_again() = 0;
   // Pages of this side's streams, or mappings of the peer's pages, are in use.
@@ -41,10 +47,22 @@ struct Wire {
 
   // After a store that the peer may wait for. The peer arms, fences and looks; we store, fence and
   // look: so one of us sees the other. The same holds for peer_closed() after this.
-  void notify() const {
+  void notify() {
     std::atomic_thread_fence(std::memory_order_seq_cst);
     if (peer.armed.load(std::memory_order_relaxed) != 0) [[unlikely]] {
-      if (peer.armed.exchange(0) != 0) owner.ring_peer();
+      if (peer.armed.exchange(0) != 0) woke_peer |= owner.ring_peer();
+    }
+  }
+
+  // Whether a slot would be looked at without a system call.
+  bool peer_attends() const {
+    return peer.armed.load(std::memory_order_relaxed) == 0 ||
+           (peer_bell != nullptr && peer_bell->armed.load(std::memory_order_relaxed) == 0);
+  }
+  // Shows a poller, who would notice nothing of a direct copy, that there is work to attend to.
+  void knock() const {
+    if (peer_bell != nullptr && peer_bell->knocked.load(std::memory_order_relaxed) == 0) {
+      peer_bell->knocked.store(1, std::memory_order_relaxed);
     }
   }
 
@@ -62,8 +80,16 @@ struct Wire {
   Slot* peer_slots;
   // The next of own_slots, if this side has sent since it last received.
   const Slot* likely_reply = nullptr;
+  std::uint32_t own_consumed = 0;  // as published
   std::uint32_t receives_used = 0;
   std::uint32_t peer_credits = 0;
+  // Side::consumed, as the peer's latest write told it.
+  std::uint32_t told_consumed = 0;
+  bool was_told = false;     // and the requester has yet to take that in
+  bool peer_writes = false;  // since this side last did
+  bool armed = true;         // no poller has a lease on it
+  bool woke_peer = false;    // its service thread, for the requests that are outstanding
+  BellMemory* peer_bell = nullptr;
   Streams& own_streams;
   const Streams& peer_streams;
   PeerMemory peer_memory;

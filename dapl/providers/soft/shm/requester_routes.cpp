@@ -1,0 +1,138 @@
+// The way that a write, read or atomic takes, and what the requester does when it lies waiting.
+#include "dapl/providers/soft/shm/direct.hpp"
+#include "dapl/providers/soft/shm/requester.hpp"
+
+namespace dapl::soft::shm {
+namespace {
+
+using namespace std::chrono_literals;
+
+// Up to this size a request that finds slots unconsumed follows them, rather than wait.
+constexpr std::uint32_t kLongestFollower = 8 * 1024;
+
+// The peer gets this long to take a slot, and the time of copying all that waits directly.
+constexpr auto kPatienceWithPoller = 1us;
+constexpr auto kPatienceWithSleeper = 50us;
+constexpr auto kGreatestPatience = 250us;
+// By then the peer's lease has ended by itself.
+constexpr auto kLastNudge = 8ms;
+// A timer costs a wake-up, and few offers need it.
+constexpr auto kShortestTimer = 200us;
+constexpr std::uint32_t kPollsPerLook = 16;
+
+}  // namespace
+
+Requester::Route Requester::choose_route(const Work& work) {
+  using transport::Opcode;
+  const std::uint32_t length = work.buffers.length;
+  if (length == 0) return Route::Slots;
+  const bool is_short = length <= kLongestFollower;
+  if (wire_.peer_memory.shares_pages() && touches_shared_pages(wire_, work)) [[unlikely]] {
+    const bool slots = is_short && (work.opcode == Opcode::WriteWithImmediate || !is_alone());
+    return slots ? Route::Slots : Route::Direct;
+  }
+  if (work.opcode != Opcode::Write && work.opcode != Opcode::Read) return Route::Slots;
+  if (!wire_.peer_memory.allows(work.fetches() ? Direction::FromPeer : Direction::ToPeer)) {
+    return Route::Slots;
+  }
+  if (may_offer() && wants_offer(work)) {
+    router_.note_offer(length, wire_.pair->started() != 0);
+    return Route::Offer;
+  }
+  wire_.knock();
+  if (!is_short || is_alone() || !is_consumed(one_sided_end_)) return Route::Direct;
+  return Route::Slots;
+}
+
+bool Requester::may_offer() {
+  if (has_void_slots_) [[unlikely]] {
+    refresh();
+    if (!is_consumed(void_end_)) return false;
+    has_void_slots_ = false;
+  }
+  if (wire_.armed) {
+    const std::uint32_t sleeps = wire_.pair->progress().hand_overs();
+    if (std::exchange(sleeps_seen_, sleeps) != sleeps) router_.note_sleep();
+  }
+  return !router_.shuns_offers();
+}
+
+bool Requester::wants_offer(const Work& work) {
+  if (wire_.peer_attends() || !is_consumed(one_sided_end_)) return true;
+  router_.note_unattended(work.buffers.length,
+                          last_was_signalled_ && !wire_.pair->has_untaken_completion());
+  return router_.expects_run();
+}
+
+// Returns whether it did something. A poller looks at the clock now and then, and a timer stands in
+// where there is none.
+bool Requester::mind_delay() {
+  if (is_consumed(one_sided_end_) && route_ == Route::Undecided) return false;
+  if (!wire_.armed && ++idle_polls_ % kPollsPerLook != 0) return false;
+  const support::Clock::time_point now = support::Clock::now();
+  if (!delay_ || delay_->consumed != consumed_) {
+    delay_ = {.consumed = consumed_, .since = now, .due = now + patience()};
+  } else if (now >= delay_->due) {
+    const support::Clock::duration waited = now - delay_->since;
+    delay_->due = waited < kLastNudge ? now + waited : support::Clock::time_point::max();
+    if (wire_.woke_peer)
+      router_.note_starvation(std::min<support::Clock::duration>(waited, kLastNudge));
+    if (withdraw()) return transmit(), true;
+    wire_.owner.nudge_peer();
+  }
+  // A service thread that was woken needs no nudge.
+  const bool needs_timer = !wire_.woke_peer || !is_consumed(offers_end_);
+  if (wire_.armed && needs_timer && delay_->due != support::Clock::time_point::max()) {
+    wire_.owner.poll_after(std::max<support::Clock::duration>(delay_->due - now, kShortestTimer));
+  }
+  return false;
+}
+
+support::Clock::duration Requester::patience() const {
+  const QueuePair& pair = *wire_.pair;
+  support::Clock::duration sum = wire_.woke_peer ? kPatienceWithSleeper : kPatienceWithPoller;
+  const std::uint32_t requests = pair.started() + (offset_ != 0 ? 1 : 0);
+  for (std::uint32_t age = 0; age < requests && sum < kGreatestPatience; ++age) {
+    sum += Router::time_of(Router::weight(pair.started_request(age).buffers.length));
+  }
+  return std::min<support::Clock::duration>(sum, kGreatestPatience);
+}
+
+// Takes back all that the peer has not consumed, if those are offers and it has begun none. They
+// start over, directly. tests/models/offers.pml checks the protocol.
+bool Requester::withdraw() {
+  QueuePair& pair = *wire_.pair;
+  if (has_void_slots_) return false;
+  // A read may be consumed before its response shows.
+  if (pair.started() != 0 &&
+      is_consumed(static_cast<std::uint32_t>(pair.started_request(0).mark))) {
+    return false;
+  }
+  std::uint64_t untaken = 0;
+  std::uint32_t offset = 0;
+  for (std::uint32_t position = consumed_; position != head_; ++position) {
+    const Slot& slot = wire_.own_slots[position % kSlots];
+    const std::uint8_t type = __atomic_load_n(&slot.type, __ATOMIC_RELAXED);
+    if ((type & kOffer) != 0) {
+      if (untaken++ == 0) offset = __atomic_load_n(&slot.offset, __ATOMIC_RELAXED);
+    } else if (static_cast<SlotKind>(type & kKindMask) != SlotKind::Nothing) {
+      return false;
+    }
+  }
+  if (untaken == 0 || offset >= pair.started_request(0).buffers.length) return false;
+  std::uint64_t taken = offers_ - untaken;
+  if (!wire_.peer.offers_taken.compare_exchange_strong(taken, offers_)) return false;
+
+  pair.unstart_requests();
+  offset_ = offset;
+  route_ = Route::Direct;
+  has_void_slots_ = true;
+  void_end_ = head_;
+  one_sided_end_ = offers_end_ = consumed_;
+  last_slot_ = LastSlot::Void;
+  delay_.reset();
+  router_.note_withdrawal();
+  return true;
+}
+
+}  // namespace dapl::soft::shm

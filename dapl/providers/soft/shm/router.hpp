@@ -1,0 +1,85 @@
+// Whether a write or read that this side could copy by itself is offered to the peer instead. A
+// system call takes several times as long as a slot, but only if somebody looks at that slot.
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+#include <cstdint>
+
+#include "support/event_loop.hpp"
+
+namespace dapl::soft::shm {
+
+class Router {
+ public:
+  // The kernel copies about so many bytes in a microsecond, which is also what its call costs.
+  static constexpr std::uint64_t kBytesPerMicrosecond = 8192;
+  // The time of a direct copy, counted in bytes.
+  static constexpr std::uint64_t weight(std::uint32_t length) {
+    return length + kBytesPerMicrosecond;
+  }
+
+  // Whether offers have gone badly of late.
+  bool shuns_offers() const { return shunned_ != 0; }
+  // Whether requests come in runs that are worth waking the peer's service thread for.
+  bool expects_run() const { return run_ >= kLongRun; }
+
+  // `follows` tells whether an earlier request is outstanding.
+  void note_offer(std::uint32_t length, bool follows) {
+    run_ = follows ? run_ + weight(length) : 0;
+    last_direct_ = 0;
+    if (penalty_ != 0) --penalty_;
+  }
+
+  // Before a request that nobody at the peer attends to. Unless the program has `waited` for the
+  // one before, or has paused, it extends the run.
+  void note_unattended(std::uint32_t length, bool waited) {
+    if (last_direct_ == 0) return;
+    const bool extends = !waited && direct_end_ != support::Clock::time_point{} &&
+                         support::Clock::now() - direct_end_ < kLongestPause + time_of(length) / 8;
+    run_ = extends ? run_ + std::min(last_direct_, weight(length)) : 0;
+    times_copies_ = !waited;
+  }
+  void note_direct(std::uint32_t length) {
+    last_direct_ = weight(length);
+    shunned_ -= std::min(shunned_, last_direct_);
+    direct_end_ = times_copies_ ? support::Clock::now() : support::Clock::time_point{};
+  }
+
+  // The peer seemed to poll, but left an offer lying. Each time costs it more requests.
+  void note_withdrawal() {
+    shun(penalty_ * weight(0));
+    penalty_ = std::min(2 * penalty_ + 3, kGreatestPenalty);
+  }
+  // The peer's service thread is short of a CPU. Trying it again may cost only a share of the time.
+  void note_starvation(support::Clock::duration lost) {
+    const auto microseconds = static_cast<std::uint64_t>(lost / std::chrono::microseconds(1));
+    shun(kTimeBetweenTries * microseconds * kBytesPerMicrosecond);
+  }
+  // The program has slept, and the answer to an offer would have to wake it again.
+  void note_sleep() { shun(kRequestsAfterSleep * weight(0)); }
+
+  static support::Clock::duration time_of(std::uint64_t bytes) {
+    return std::chrono::nanoseconds(1000 * bytes / kBytesPerMicrosecond);
+  }
+
+ private:
+  // About twice what it takes to wake a thread.
+  static constexpr std::uint64_t kLongRun = 32 * kBytesPerMicrosecond;
+  // Shorter than the copy that would answer the last one.
+  static constexpr std::chrono::nanoseconds kLongestPause{500};
+  static constexpr std::uint64_t kGreatestPenalty = 255;
+  static constexpr std::uint64_t kTimeBetweenTries = 32;
+  static constexpr std::uint64_t kRequestsAfterSleep = 8;
+
+  void shun(std::uint64_t bytes) { shunned_ = std::max(shunned_, bytes); }
+
+  std::uint64_t run_ = 0;          // the weight of the latest run, less its first request
+  std::uint64_t shunned_ = 0;      // the weight that is yet to go directly
+  std::uint64_t penalty_ = 0;      // in short requests
+  std::uint64_t last_direct_ = 0;  // the last request's weight, unless that was an offer
+  bool times_copies_ = false;
+  support::Clock::time_point direct_end_;
+};
+
+}  // namespace dapl::soft::shm
