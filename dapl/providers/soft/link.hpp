@@ -4,6 +4,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string_view>
 
 #include "dapl/providers/soft/group.hpp"
@@ -30,6 +31,11 @@ class Link {
   // May carry out a request that has no other before it, without the pair keeping a copy. Returns
   // whether it did, and the request is complete.
   virtual bool complete_at_once(const transport::Request& /*request*/) { return false; }
+  // May start a write that has only started requests before it, before the pair keeps its copy.
+  // Returns the Work::mark if it did.
+  virtual std::optional<std::uint32_t> start_at_once(const transport::Request& /*write*/) {
+    return std::nullopt;
+  }
   // QueuePair::next_request() may have something new.
   virtual void on_request_posted() = 0;
   // QueuePair::claim_receive(), which found none, would now find one.

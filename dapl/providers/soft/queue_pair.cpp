@@ -58,6 +58,10 @@ DAT_RETURN QueuePair::post_request(const transport::Request& request) {
     keys_.table().erase(bind.key);
     return failure(DAT_INSUFFICIENT_RESOURCES);
   }
+  const bool has_link = link_ != nullptr && !ended_;
+  const std::optional<std::uint32_t> mark =
+      request.opcode == Opcode::Write && has_link && waiting() == 0 ? link_->start_at_once(request)
+                                                                    : std::nullopt;
   Work& work = requests_.push(request.segments, count);
   work.id = request.id;
   work.remote_address = request.remote_address;
@@ -65,11 +69,15 @@ DAT_RETURN QueuePair::post_request(const transport::Request& request) {
   work.immediate = request.immediate;
   work.operand = request.operand;
   work.swap = request.swap;
-  work.mark = 0;
+  work.mark = mark.value_or(0);
   work.bind = bind;
   work.opcode = request.opcode;
   work.flags = request.flags;
-  if (link_ != nullptr && !ended_) link_->on_request_posted();
+  if (mark) {
+    ++started_;
+  } else if (has_link) {
+    link_->on_request_posted();
+  }
   return DAT_SUCCESS;
 }
 

@@ -204,7 +204,9 @@ bool LocalConnection::poll() {
     return phase_ == Phase::Requesting && take_answer();
   }
   bool worked = responder_.poll();
-  worked |= requester_.poll();
+  // The program may be waiting for the write that has landed, and its completions can come later.
+  requests_passed_over_ = worked && wire_.was_told && !wire_.armed && !requests_passed_over_;
+  if (!requests_passed_over_) worked |= requester_.poll();
   const std::uint32_t state = wire_.peer.state.load(std::memory_order_acquire);
   if ((state & kEnded) != 0) [[unlikely]] {
     finish(state, "the connection failed at the peer");

@@ -46,6 +46,9 @@ class alignas(kApart) LocalConnection final : public transport::Connection,
   bool complete_at_once(const transport::Request& request) override {
     return phase_ == Phase::Open && requester_.complete_at_once(request);
   }
+  std::optional<std::uint32_t> start_at_once(const transport::Request& write) override {
+    return phase_ == Phase::Open ? requester_.start_at_once(write) : std::nullopt;
+  }
   void on_request_posted() override {
     if (phase_ == Phase::Open) requester_.on_posted();
   }
@@ -104,7 +107,8 @@ class alignas(kApart) LocalConnection final : public transport::Connection,
   BellBit bell_ = kNoBell;
   std::uint16_t peer_number_ = 0;
   BellBit peer_bell_ = kNoBell;
-  std::uint32_t state_ = 0;  // as published
+  std::uint32_t state_ = 0;            // as published
+  bool requests_passed_over_ = false;  // by the last poll
   bool memory_used_ = false;
   bool session_ended_ = false;
   bool peer_may_store_ = false;  // to shared pages, when it continues

@@ -9,13 +9,14 @@ using transport::Opcode;
 
 // From this size one copy by the kernel beats two through the payload stream.
 constexpr std::uint32_t kShortestPull = 32 * 1024;
+constexpr std::uint32_t kLongestAtOnce = 4096;
 // Only so many long offers are out at once, so that a peer that falls behind holds up no more.
 constexpr std::uint32_t kMostPulledOffers = 2;
-// In a ping-pong, the answer brings the acknowledgement. Looking for that before would take the
-// cache line of the peer's counters from it just as it needs it.
-constexpr std::uint32_t kLooksSparedForAnswer = 64;
+// They outlast a round trip.
+constexpr std::uint32_t kLooksSpared = 48;
+constexpr std::uint32_t kBytesPerLookSpared = 16;
 
-// How early a stream of sends claims its cache lines.
+// How early a stream claims its cache lines.
 constexpr std::uint32_t kSlotsAhead = 8;
 
 std::uint8_t wake_flag(std::uint8_t request_flags) {
@@ -114,11 +115,71 @@ inline bool Requester::send_at_once(const transport::Request& request) {
                           reinterpret_cast<const std::byte*>(request.segments->virtual_address));
 }
 
+// In a ping-pong, the answer brings the acknowledgement. To look for that before would take the
+// cache line of the peer's counters from it just as it needs it.
+inline void Requester::expect_answer(std::uint32_t length) {
+  const bool is_answer = std::exchange(wire_.peer_writes, false);
+  spare_looks_ =
+      is_answer && writes_unspared_ == 0 ? kLooksSpared + length / kBytesPerLookSpared : 0;
+  if (writes_unspared_ != 0) --writes_unspared_;
+}
+
+// The common case of advance_one_sided(): a short write between two pollers.
+std::optional<std::uint32_t> Requester::start_at_once(const transport::Request& write) {
+  const std::uint32_t length = write.length;
+  const PeerMemory& peer = wire_.peer_memory;
+  const bool offers = peer.allows(Direction::ToPeer);
+  if (wire_.armed || wire_.peer.armed.load(std::memory_order_relaxed) != 0 ||
+      write.segment_count != 1 || length - 1 >= kLongestAtOnce ||
+      (write.flags & transport::kFence) != 0 || head_ - consumed_ >= kSlots - 1 ||
+      (offers && (has_void_slots_ || router_.shuns_offers())) || peer.shares_pages() ||
+      wire_.peer_closed()) {
+    return std::nullopt;
+  }
+  Slot& slot = wire_.own_slots[head_ % kSlots];
+  std::byte* to = slot.data.data();
+  if (length > kInlineSize) {
+    const std::uint32_t start = payload_head_ % kStreamSize;
+    if (payload_head_ - payload_consumed_ > kStreamSize - 2 * kFragmentSize ||
+        length > kStreamSize - start) {
+      return std::nullopt;
+    }
+    to = wire_.own_streams.payload.data() + start;
+    payload_head_ += padded(length);
+  }
+  copy_bytes(to, reinterpret_cast<const std::byte*>(write.segments->virtual_address), length);
+  slot.size = static_cast<std::uint16_t>(length);
+  slot.length = length;
+  slot.offset = 0;
+  slot.key = write.remote_key;
+  slot.immediate = wire_.own_consumed;
+  slot.address = write.remote_address;
+  if (!wire_.peer_writes && head_ - consumed_ < kSlots - kSlotsAhead) {
+    prefetch_for_writing(&wire_.own_slots[(head_ + kSlotsAhead) % kSlots]);
+  }
+  publish(slot, SlotKind::Write, offers ? kOffer : 0);
+
+  const bool follows = wire_.pair->started() != 0;
+  if (!follows) begin_run();
+  if (length > kInlineSize) wire_.owner.on_memory_used();
+  last_was_signalled_ = (write.flags & transport::kSignalled) != 0;
+  awaited_ = last_was_signalled_ || (follows && awaited_);
+  one_sided_end_ = head_;
+  if (offers) {
+    ++offers_;
+    offers_end_ = head_;
+    router_.note_offer(length, follows);
+  }
+  expect_answer(length);
+  return head_;
+}
+
 // Starting requests
 
 void Requester::on_posted() {
   if (backlog_) return;
   burst_ = 0;
+  spare_looks_ = 0;
   if (wire_.pair->started() != 0 && !wire_.peer_attends()) reap();
   transmit();
   if (wire_.armed && !wire_.pair->ended()) {
@@ -175,17 +236,21 @@ Step Requester::advance_send(Work& work) {
   return step;
 }
 
+// Before a one-sided request, with none outstanding, comes to depend on the peer.
+inline void Requester::begin_run() {
+  wire_.woke_peer = false;
+  delay_.reset();
+  wire_.owner.stay_active();
+}
+
 Step Requester::advance_one_sided(Work& work) {
-  if (route_ == Route::Undecided) {
+  const bool is_new = route_ == Route::Undecided;
+  if (is_new) {
     route_ = choose_route(work);
     if (wire_.pair->ended()) return Step::Blocked;
-    if (wire_.pair->started() == 0) {
-      wire_.woke_peer = false;
-      delay_.reset();
-    }
   }
   if (route_ == Route::Direct && is_alone()) return advance_directly(work);
-  if (wire_.pair->started() == 0) wire_.owner.stay_active();
+  if (is_new && wire_.pair->started() == 0) begin_run();
   if (route_ == Route::Direct) return Step::Blocked;
   const Step step = work.fetches() ? emit_fetch(work) : advance_write(work);
   one_sided_end_ = head_;
@@ -205,9 +270,7 @@ Step Requester::advance_write(Work& work) {
       emit_part(work, immediate ? SlotKind::WriteWithImmediate : SlotKind::Write, answer_flag());
   if (step != Step::Finished) return step;
   if (immediate) ++credits_used_;
-  if (std::exchange(wire_.peer_writes, false) && wire_.pair->started() == 0) {
-    spare_looks_ = kLooksSparedForAnswer;
-  }
+  if (!immediate && work.buffers.length <= kFragmentSize) expect_answer(work.buffers.length);
   return step;
 }
 
@@ -233,6 +296,7 @@ Step Requester::advance_directly(Work& work) {
   router_.note_direct(work.buffers.length);
   if (result == Copy::Declined || work.opcode == Opcode::WriteWithImmediate) {
     route_ = Route::Slots;
+    begin_run();
     return Step::Advanced;
   }
   work.mark = head_ | kNeedsNoAnswer;

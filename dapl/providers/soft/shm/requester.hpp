@@ -13,9 +13,15 @@ class Requester {
   explicit Requester(Wire& wire) : wire_(wire) {}
 
   bool complete_at_once(const transport::Request& request);
+  std::optional<std::uint32_t> start_at_once(const transport::Request& write);
   void on_posted();
   // Does one burst, and returns whether there was anything to do.
-  bool poll() { return (wire_.pair->started() != 0 || wire_.pair->waiting() != 0) && attend(); }
+  bool poll() {
+    if (wire_.pair->started() == 0 && wire_.pair->waiting() == 0) return false;
+    if (!spares_looks() || wire_.was_told) return attend();
+    if (--spare_looks_ == 0) writes_unspared_ = kWritesUnspared;
+    return false;
+  }
 
   // The peer has ended: completes what it consumed. `status`, if not 0, is the next one's error.
   void settle(DAT_DTO_COMPLETION_STATUS status);
@@ -30,6 +36,9 @@ class Requester {
  private:
   // Work::mark is the position after a request's last slot, and this bit if it needs no answer.
   static constexpr std::uint64_t kNeedsNoAnswer = std::uint64_t{1} << 32;
+
+  // After an answer that did not come.
+  static constexpr std::uint8_t kWritesUnspared = 64;
 
   enum class Route : std::uint8_t {
     Undecided,
@@ -72,6 +81,9 @@ class Requester {
   std::uint8_t offer_flag();
   std::uint8_t answer_flag() const { return wire_.armed && awaited_ ? kNotify : 0; }
   void ask_for_answer();
+  void expect_answer(std::uint32_t length);
+  bool spares_looks() const { return spare_looks_ != 0 && !wire_.armed; }
+  void begin_run();
 
   Route choose_route(const Work& work);
   bool may_offer();
@@ -101,7 +113,8 @@ class Requester {
   LastSlot last_slot_ = LastSlot::Silent;
   bool awaited_ = false;  // the program may be waiting for an outstanding request
   bool last_was_signalled_ = false;
-  bool has_void_slots_ = false;    // withdrawn, and perhaps not yet consumed
+  bool has_void_slots_ = false;  // withdrawn, and perhaps not yet consumed
+  std::uint8_t writes_unspared_ = 0;
   std::uint32_t spare_looks_ = 0;  // polls that leave the peer's counters alone
 
   // Of the next request.

@@ -7,13 +7,9 @@ namespace dapl::soft::shm {
 bool Requester::acknowledged(std::uint32_t end) {
   if (std::exchange(wire_.was_told, false) && !is_consumed(wire_.told_consumed)) {
     consumed_ = wire_.told_consumed;
-    spare_looks_ = 0;
   }
   if (is_consumed(end)) return true;
-  if (spare_looks_ != 0 && !wire_.armed) {
-    --spare_looks_;
-    return false;
-  }
+  if (spares_looks()) return false;
   refresh();
   return is_consumed(end);
 }

@@ -22,6 +22,42 @@ void Responder::publish() {
   own.responses_written.store(responses_written_, std::memory_order_release);
 }
 
+// The checks must hold for what is used, so the peer's memory is read once.
+inline Slot Responder::read_slot() const {
+  wire_.inward.acquire();
+  const Slot slot = wire_.peer_slots[tail_ % kSlots];
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  return slot;
+}
+
+// Null if the pair has failed over it.
+inline const std::byte* Responder::find_payload(const Slot& slot) {
+  if (slot.size <= kInlineSize) return slot.data.data();
+  const std::uint32_t start = payload_tail_ % kStreamSize;
+  if (padded(slot.size) <= kStreamSize - start) return wire_.peer_streams.payload.data() + start;
+  wire_.pair->fail(kCorrupt);
+  return nullptr;
+}
+
+// Fails if the peer has withdrawn them, which it does to all or none.
+inline bool Responder::take_offers(std::uint32_t count) {
+  std::uint64_t before = offers_;
+  if (!wire_.own.offers_taken.compare_exchange_strong(before, before + count)) return false;
+  offers_ += count;
+  return true;
+}
+
+inline void Responder::end_short_turn(std::uint32_t slots, std::uint8_t flags) {
+  // The sender is ahead, so the next turn's slots can travel while the program takes this one's.
+  if (slots == kSlotsPerTurn) {
+    for (std::uint32_t ahead = 0; ahead < kSlotsPerTurn; ++ahead) {
+      __builtin_prefetch(&wire_.peer_slots[(tail_ + ahead) % kSlots]);
+    }
+  }
+  publish();
+  if ((flags & kNotify) != 0) wire_.notify();
+}
+
 // The common case of consume(): a whole send in its slot, which fits its receive's first segment.
 inline bool Responder::take_short_sends() {
   QueuePair& pair = *wire_.pair;
@@ -51,18 +87,48 @@ inline bool Responder::take_short_sends() {
   } while (++tail_ - first < kSlotsPerTurn && has_slot());
 
   if (tail_ == first) return false;
-  // The sender is ahead, so the next turn's slots can travel while the program takes this one's.
-  if (tail_ - first == kSlotsPerTurn) {
-    for (std::uint32_t ahead = 0; ahead < kSlotsPerTurn; ++ahead) {
-      __builtin_prefetch(&wire_.peer_slots[(tail_ + ahead) % kSlots]);
-    }
-  }
-  publish();
-  if ((flags & kNotify) != 0) wire_.notify();
+  end_short_turn(tail_ - first, flags);
   return true;
 }
 
-[[gnu::noinline]] bool Responder::take_slots() { return take_short_sends() || consume(); }
+// Another: writes of one slot each. One atomic instruction takes all the offers among them.
+[[gnu::noinline]] bool Responder::take_short_writes() {
+  if (errand_size_ != 0 || holds_offer_ || wire_.pair->ended()) return false;
+  std::uint32_t count = 0;
+  std::uint32_t offers = 0;
+  do {
+    const Slot& slot = wire_.peer_slots[(tail_ + count) % kSlots];
+    if (kind_of(slot) != SlotKind::Write || slot.size != slot.length) break;
+    if (slot.size > kInlineSize && count != 0) break;
+    offers += (slot.type & kOffer) != 0 ? 1 : 0;
+    ++count;
+    if (slot.size > kInlineSize) {
+      __builtin_prefetch(&wire_.peer_streams.payload[payload_tail_ % kStreamSize]);
+      break;
+    }
+  } while (count < kSlotsPerTurn && has_slot(count));
+  if (count == 0 || (offers != 0 && !take_offers(offers))) return false;
+
+  std::uint8_t flags = 0;
+  for (const std::uint32_t end = tail_ + count; tail_ != end; ++tail_) {
+    const Slot slot = read_slot();
+    const std::byte* payload = find_payload(slot);
+    if (payload == nullptr || place_plain_write(slot, payload) != Step::Finished) return true;
+    if (slot.size > kInlineSize) {
+      payload_tail_ += padded(slot.size);
+      wire_.pair->progress().note_bytes(slot.size);
+    }
+    wire_.note_credits(slot.credits);
+    flags |= slot.type;
+  }
+  blocked_ = false;
+  end_short_turn(count, flags);
+  return true;
+}
+
+[[gnu::noinline]] bool Responder::take_slots() {
+  return take_short_sends() || take_short_writes() || consume();
+}
 
 [[gnu::noinline]] bool Responder::consume() {
   bool worked = false;
@@ -71,20 +137,15 @@ inline bool Responder::take_short_sends() {
   bool tail_is_next = false;  // of a pulled request, which then completes in this turn
   burst_ = 0;
   do {
-    wire_.inward.acquire();
-    // The checks must hold for what is used, so the peer's memory is read once.
-    const Slot slot = wire_.peer_slots[tail_ % kSlots];
-    std::atomic_signal_fence(std::memory_order_seq_cst);
-    const std::byte* payload = slot.data.data();
-    std::uint32_t stream_bytes = 0;
-    if (slot.size > kInlineSize) {
-      const std::uint32_t start = payload_tail_ % kStreamSize;
-      payload = wire_.peer_streams.payload.data() + start;
-      stream_bytes = padded(slot.size);
-      if (stream_bytes > kStreamSize - start) wire_.pair->fail(kCorrupt);
-    }
+    const Slot slot = read_slot();
+    const std::byte* payload = find_payload(slot);
     if (wire_.pair->ended()) return false;
-    const bool is_void = (slot.type & kOffer) != 0 && !take_offer();
+    bool is_void = false;
+    if ((slot.type & kOffer) != 0 && !holds_offer_) {
+      holds_offer_ = take_offers(1);
+      is_void = !holds_offer_;
+      if (is_void) ++offers_;
+    }
     const Step step = is_void ? Step::Finished : execute(slot, payload);
     blocked_ = step == Step::Blocked;
     if (blocked_) break;
@@ -96,9 +157,9 @@ inline bool Responder::take_short_sends() {
     flags |= slot.type;
     holds_offer_ = false;
     ++tail_;
-    if (stream_bytes != 0) {
-      payload_tail_ += stream_bytes;
-      burst_ += stream_bytes;
+    if (slot.size > kInlineSize) {
+      payload_tail_ += padded(slot.size);
+      burst_ += padded(slot.size);
       if (slot.size == kFragmentSize) publish();  // the peer refills the stream meanwhile
     }
   } while (--slots_left != 0 && (burst_ < kBytesPerTurn || tail_is_next) && has_slot());
@@ -108,14 +169,6 @@ inline bool Responder::take_short_sends() {
   publish();
   if ((flags & kNotify) != 0) wire_.notify();
   return true;
-}
-
-// Fails if the peer has withdrawn it.
-inline bool Responder::take_offer() {
-  if (holds_offer_) return true;
-  std::uint64_t before = offers_++;
-  holds_offer_ = wire_.own.offers_taken.compare_exchange_strong(before, offers_);
-  return holds_offer_;
 }
 
 void Responder::drain() {
@@ -132,7 +185,7 @@ inline Step Responder::execute(const Slot& slot, const std::byte* payload) {
     case SlotKind::SendWithInvalidate: return place_send(slot, payload);
     case SlotKind::Pull: return draining_ ? Step::Blocked : pull_send(slot);
     case SlotKind::PullWrite: return draining_ ? Step::Blocked : pull_write(slot);
-    case SlotKind::Write:
+    case SlotKind::Write: return place_plain_write(slot, payload);
     case SlotKind::WriteWithImmediate: return place_write(slot, payload);
     case SlotKind::Read: return answer_read(slot);
     case SlotKind::FetchAdd:
@@ -201,7 +254,7 @@ inline Step Responder::place_send(const Slot& slot, const std::byte* payload) {
 
 // Writes, reads and atomics
 
-Step Responder::place_write(const Slot& slot, const std::byte* payload) {
+inline Step Responder::place_write(const Slot& slot, const std::byte* payload) {
   if (std::uint64_t{slot.offset} + slot.size > slot.length || errand_size_ != 0) {
     return refuse(slot, DAT_DTO_ERR_REMOTE_RESPONDER, kCorrupt);
   }
@@ -218,11 +271,13 @@ Step Responder::place_write(const Slot& slot, const std::byte* payload) {
   if (signals && wire_.pair->claim_receive() == nullptr) return Step::Blocked;
   place_last(sink, payload, slot.size);
   if (signals) complete_receive(slot, transport::Arrival::WriteWithImmediate);
-  if (kind_of(slot) == SlotKind::Write) {
-    wire_.told_consumed = slot.immediate;
-    wire_.was_told = wire_.peer_writes = true;
-  }
   return Step::Finished;
+}
+
+inline Step Responder::place_plain_write(const Slot& slot, const std::byte* payload) {
+  wire_.told_consumed = slot.immediate;
+  wire_.was_told = wire_.peer_writes = true;
+  return place_write(slot, payload);
 }
 
 std::uint32_t Responder::response_room() const {

@@ -26,20 +26,25 @@ class Responder {
   }
 
  private:
-  bool has_slot() const {
-    return std::atomic_ref(wire_.peer_slots[tail_ % kSlots].stamp)
-               .load(std::memory_order_acquire) == stamp_of(tail_);
+  bool has_slot(std::uint32_t ahead = 0) const {
+    return std::atomic_ref(wire_.peer_slots[(tail_ + ahead) % kSlots].stamp)
+               .load(std::memory_order_acquire) == stamp_of(tail_ + ahead);
   }
 
+  Slot read_slot() const;
+  const std::byte* find_payload(const Slot& slot);
   bool take_slots();
   bool take_short_sends();
+  bool take_short_writes();
   bool consume();
-  bool take_offer();
+  bool take_offers(std::uint32_t count);
+  void end_short_turn(std::uint32_t slots, std::uint8_t flags);
   Step execute(const Slot& slot, const std::byte* payload);
   const Receive* claim_for(const Slot& slot);
   void complete_receive(const Slot& slot, transport::Arrival arrival);
   Step place_send(const Slot& slot, const std::byte* payload);
   Step place_write(const Slot& slot, const std::byte* payload);
+  Step place_plain_write(const Slot& slot, const std::byte* payload);
   Step answer_read(const Slot& slot);
   Step answer_atomic(const Slot& slot);
   std::uint32_t response_room() const;
@@ -62,7 +67,7 @@ class Responder {
   std::uint32_t responses_before_drain_ = 0;
   std::uint32_t done_ = 0;  // bytes of the read or pull at the tail
   std::uint32_t burst_ = 0;
-  std::uint64_t offers_ = 0;  // met so far
+  std::uint64_t offers_ = 0;  // taken, or found withdrawn
   bool holds_offer_ = false;  // that at the tail
   bool blocked_ = false;
   bool draining_ = false;
