@@ -10,6 +10,7 @@ using transport::Opcode;
 // From this size one copy by the kernel beats two through the payload stream.
 constexpr std::uint32_t kShortestPull = 32 * 1024;
 constexpr std::uint32_t kLongestAtOnce = 4096;
+constexpr std::uint32_t kShortestStream = 16;
 // Only so many long offers are out at once, so that a peer that falls behind holds up no more.
 constexpr std::uint32_t kMostPulledOffers = 2;
 // They outlast a round trip.
@@ -157,9 +158,11 @@ std::optional<std::uint32_t> Requester::start_at_once(const transport::Request& 
   if (!wire_.peer_writes && head_ - consumed_ < kSlots - kSlotsAhead) {
     prefetch_for_writing(&wire_.own_slots[(head_ + kSlotsAhead) % kSlots]);
   }
-  publish(slot, SlotKind::Write, offers ? kOffer : 0);
+  const std::uint32_t outstanding = wire_.pair->started();
+  publish(slot, SlotKind::Write,
+          (offers ? kOffer : 0) | (outstanding >= kShortestStream ? kInStream : 0));
 
-  const bool follows = wire_.pair->started() != 0;
+  const bool follows = outstanding != 0;
   if (!follows) begin_run();
   if (length > kInlineSize) wire_.owner.on_memory_used();
   last_was_signalled_ = (write.flags & transport::kSignalled) != 0;

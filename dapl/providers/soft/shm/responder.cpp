@@ -6,6 +6,8 @@ namespace {
 // A turn ends after this much, so that the program can use what has come while more arrives.
 constexpr std::uint32_t kSlotsPerTurn = 32;
 constexpr std::uint32_t kBytesPerTurn = kStreamSize;
+// The writer fills about a turn's slots meanwhile.
+constexpr std::chrono::nanoseconds kRest{1500};
 
 bool is_pull(SlotKind kind) { return kind == SlotKind::Pull || kind == SlotKind::PullWrite; }
 
@@ -96,17 +98,16 @@ inline bool Responder::take_short_sends() {
   if (errand_size_ != 0 || holds_offer_ || wire_.pair->ended()) return false;
   std::uint32_t count = 0;
   std::uint32_t offers = 0;
+  std::uint32_t bytes = 0;
   do {
     const Slot& slot = wire_.peer_slots[(tail_ + count) % kSlots];
     if (kind_of(slot) != SlotKind::Write || slot.size != slot.length) break;
-    if (slot.size > kInlineSize && count != 0) break;
     offers += (slot.type & kOffer) != 0 ? 1 : 0;
-    ++count;
     if (slot.size > kInlineSize) {
-      __builtin_prefetch(&wire_.peer_streams.payload[payload_tail_ % kStreamSize]);
-      break;
+      __builtin_prefetch(&wire_.peer_streams.payload[(payload_tail_ + bytes) % kStreamSize]);
+      bytes += padded(slot.size);
     }
-  } while (count < kSlotsPerTurn && has_slot(count));
+  } while (++count < kSlotsPerTurn && bytes < kFragmentSize && has_slot(count));
   if (count == 0 || (offers != 0 && !take_offers(offers))) return false;
 
   std::uint8_t flags = 0;
@@ -114,16 +115,23 @@ inline bool Responder::take_short_sends() {
     const Slot slot = read_slot();
     const std::byte* payload = find_payload(slot);
     if (payload == nullptr || place_plain_write(slot, payload) != Step::Finished) return true;
-    if (slot.size > kInlineSize) {
-      payload_tail_ += padded(slot.size);
-      wire_.pair->progress().note_bytes(slot.size);
-    }
+    if (slot.size > kInlineSize) payload_tail_ += padded(slot.size);
     wire_.note_credits(slot.credits);
     flags |= slot.type;
   }
   blocked_ = false;
   end_short_turn(count, flags);
+  wire_.pair->progress().note_bytes(bytes);
+  // A poller that keeps up with a stream takes each slot's line from the writer just before that is
+  // filled, and so slows it to the pace of a ping-pong.
+  resting_ = (flags & kInStream) != 0 && count < kSlotsPerTurn && bytes < kBytesPerFind;
+  if (resting_) rest_end_ = support::Clock::now() + kRest;
   return true;
+}
+
+[[gnu::noinline]] bool Responder::goes_on_resting() {
+  resting_ = !wire_.armed && !draining_ && support::Clock::now() < rest_end_;
+  return resting_;
 }
 
 [[gnu::noinline]] bool Responder::take_slots() {

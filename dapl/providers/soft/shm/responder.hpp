@@ -10,7 +10,7 @@ class Responder {
   explicit Responder(Wire& wire) : wire_(wire) {}
 
   // Returns whether it did anything.
-  bool poll() { return has_slot() && take_slots(); }
+  bool poll() { return !(resting_ && goes_on_resting()) && has_slot() && take_slots(); }
   // After a poll: whether the next might do more, with no news from the peer.
   bool can_go_on() const { return !blocked_ && has_slot(); }
   // Delivers all that can be delivered without the peer's help.
@@ -36,6 +36,7 @@ class Responder {
   bool take_slots();
   bool take_short_sends();
   bool take_short_writes();
+  bool goes_on_resting();
   bool consume();
   bool take_offers(std::uint32_t count);
   void end_short_turn(std::uint32_t slots, std::uint8_t flags);
@@ -69,6 +70,8 @@ class Responder {
   std::uint32_t burst_ = 0;
   std::uint64_t offers_ = 0;  // taken, or found withdrawn
   bool holds_offer_ = false;  // that at the tail
+  support::Clock::time_point rest_end_;
+  bool resting_ = false;
   bool blocked_ = false;
   bool draining_ = false;
   DAT_DTO_COMPLETION_STATUS refusal_ = DAT_DTO_SUCCESS;
