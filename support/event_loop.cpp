@@ -61,8 +61,10 @@ bool Watch::resume(std::uint32_t events) {
   return epoll_ctl(strand_.loop().epoll_.get(), EPOLL_CTL_ADD, fd_, &event) == 0;
 }
 
-Timer::Timer(const Strand& strand, std::function<void()> handler)
-    : strand_(strand), handler_(std::make_shared<std::function<void()>>(std::move(handler))) {}
+Timer::Timer(const Strand& strand, std::function<void()> handler, Postponer postponer)
+    : strand_(strand),
+      handler_(std::make_shared<std::function<void()>>(std::move(handler))),
+      postponer_(std::move(postponer)) {}
 
 void Timer::start(Clock::duration delay) {
   EventLoop& loop = strand_.loop();
@@ -211,11 +213,21 @@ void EventLoop::run_watch(std::uint64_t id, std::uint32_t events) {
       find, [](Watch&) {}, events);
 }
 
+Timer* EventLoop::find_due_timer(Clock::time_point now) {
+  while (!timers_.empty() && timers_.begin()->deadline_ < now) {
+    Timer& timer = *timers_.begin();
+    const Clock::duration delay = timer.postponer_ ? timer.postponer_() : Clock::duration{};
+    if (delay == Clock::duration{}) return &timer;
+    timer.unlink();
+    timer.deadline_ = Clock::now() + delay;
+    timers_.insert(timer);
+  }
+  return nullptr;
+}
+
 void EventLoop::run_due_timers() {
   const Clock::time_point now = Clock::now();
-  const auto find = [&] {
-    return !timers_.empty() && timers_.begin()->deadline_ < now ? &*timers_.begin() : nullptr;
-  };
+  const auto find = [&] { return find_due_timer(now); };
   const auto take = [](Timer& timer) {
     timer.unlink();
     timer.running_ = false;

@@ -58,7 +58,11 @@ class Watch {
 // Calls `handler` once per start(). Starting does not allocate.
 class Timer : public boost::intrusive::set_base_hook<AutoUnlink> {
  public:
-  Timer(const Strand& strand, std::function<void()> handler);
+  // Asked when the time has come, without the strand's lock and under the loop's mutex. A delay
+  // that is not zero replaces the deadline, and so disturbs no holder of that lock.
+  using Postponer = std::function<Clock::duration()>;
+
+  Timer(const Strand& strand, std::function<void()> handler, Postponer postponer = {});
   ~Timer() { cancel(); }
   Timer(const Timer&) = delete;
   Timer& operator=(const Timer&) = delete;
@@ -74,6 +78,7 @@ class Timer : public boost::intrusive::set_base_hook<AutoUnlink> {
   friend EventLoop;
   const Strand& strand_;
   std::shared_ptr<std::function<void()>> handler_;
+  Postponer postponer_;
   Clock::time_point deadline_;
   bool running_ = false;
 };
@@ -124,6 +129,7 @@ class EventLoop : public Strand {
   template <typename Find, typename Take, typename... Args>
   bool run_next(Find find, Take take, Args... arguments);
   void run_watch(std::uint64_t id, std::uint32_t events);
+  Timer* find_due_timer(Clock::time_point now);
   void run_due_timers();
   void run_tasks();
   void wake_by(Clock::time_point deadline);

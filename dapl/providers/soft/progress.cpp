@@ -29,7 +29,8 @@ Progress::Progress(const support::Strand& strand, support::Clock::duration spin_
       spin_limit_(spin_limit),
       strand_(strand),
       service_(strand, [this] { serve_due(); }),
-      review_(strand, [this] { review_lease(); }),
+      review_(
+          strand, [this] { on_polls_stopped(); }, [this] { return renew_lease(); }),
       inbox_mutex_(inbox_mutex) {}
 
 void Progress::take_letters(Progress& other) {
@@ -77,15 +78,19 @@ inline bool Progress::visit_active() {
 }
 
 void Progress::drive() {
-  if (++polls_ % kPollsPerGlance == 0) [[unlikely]] {
+  if (polls_.add(1) % kPollsPerGlance == 0) [[unlikely]] {
     glance();
   }
   if (has_letters_.load(std::memory_order_relaxed)) [[unlikely]] {
     read_letters();
   }
-  if (visit_active() && !leased() && ++finds_ >= finds_for_lease_) [[unlikely]] {
-    begin_lease();
+  if (visit_active() && !leased()) [[unlikely]] {
+    note_find();
   }
+}
+
+void Progress::note_find() {
+  if (++finds_ >= finds_for_lease_) begin_lease();
 }
 
 // Either this sees that the lease has ended, or end_lease() sees the letter.
@@ -105,9 +110,9 @@ void Progress::deliver_urgently(Letter& letter) {
 
 // The program may be back in a moment, so a little work leaves it the lease.
 void Progress::stand_in() {
-  const std::uint64_t before = bytes_;
+  const std::uint64_t before = bytes_.get();
   visit_active();
-  if (std::exchange(bytes_, before) - before >= kBytesPerPoll) end_lease();
+  if (bytes_.get() - before >= kBytesPerPoll) end_lease();
 }
 
 // A source may deliver letters as it is woken.
@@ -137,6 +142,7 @@ void Progress::rest(Source& source) {
 }
 
 [[gnu::noinline]] void Progress::glance() {
+  if (std::exchange(answer_expected_, false) && !leased()) note_find();
   if (resting_.empty()) return;
   Source& source = resting_.front();
   resting_.splice(resting_.end(), resting_, resting_.begin());
@@ -185,15 +191,15 @@ void Progress::begin_lease() {
   for (Source& source : active_) source.disarm();
   // The poller inherits what the service thread had left to do.
   due_.clear_and_dispose([this](Source* source) { wake(*source); });
-  polls_ = bytes_ = 0;
-  review_interval_ = kFirstReview;
-  review_.start(review_interval_);
+  last_review_ = {polls_.get(), bytes_.get(), kFirstReview};
+  review_.start(kFirstReview);
 }
 
 void Progress::end_lease() {
   leased_ = false;
   finds_ = 0;
   review_.cancel();
+  if (last_review_.interval == kLongestReview) finds_for_lease_ = kFewestFinds;
   read_letters();
   begin_burst();
   for (Source& source : active_) {
@@ -206,15 +212,22 @@ void Progress::end_lease() {
   }
 }
 
-void Progress::review_lease() {
-  const auto too_few = static_cast<std::uint64_t>(review_interval_ / kSlowestPolling);
-  if (polls_ != 0 && polls_ + bytes_ / kBytesPerPoll > too_few) {
-    polls_ = bytes_ = 0;
-    review_interval_ = std::min<support::Clock::duration>(2 * review_interval_, kLongestReview);
-    if (review_interval_ == kLongestReview) finds_for_lease_ = kFewestFinds;
-    review_.start(review_interval_);
-    return;
+// Without the lock, which the poller may have on loan, or hold on the CPU that this has taken.
+support::Clock::duration Progress::renew_lease() {
+  const Review& last = last_review_;
+  const Review next{polls_.get(), bytes_.get(),
+                    std::min<support::Clock::duration>(2 * last.interval, kLongestReview)};
+  const auto too_few = static_cast<std::uint64_t>(last.interval / kSlowestPolling);
+  if (next.polls == last.polls ||
+      next.polls - last.polls + (next.bytes - last.bytes) / kBytesPerPoll <= too_few) {
+    strand_.lock().doubt_borrower();
+    return {};
   }
+  last_review_ = next;
+  return next.interval;
+}
+
+void Progress::on_polls_stopped() {
   end_lease();
   // Work lay waiting: this program polls for a moment and then spins on memory, say.
   if (!due_.empty()) finds_for_lease_ = std::min(4 * finds_for_lease_, kMostFinds);

@@ -84,9 +84,11 @@ class Progress {
   std::uint32_t hand_overs() const { return hand_overs_; }
   // From now on, pollers also look at `source` now and then while it idles.
   void glance_at(Source& source);
-  // Has pollers visit `source`, which has no work yet.
-  void keep_active(Source& source) {
+  // Has pollers visit `source`, on which an answer is expected. The service thread is left asleep,
+  // and polls that wait for the answer help to earn a lease.
+  void keep_polling(Source& source) {
     source.expiry_ = visits_ + source.patience_;
+    answer_expected_ = true;
     if (!source.TaggedHook<ActiveTag>::is_linked()) [[unlikely]] {
       activate(source);
     }
@@ -100,7 +102,7 @@ class Progress {
 
   // Moving many bytes takes the time of many polls, and counts as them for a program that polls.
   void note_bytes(std::uint64_t bytes) {
-    bytes_ += bytes;
+    bytes_.add(bytes);
     shorten_burst(bytes);
   }
   // For other work, which takes as long as moving so many.
@@ -118,6 +120,26 @@ class Progress {
   bool leased() const { return leased_.load(std::memory_order_relaxed); }
 
  private:
+  // Written with the group's lock, and read without.
+  class Tally {
+   public:
+    std::uint64_t get() const { return value_.load(std::memory_order_relaxed); }
+    std::uint64_t add(std::uint64_t more) {
+      const std::uint64_t sum = get() + more;
+      value_.store(sum, std::memory_order_relaxed);
+      return sum;
+    }
+
+   private:
+    std::atomic<std::uint64_t> value_{0};
+  };
+  // While `review_` runs, only its postponer uses this.
+  struct Review {
+    std::uint64_t polls;
+    std::uint64_t bytes;
+    support::Clock::duration interval;
+  };
+
   void begin_burst() { burst_left_ = kBurstBytes; }
   [[gnu::always_inline]] bool visit_active();
   void stand_in();
@@ -128,22 +150,25 @@ class Progress {
   void read_letters();
   void begin_lease();
   void end_lease();
-  void review_lease();
+  support::Clock::duration renew_lease();
+  void on_polls_stopped();
+  void note_find();
   void serve_due();
   void make_due(Source& source);
   bool expects_more() const;
 
   TaggedList<Source, ActiveTag> active_;
   std::uint64_t visits_ = 0;
-  std::uint64_t polls_ = 0;  // since the lease was last reviewed
-  std::uint64_t bytes_ = 0;  // likewise
+  Tally polls_;
+  Tally bytes_;
   std::int64_t burst_left_ = 0;
   std::atomic<bool> leased_{false};
   std::atomic<bool> has_letters_{false};
   std::atomic<bool> nudged_{false};
-  std::uint32_t finds_ = 0;  // by pollers, since the last lease
+  bool answer_expected_ = false;  // since the last glance
+  std::uint32_t finds_ = 0;       // by pollers, since the last lease
   std::uint32_t finds_for_lease_;
-  support::Clock::duration review_interval_{};
+  Review last_review_{};
   support::Clock::duration spin_limit_;
   support::Clock::time_point awake_until_{};
   std::uint32_t hand_overs_ = 0;

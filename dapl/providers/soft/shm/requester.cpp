@@ -13,9 +13,6 @@ constexpr std::uint32_t kLongestAtOnce = 4096;
 constexpr std::uint32_t kShortestStream = 16;
 // Only so many long offers are out at once, so that a peer that falls behind holds up no more.
 constexpr std::uint32_t kMostPulledOffers = 2;
-// They outlast a round trip.
-constexpr std::uint32_t kLooksSpared = 48;
-constexpr std::uint32_t kBytesPerLookSpared = 16;
 
 // How early a stream claims its cache lines.
 constexpr std::uint32_t kSlotsAhead = 8;
@@ -116,15 +113,6 @@ inline bool Requester::send_at_once(const transport::Request& request) {
                           reinterpret_cast<const std::byte*>(request.segments->virtual_address));
 }
 
-// In a ping-pong, the answer brings the acknowledgement. To look for that before would take the
-// cache line of the peer's counters from it just as it needs it.
-inline void Requester::expect_answer(std::uint32_t length) {
-  const bool is_answer = std::exchange(wire_.peer_writes, false);
-  spare_looks_ =
-      is_answer && writes_unspared_ == 0 ? kLooksSpared + length / kBytesPerLookSpared : 0;
-  if (writes_unspared_ != 0) --writes_unspared_;
-}
-
 // The common case of advance_one_sided(): a short write between two pollers.
 std::optional<std::uint32_t> Requester::start_at_once(const transport::Request& write) {
   const std::uint32_t length = write.length;
@@ -182,7 +170,7 @@ std::optional<std::uint32_t> Requester::start_at_once(const transport::Request& 
 void Requester::on_posted() {
   if (backlog_) return;
   burst_ = 0;
-  spare_looks_ = 0;
+  expect_no_answer();
   if (wire_.pair->started() != 0 && !wire_.peer_attends()) reap();
   transmit();
   if (wire_.armed && !wire_.pair->ended()) {
@@ -243,7 +231,7 @@ Step Requester::advance_send(Work& work) {
 inline void Requester::begin_run() {
   wire_.woke_peer = false;
   delay_.reset();
-  wire_.owner.stay_active();
+  wire_.owner.keep_polling();
 }
 
 Step Requester::advance_one_sided(Work& work) {

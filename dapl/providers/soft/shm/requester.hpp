@@ -18,9 +18,8 @@ class Requester {
   // Does one burst, and returns whether there was anything to do.
   bool poll() {
     if (wire_.pair->started() == 0 && wire_.pair->waiting() == 0) return false;
-    if (!spares_looks() || wire_.was_told) return attend();
-    if (--spare_looks_ == 0) writes_unspared_ = kWritesUnspared;
-    return false;
+    return (!spares_looks() || wire_.was_told || (--spare_looks_ == 0 && !extend_sparing())) &&
+           attend();
   }
 
   // The peer has ended: completes what it consumed. `status`, if not 0, is the next one's error.
@@ -37,9 +36,6 @@ class Requester {
   // Work::mark is the position after a request's last slot, and this bit if it needs no answer.
   static constexpr std::uint64_t kNeedsNoAnswer = std::uint64_t{1} << 32;
 
-  // After an answer that did not come.
-  static constexpr std::uint8_t kWritesUnspared = 64;
-
   enum class Route : std::uint8_t {
     Undecided,
     Slots,
@@ -53,6 +49,7 @@ class Requester {
     std::uint32_t consumed;
     support::Clock::time_point since;
     support::Clock::time_point due;  // of the next remedy
+    bool nudged = false;
   };
 
   bool send_at_once(const transport::Request& request);
@@ -82,6 +79,11 @@ class Requester {
   std::uint8_t answer_flag() const { return wire_.armed && awaited_ ? kNotify : 0; }
   void ask_for_answer();
   void expect_answer(std::uint32_t length);
+  void expect_no_answer() {
+    spare_looks_ = 0;
+    answer_expected_ = false;
+  }
+  bool extend_sparing();
   bool spares_looks() const { return spare_looks_ != 0 && !wire_.armed; }
   void begin_run();
 
@@ -114,6 +116,7 @@ class Requester {
   bool awaited_ = false;  // the program may be waiting for an outstanding request
   bool last_was_signalled_ = false;
   bool has_void_slots_ = false;  // withdrawn, and perhaps not yet consumed
+  bool answer_expected_ = false;
   std::uint8_t writes_unspared_ = 0;
   std::uint32_t spare_looks_ = 0;  // polls that leave the peer's counters alone
 
@@ -135,6 +138,7 @@ class Requester {
   std::uint64_t offers_ = 0;
   std::uint32_t sleeps_seen_ = 0;
   std::uint32_t idle_polls_ = 0;
+  support::Clock::time_point sparing_end_;
   std::optional<Delay> delay_;
   Router router_;
 };

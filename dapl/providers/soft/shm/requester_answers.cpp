@@ -3,15 +3,54 @@
 #include "dapl/providers/soft/shm/requester.hpp"
 
 namespace dapl::soft::shm {
+namespace {
+
+// They outlast a round trip between pollers.
+constexpr std::uint32_t kLooksSpared = 48;
+constexpr std::uint32_t kBytesPerLookSpared = 16;
+// And this the return of a program whose CPU a service thread has had.
+constexpr std::chrono::microseconds kWaitForResumedPeer{10};
+// After an answer that did not come.
+constexpr std::uint8_t kWritesUnspared = 64;
+
+}  // namespace
+
+// In a ping-pong, the answer brings the acknowledgement. To look for that before would take the
+// cache line of the peer's counters from it just as it needs it. And a program that spins on memory
+// once its write is complete is still polling when the answer comes, so no thread has to be woken.
+void Requester::expect_answer(std::uint32_t length) {
+  answer_expected_ = std::exchange(wire_.peer_writes, false) && writes_unspared_ == 0;
+  spare_looks_ = answer_expected_ ? kLooksSpared + length / kBytesPerLookSpared : 0;
+  if (writes_unspared_ != 0) --writes_unspared_;
+}
+
+[[gnu::noinline]] bool Requester::extend_sparing() {
+  if (support::Clock::now() < sparing_end_) {
+    spare_looks_ = kLooksSpared / 2;
+    return true;
+  }
+  refresh();
+  if (consumed_ == head_) {
+    answer_expected_ = false;
+    writes_unspared_ = kWritesUnspared;
+  }
+  return wire_.pair->ended();
+}
 
 bool Requester::acknowledged(std::uint32_t end) {
   if (std::exchange(wire_.was_told, false) && !is_consumed(wire_.told_consumed)) {
     consumed_ = wire_.told_consumed;
   }
+  if (wire_.peer_writes) expect_no_answer();
   if (is_consumed(end)) return true;
   if (spares_looks()) return false;
   refresh();
-  return is_consumed(end);
+  if (!is_consumed(end)) return false;
+  const bool took_a_thread = wire_.woke_peer || (delay_ && delay_->nudged);
+  if (!took_a_thread || wire_.armed || !std::exchange(answer_expected_, false)) return true;
+  sparing_end_ = support::Clock::now() + kWaitForResumedPeer;
+  spare_looks_ = 1;
+  return false;
 }
 
 bool Requester::attend() {
@@ -55,7 +94,7 @@ bool Requester::reap() {
 // than the stream that it has filled so far.
 void Requester::reap_all() {
   const std::uint32_t first = responses_read_;
-  spare_looks_ = 0;
+  expect_no_answer();
   do {
     burst_ = 0;
   } while (reap() && responses_read_ - first <= kStreamSize);

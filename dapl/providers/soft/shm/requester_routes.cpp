@@ -74,10 +74,13 @@ bool Requester::mind_delay() {
     delay_ = {.consumed = consumed_, .since = now, .due = now + patience()};
   } else if (now >= delay_->due) {
     const support::Clock::duration waited = now - delay_->since;
-    delay_->due = waited < kLastNudge ? now + waited : support::Clock::time_point::max();
+    delay_->due = waited < kLastNudge
+                      ? now + std::max<support::Clock::duration>(waited, kPatienceWithSleeper)
+                      : support::Clock::time_point::max();
     if (wire_.woke_peer)
       router_.note_starvation(std::min<support::Clock::duration>(waited, kLastNudge));
     if (withdraw()) return transmit(), true;
+    delay_->nudged = true;
     wire_.owner.nudge_peer();
   }
   // A service thread that was woken needs no nudge.

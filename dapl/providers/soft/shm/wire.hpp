@@ -21,7 +21,7 @@ class WireOwner {
   // Has this side polled after `delay`, unless an earlier call has seen to that.
   virtual void poll_after(support::Clock::duration delay) = 0;
   // Has this side's polls visit the connection.
-  virtual void stay_active() = 0;
+  virtual void keep_polling() = 0;
   // Work is left that no message from the peer will announce.
   virtual void poll_again() = 0;
   // Pages of this side's streams, or mappings of the peer's pages, are in use.
