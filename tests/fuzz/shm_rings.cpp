@@ -70,15 +70,18 @@ struct End final : WireOwner {
               1, 1, 1, 1},
              1),
         wire(lasting.connection, role, peer_files, *this) {
-    // Without a probe there are no kernel copies, which a scribbled table would aim at this
-    // process.
     peer_files.open(lasting.keys.get(), support::Descriptor(dup(lasting.pages.get())),
                     lasting.session, role, getpid());
+    // This brings offers. The kernel copies nothing: the table names no thread of this process.
+    peer_files.set_allowed(Direction::ToPeer, role == kClient);
     wire.pair = &pair;
     wire.peer_domain = lasting.domain.number();
   }
 
-  void ring_peer() override {}
+  bool ring_peer() override { return false; }
+  void nudge_peer() override {}
+  void poll_after(support::Clock::duration /*delay*/) override {}
+  void keep_polling() override {}
   void poll_again() override {}
   void on_memory_used() override {}
 
@@ -153,13 +156,14 @@ void run(FuzzedDataProvider input) {
 
   while (input.remaining_bytes() != 0) {
     End& end = ends[input.ConsumeBool() ? kClient : kServer];
-    switch (input.ConsumeIntegralInRange(0, 6)) {
+    switch (input.ConsumeIntegralInRange(0, 7)) {
       case 0: end.post(input, lasting); break;
       case 1: end.pair.post_receive(kReceiveId, &whole, 1); break;
       case 2: end.requester.poll(); break;
       case 3: end.responder.poll(); break;
-      case 4: scribble(input, &end.wire.own.consumed, 2 * kApart + sizeof(Counter)); break;
+      case 4: scribble(input, &end.wire.own.consumed, 3 * kApart + sizeof(Counter)); break;
       case 5: scribble(input, end.wire.own_slots, 8 * sizeof(Slot)); break;
+      case 6: end.wire.armed = !end.wire.armed; break;
       default:
         scribble(input, &lasting.published.mask,
                  offsetof(PublishedKeys, entries) - offsetof(PublishedKeys, mask) +
