@@ -1,9 +1,9 @@
 # The software provider over TCP.
 
 add_executable(iwarp_test
-  delivery_test.cpp flood.cpp guard_test.cpp handshake_test.cpp iwpmd_test.cpp mapper_test.cpp
-  mock_peer.cpp network_test.cpp protocol_test.cpp segment_test.cpp sharing.cpp side.cpp
-  suspension_test.cpp transfer_test.cpp)
+  delivery_test.cpp flood.cpp forecast_test.cpp guard_test.cpp handshake_test.cpp holding_test.cpp
+  iwpmd_test.cpp mapper_test.cpp mock_peer.cpp network_test.cpp nudge_test.cpp protocol_test.cpp
+  segment_test.cpp sharing.cpp side.cpp suspension_test.cpp transfer_test.cpp)
 target_link_libraries(iwarp_test PRIVATE dapl_soft_iwarp dat_client test_main)
 add_dependencies(iwarp_test daplosoft)
 
@@ -15,7 +15,7 @@ endfunction()
 
 set(isolated ${PROJECT_SOURCE_DIR}/tests/conformance/isolated)
 foreach(tag protocol guards handshake transfers delivery suspension namespaces ipv6 partition resends loss
-    segments mapper)
+    segments mapper forecasts holding nudges)
   add_iwarp_test(${tag} ${isolated} $<TARGET_FILE:iwarp_test> [${tag}])
 endforeach()
 add_iwarp_test(users iwarp_test [users])

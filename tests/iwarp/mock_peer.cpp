@@ -103,6 +103,16 @@ void MockPeer::answer(const Frame& read_request) const {
        filled(read.length));
 }
 
+void MockPeer::greet() const {
+  send(kGreeting);
+  if (frame().header != kGreeting) client::fail("a greeting was expected");
+}
+
+void MockPeer::ask_for_nothing(std::uint32_t sequence, std::uint32_t key) const {
+  send({.op = Op::ReadRequest, .sequence = sequence},
+       ReadRequest{kUnusedKey, 0, 0, key, 0}.encode().bytes());
+}
+
 void MockPeer::shrink_buffer() const {
   set_socket_option(socket_.get(), SOL_SOCKET, SO_RCVBUF, 4096);
 }
@@ -135,9 +145,14 @@ Frame MockPeer::frame() const {
   return {header, {content.begin(), content.end()}};
 }
 
+Frame MockPeer::next(Op op) const {
+  Frame found = frame();
+  while (found.header.op != op) found = frame();
+  return found;
+}
+
 Fault MockPeer::terminate() const {
-  Frame last = frame();
-  while (last.header.op != Op::Terminate) last = frame();
+  const Frame last = next(Op::Terminate);
   if (!ends()) client::fail("the stream goes on after a Terminate");
   return Terminate::decode(last.content).fault;
 }
@@ -156,6 +171,8 @@ support::SocketAddress MockPeer::caller() const {
   support::checked(getpeername(socket_.get(), address.get(), &size), "getpeername");
   return address;
 }
+
+support::SocketAddress MockPeer::own_address() const { return local_address(socket_.get()); }
 
 bool MockPeer::stays_quiet() const {
   pollfd wanted{socket_.get(), POLLIN, 0};

@@ -44,18 +44,24 @@ class MockPeer {
   // Sends until the other end stops taking bytes, and returns whether it took all.
   bool offer(Bytes bytes) const;
   void answer(const Frame& read_request) const;
+  // From here on, the provider takes it for one of its own make.
+  void greet() const;
+  void ask_for_nothing(std::uint32_t sequence, std::uint32_t key = kUnusedKey) const;
   // After which its kernel drops segments that the window had allowed.
   void shrink_buffer() const;
   void close() { socket_.reset(); }
 
   Handshake handshake(Role sender);
   Frame frame() const;
+  // Skips other frames.
+  Frame next(Op op) const;
   // Skips other frames, and expects the end of the stream after it.
   Fault terminate() const;
   bool ends() const;
   bool stays_quiet() const;
   std::size_t unread() const;
   support::SocketAddress caller() const;
+  support::SocketAddress own_address() const;
 
  private:
   explicit MockPeer(support::Descriptor socket);

@@ -67,9 +67,29 @@ void SocketWatch::modify(std::uint32_t events) {
 }
 
 void SocketWatch::defer() {
-  if (WaitingHook::is_linked()) return;
+  if (WaitingHook::is_linked() && !std::exchange(awaits_poll_, false)) return;
   set_->put_in_line(*this);
   set_->progress_->wake(*set_);
+}
+
+void SocketWatch::defer_to_poll() {
+  if (WaitingHook::is_linked()) return;
+  awaits_poll_ = true;
+  set_->put_in_line(*this);
+  set_->progress_->keep_polling(*set_);
+}
+
+void SocketWatch::delay_exit(bool delays) {
+  if (std::exchange(delays_exit_, delays) == delays) return;
+  delays ? ++set_->exit_delays_ : --set_->exit_delays_;
+  if (!set_->polling_) set_->count_if_waiting();
+}
+
+void SocketWatch::set_alarm(support::Clock::time_point time) {
+  alarm_ = time;
+  set_->first_alarm_ = std::min(set_->first_alarm_, time);
+  if (!has_alarm()) set_->alarms_.push_back(*this);
+  set_->progress_->keep_polling(*set_);
 }
 
 SocketSet::SocketSet(const support::Strand& group, Progress& progress)
@@ -100,6 +120,10 @@ void SocketSet::absorb(SocketSet& other) {
   for (SocketWatch& watch : other.watches_) watch.set_ = this;
   watches_.splice(watches_.end(), other.watches_);
   other.waiting_.clear_and_dispose([this](SocketWatch* watch) { put_in_line(*watch); });
+  alarms_.splice(alarms_.end(), other.alarms_);
+  first_alarm_ = {};
+  exit_delays_ += std::exchange(other.exit_delays_, 0);
+  count_if_waiting();
   other.count_if_waiting();
   progress_->wake(*this);
 }
@@ -124,6 +148,7 @@ void SocketSet::add(SocketWatch& watch) {
 void SocketSet::remove(SocketWatch& watch) {
   watch.SocketHook::unlink();
   watch.WaitingHook::unlink();
+  watch.delay_exit(false);
   if (!polling_) count_if_waiting();
   if (epoll_) control(EPOLL_CTL_DEL, watch);
   if (latest_ == &watch) latest_ = nullptr;
@@ -189,6 +214,7 @@ bool SocketSet::poll() {
   } else if (!empty()) {
     worked |= poll_lone(watches_.front());
   }
+  if (!worked && !alarms_.empty()) ring_alarms();
   polling_ = false;
   count_if_waiting();
   return worked || !waiting_.empty();
@@ -252,7 +278,7 @@ void SocketSet::put_in_line(SocketWatch& watch) {
 }
 
 void SocketSet::count_if_waiting() {
-  if (counted_ == !waiting_.empty()) return;
+  if (counted_ == (!waiting_.empty() || exit_delays_ != 0)) return;
   counted_ = !counted_;
   waiting_count_ += counted_ ? 1 : -1;
 }
@@ -270,6 +296,22 @@ bool SocketSet::run_waiting() {
   } while (!this_turn.empty() && !progress_->burst_is_over());
   waiting_.splice(waiting_.begin(), this_turn);
   return true;
+}
+
+void SocketSet::ring_alarms() {
+  const support::Clock::time_point now = support::Clock::now();
+  if (now < first_alarm_) return;
+  first_alarm_ = support::Clock::time_point::max();
+  int calls_left = kSocketsPerBurst;
+  for (auto next = alarms_.begin(); next != alarms_.end();) {
+    SocketWatch& watch = *next++;
+    if (watch.alarm_ <= now && calls_left-- > 0) {
+      watch.cancel_alarm();
+      watch.handler_.on_alarm();
+    } else {
+      first_alarm_ = std::min(first_alarm_, watch.alarm_);
+    }
+  }
 }
 
 bool SocketSet::run_ready() {

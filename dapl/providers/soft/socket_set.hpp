@@ -16,6 +16,8 @@ class SocketHandler {
   // work last is tried without asking the kernel first. If there was work, it may destroy its own
   // SocketWatch, but no other.
   virtual bool on_ready(std::uint32_t events) = 0;
+  // See SocketWatch::set_alarm(). It touches no SocketWatch.
+  virtual void on_alarm() {}
 
  protected:
   ~SocketHandler() = default;
@@ -24,10 +26,13 @@ class SocketHandler {
 class SocketSet;
 struct SocketTag;
 struct WaitingTag;
+struct AlarmTag;
 
 // Like support::Watch, but the handler runs on whichever thread makes progress.
 // Destroy it before closing `fd`.
-class SocketWatch : public TaggedHook<SocketTag>, public TaggedHook<WaitingTag> {
+class SocketWatch : public TaggedHook<SocketTag>,
+                    public TaggedHook<WaitingTag>,
+                    public TaggedHook<AlarmTag> {
  public:
   SocketWatch(SocketSet& set, int fd, std::uint32_t events, SocketHandler& handler);
   ~SocketWatch();
@@ -40,6 +45,17 @@ class SocketWatch : public TaggedHook<SocketTag>, public TaggedHook<WaitingTag> 
   // service thread. With Progress::leased() that makes no system call, but may take 4 ms. exit()
   // waits for it.
   void defer();
+  // The same, but it leaves the service thread asleep. Without a lease, the caller sees to it that
+  // the work is done although no poll may come.
+  void defer_to_poll();
+  // exit() also waits while this is set, for work that a timer will do.
+  void delay_exit(bool delays);
+
+  // Asks for one on_alarm(), from the first poll after `time` that finds no work. It costs no
+  // system call, and does not come if nobody polls. It replaces an earlier alarm.
+  void set_alarm(support::Clock::time_point time);
+  void cancel_alarm() { TaggedHook<AlarmTag>::unlink(); }
+  bool has_alarm() const { return TaggedHook<AlarmTag>::is_linked(); }
 
  private:
   friend SocketSet;
@@ -48,6 +64,9 @@ class SocketWatch : public TaggedHook<SocketTag>, public TaggedHook<WaitingTag> 
   std::uint32_t events_;
   std::uint32_t reported_ = 0;  // by the kernel, and not yet to the handler
   SocketHandler& handler_;
+  support::Clock::time_point alarm_{};
+  bool delays_exit_ = false;
+  bool awaits_poll_ = false;  // it may be in line without the service thread knowing
 };
 
 // It has an epoll descriptor only once there are two sockets: a program may have a group for each
@@ -84,6 +103,7 @@ class SocketSet final : public Source {
   void count_if_waiting();
   bool run_waiting();
   bool run_ready();
+  void ring_alarms();
 
   std::atomic<support::Lock*> lock_;
   support::Strand strand_;
@@ -91,8 +111,11 @@ class SocketSet final : public Source {
   TaggedList<SocketWatch, SocketTag> watches_;
   TaggedList<SocketWatch, WaitingTag> waiting_;  // deferred, or left over from a burst
   std::atomic<int>& waiting_count_;              // for exit()
+  unsigned exit_delays_ = 0;
   bool counted_ = false;
   bool polling_ = false;  // a handler may be under way that exit() must wait for
+  TaggedList<SocketWatch, AlarmTag> alarms_;
+  support::Clock::time_point first_alarm_{};  // none is earlier
   support::Descriptor epoll_;
   std::unique_ptr<support::Watch> service_watch_;
   std::uint32_t service_events_ = 0;  // 0 while that is suspended

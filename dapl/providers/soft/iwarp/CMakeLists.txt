@@ -5,13 +5,17 @@ opendat_add_layer(dapl_soft_iwarp
   crc32c.cpp
   fabric.cpp
   fault.cpp
+  forecasts.cpp
   frame.cpp
   handshake_io.cpp
   listener.cpp
   mapper_message.cpp
   mapper_stand_in.cpp
   mpa.cpp
+  nudge_port.cpp
+  nudges.cpp
   parser.cpp
+  patience.cpp
   port_query.cpp
   reader.cpp
   requester.cpp
@@ -19,6 +23,7 @@ opendat_add_layer(dapl_soft_iwarp
   segments.cpp
   socket.cpp
   tcp_link.cpp
+  tcp_link_timing.cpp
   watchdog.cpp
   writer.cpp)
 target_link_libraries(dapl_soft_iwarp PUBLIC dapl_soft)

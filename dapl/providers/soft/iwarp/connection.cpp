@@ -192,7 +192,8 @@ void TcpConnection::on_reply(const Handshake& reply) {
   }
   const Terms terms = agree(Role::Initiator, request_, reply, pair_->reads_out());
   watch_.reset();
-  link_ = std::make_unique<TcpLink>(context_, socket_, *pair_, terms, *observer_);
+  link_ = std::make_unique<TcpLink>(context_, socket_, remote_.with_port(dialled_port_), *pair_,
+                                    terms, *observer_);
   state_ = State::Linked;
   link_->start(within_limit(reply.data));
 }
@@ -208,7 +209,7 @@ void TcpConnection::accept(transport::QueuePair& pair, transport::PrivateData re
   Handshake answer = make_reply(request_, context_.crc);
   answer.data = reply;
   const Terms terms = agree(Role::Responder, request_, answer, own.reads_out());
-  link_ = std::make_unique<TcpLink>(context_, socket_, own, terms, observer);
+  link_ = std::make_unique<TcpLink>(context_, socket_, remote_, own, terms, observer);
   state_ = State::Linked;
   send_handshake(socket_.get(), Role::Responder, answer);
   link_->start({});

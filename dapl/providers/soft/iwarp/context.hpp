@@ -3,6 +3,7 @@
 
 #include "dapl/providers/soft/iwarp/closer.hpp"
 #include "dapl/providers/soft/iwarp/mapper_stand_in.hpp"
+#include "dapl/providers/soft/iwarp/nudge_port.hpp"
 #include "dapl/providers/soft/iwarp/port_query.hpp"
 #include "dapl/providers/soft/link.hpp"
 
@@ -16,6 +17,7 @@ struct Context : FabricContext {
   // For every wait on a peer's host, on a stranger's request, and on a peer's close.
   std::chrono::milliseconds timeout{settings.number("DAPL_SOFT_TCP_TIMEOUT_MS")};
   Closer closer{loop, timeout};
+  NudgePort nudge_port{loop, address};
   KnownMappers mappers;
   std::weak_ptr<MapperStandIn> stand_in;  // the listeners own it
 };

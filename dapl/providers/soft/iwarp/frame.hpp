@@ -205,6 +205,33 @@ struct Receipt {
   }
 };
 
+// Where its sender takes nudges (see nudge_port.hpp), as an empty write with this key.
+struct NudgeOffer {
+  static constexpr std::uint32_t kKey = 0x4441544e;  // "DATN"
+
+  std::uint16_t tcp_port;  // of this connection, as the sender sees its own end
+  std::uint16_t udp_port;
+  std::uint32_t token;
+
+  static bool is_in(const Header& header) {
+    return header.op == Op::Write && header.key == kKey && header.length == 0;
+  }
+  static NudgeOffer decode(const Header& header) {
+    return {static_cast<std::uint16_t>(header.offset >> 48),
+            static_cast<std::uint16_t>(header.offset >> 32),
+            static_cast<std::uint32_t>(header.offset)};
+  }
+  Header encode() const {
+    return {.op = Op::Write,
+            .key = kKey,
+            .offset = std::uint64_t{tcp_port} << 48 | std::uint64_t{udp_port} << 32 | token};
+  }
+};
+
+// An empty read from this key is unhurried: nothing waits for its response, which may therefore
+// wait for other traffic.
+inline constexpr std::uint32_t kUnhurriedKey = 0x44415455;  // "DATU"
+
 // How much one of our ends transmits from a send on that is not sure of a receive. That spares
 // short sends to an SRQ a round trip, and bounds what the peer must hold.
 inline constexpr std::size_t kUncreditedLimit = 256 * 1024;

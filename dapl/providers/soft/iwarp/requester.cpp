@@ -14,9 +14,6 @@ bool is_write(const Work& work) {
 }
 bool takes_receive(const Work& work) { return work.opcode != Opcode::Write && !work.fetches(); }
 bool is_solicited(const Work& work) { return (work.flags & transport::kSolicited) != 0; }
-bool is_after(std::uint32_t sequence, std::uint32_t other) {
-  return static_cast<std::int32_t>(sequence - other) > 0;
-}
 
 Header first_header(const Work& work) {
   if (is_write(work)) {
@@ -57,6 +54,9 @@ bool Requester::transmit() {
   Work* work = stream_.pair.next_request();
   if (work == nullptr) {
     transmitted_ = 0;  // if one was under way, its region is gone and it is about to fail
+    if (stream_.pair.waiting() != 0) {
+      awaited_ |= unconfirmed_ || (!fetches_.empty() && fetches_.back().sequence != last_pressing_);
+    }
     return false;
   }
   if (!fetches_.empty() && would_overtake_read(*work)) return false;
@@ -87,7 +87,7 @@ bool Requester::admit(const Work& work) {
   if (is_credited(last_send_ + (sends ? 1 : 0))) return true;
   if (sends) {
     confirm();  // the writes before it must not wait for its receive
-    if (unconfirmed_) return false;
+    if (unconfirmed_ || awaited_) return false;
   }
   const std::uint64_t size = work.fetches() ? 0 : work.buffers.length;
   if (uncredited_bytes() + size <= kUncreditedLimit) return true;
@@ -118,7 +118,7 @@ bool Requester::needs_length_notice(const Work& write) const {
 
 bool Requester::transmit_message(Work& work) {
   if (transmitted_ == 0) {
-    if (work.buffers.length > Writer::kShortPayload) confirm();
+    if (awaited_ && work.buffers.length > Writer::kShortPayload) confirm();
     if (is_write(work) && needs_length_notice(work)) {
       stream_.writer.add_frame(
           {.op = Op::Write, .key = kLengthNoticeKey, .offset = work.buffers.length});
@@ -136,6 +136,7 @@ bool Requester::transmit_message(Work& work) {
   transmitted_ = 0;
   receive_wanted_ = false;
   unconfirmed_ = !takes_receive(work);
+  awaited_ = unconfirmed_ && (awaited_ || (work.flags & transport::kSignalled) != 0);
   start(work);
   return true;
 }
@@ -161,6 +162,7 @@ bool Requester::transmit_fetch(Work& work) {
   } else {
     add_fetch(Op::AtomicRequest, atomic_request(work, fetch_sequence_).encode(), &work);
   }
+  last_pressing_ = fetches_.back().sequence;
   work.sequence = last_send_;
   start(work);
   return true;
@@ -169,15 +171,31 @@ bool Requester::transmit_fetch(Work& work) {
 void Requester::add_fetch(Op op, const Body& body, const Work* work) {
   stream_.writer.add_frame({.op = op, .sequence = fetch_sequence_}, body.bytes());
   fetches_.push_back({work, fetch_sequence_++, stream_.writer.position()});
-  unconfirmed_ = false;
+  unconfirmed_ = awaited_ = false;
 }
 
-void Requester::add_empty_read() {
-  add_fetch(Op::ReadRequest, ReadRequest{kUnusedKey, 0, 0, kUnusedKey, 0}.encode(), nullptr);
+void Requester::add_empty_read(bool unhurried) {
+  const ReadRequest read{kUnusedKey, 0, 0, unhurried ? kUnhurriedKey : kUnusedKey, 0};
+  if (!unhurried) last_pressing_ = fetch_sequence_;
+  add_fetch(Op::ReadRequest, read.encode(), nullptr);
 }
 
+// Unhurried reads leave half of the peer's room to others.
 void Requester::confirm() {
-  if (unconfirmed_ && stream_.peer == Peer::Ours && !fetches_.full()) add_empty_read();
+  if ((!unconfirmed_ && !awaited_) || stream_.peer != Peer::Ours || fetches_.full()) return;
+  add_empty_read(!awaited_ && fetches_.size() < fetches_.capacity() / 2);
+}
+
+std::optional<std::uint32_t> Requester::pressing_fetch() const {
+  if (stream_.writer.blocked()) return fetch_sequence_;
+  if (fetches_.empty() || is_after(fetches_.front().sequence, last_pressing_)) return {};
+  return last_pressing_;
+}
+
+std::uint64_t Requester::bytes_in_flight() const {
+  if (stream_.pair.started() == 0) return 0;
+  const Work& oldest = stream_.pair.started_request(0);
+  return stream_.writer.position() - oldest.mark + oldest.buffers.length;
 }
 
 bool Requester::awaits_response() const {

@@ -2,7 +2,8 @@
 //
 // A request completes when the peer has carried it out. The peer does so in order, so a receipt for
 // a send, or the response to a read or atomic, also completes every request before it. An empty
-// read follows writes that have none of those behind them.
+// read follows writes that have none of those behind them. It is unhurried unless one of them is
+// signalled, or a request waits for them.
 //
 // A peer of another make gives no receipts. There a send or write completes once the peer's host
 // has acknowledged it.
@@ -23,11 +24,16 @@ class Requester final : public Placer {
   bool mid_message() const { return transmitted_ != 0; }
   // Ends a batch with an empty read, if it needs one. No message may be under way.
   void confirm();
-  void add_empty_read();
+  void add_empty_read(bool unhurried = false);
   // Whether there is nothing to transmit or to confirm.
-  bool idle() const { return stream_.pair.waiting() == 0 && !unconfirmed_; }
+  bool idle() const { return stream_.pair.waiting() == 0 && !unconfirmed_ && !awaited_; }
   // For a read or atomic of the program.
   bool awaits_response() const;
+  // The sequence number of the last read or atomic that the peer should have answered at once, if
+  // it has not. While the socket is full, it is that of the next.
+  std::optional<std::uint32_t> pressing_fetch() const;
+  // From the start of the oldest request that is not complete.
+  std::uint64_t bytes_in_flight() const;
 
   // Our own ends greet at once, and the response to a fetch shows any peer's make.
   bool may_be_ours() const {
@@ -75,10 +81,12 @@ class Requester final : public Placer {
   boost::circular_buffer<Fetch> fetches_;
   std::uint32_t transmitted_ = 0;  // of the request under way
   bool unconfirmed_ = false;       // writes have started that nothing will complete yet
+  bool awaited_ = false;           // the same, or only an unhurried read, and something waits
   std::uint32_t last_send_ = 0;    // the sequence number of the last that has started
   bool receive_wanted_ = false;    // the peer has been asked for one for the next send
   Receipt receipt_{};              // the peer's latest
   std::uint32_t fetch_sequence_ = 1;
+  std::uint32_t last_pressing_ = 0;  // the last fetch that was not unhurried
   std::uint32_t atomic_response_sequence_ = 1;
 };
 

@@ -160,10 +160,15 @@ bool Responder::confirms_next() const {
          (responses_[0].op != Op::ReadResponse || responses_[0].read.length == 0);
 }
 
-bool Responder::owes_only_acknowledgements() const {
-  if (stream_.peer != Peer::Ours || credit_awaited_) return false;
-  if (!has_responses()) return owes_receipt();
-  return responses_.size() == 1 && responses_[0].op == Op::ReadResponse && confirms_next();
+Responder::Debt Responder::debt() const {
+  if (!has_responses() && !owes_receipt()) return Debt::None;
+  if (stream_.peer != Peer::Ours || credit_awaited_) return Debt::Urgent;
+  Debt debt = owes_receipt() ? Debt::Acknowledgements : Debt::Unhurried;
+  for (const Response& response : responses_) {
+    if (response.op != Op::ReadResponse || response.read.length != 0) return Debt::Urgent;
+    if (response.read.source_key != kUnhurriedKey) debt = Debt::Acknowledgements;
+  }
+  return debt;
 }
 
 void Responder::add_receipt() {
@@ -195,6 +200,7 @@ void Responder::transmit() {
     return responses_.clear();
   }
   transmitted_ = 0;
+  answered_.store(response.request_sequence, std::memory_order_relaxed);
   responses_.pop_front();
 }
 

@@ -24,6 +24,19 @@ class Responder final : public Placer {
   void transmit();
   bool mid_message() const { return transmitted_ != 0; }
 
+  // How soon the peer needs what it is owed.
+  enum class Debt : std::uint8_t {
+    None,
+    Unhurried,         // nothing waits for it
+    Acknowledgements,  // completions do, but no data
+    Urgent,
+  };
+  Debt debt() const;
+  // For a read or atomic. It needs no lock.
+  bool has_answered(std::uint32_t sequence) const {
+    return !is_after(sequence, answered_.load(std::memory_order_relaxed));
+  }
+
   // Receipts, which only one of our own ends gets.
 
   bool owes_receipt() const {
@@ -33,8 +46,6 @@ class Responder final : public Placer {
   bool has_new_credit() const {
     return stream_.peer == Peer::Ours && told_.credited != receipt().credited;
   }
-  // Whether it owes something, but nothing that the peer's next request waits for.
-  bool owes_only_acknowledgements() const;
   void add_receipt();
   // For a send that waits at the peer. Call it again whenever there may be a receive.
   void seek_wanted_receive();
@@ -78,6 +89,7 @@ class Responder final : public Placer {
 
   boost::circular_buffer<Response> responses_;
   std::uint32_t request_sequence_ = 1;
+  std::atomic<std::uint32_t> answered_{0};
   std::uint32_t atomic_response_sequence_ = 1;
   std::uint32_t transmitted_ = 0;  // of the oldest response
 };

@@ -1,6 +1,7 @@
 // What the parts of one link share.
 #pragma once
 
+#include "dapl/providers/soft/iwarp/nudges.hpp"
 #include "dapl/providers/soft/iwarp/parser.hpp"
 #include "dapl/providers/soft/iwarp/writer.hpp"
 #include "dapl/providers/soft/queue_pair.hpp"
@@ -9,6 +10,11 @@ namespace dapl::soft::iwarp {
 
 // Known from its first frame.
 enum class Peer : std::uint8_t { Unheard, Ours, Foreign };
+
+// For sequence numbers, which wrap around.
+inline bool is_after(std::uint32_t sequence, std::uint32_t other) {
+  return static_cast<std::int32_t>(sequence - other) > 0;
+}
 
 struct Stream {
   struct Objection {
@@ -36,6 +42,7 @@ struct Stream {
   QueuePair& pair;
   int socket;
   Writer writer;
+  Nudges nudges;
   std::optional<Objection> objection{};
   Peer peer = Peer::Unheard;
   bool greeted = false;

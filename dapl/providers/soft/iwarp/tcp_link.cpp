@@ -7,8 +7,6 @@ namespace {
 
 using transport::Ending;
 
-// A request and its follow-ups leave at once. More posts without a pause are a stream, and gather.
-constexpr unsigned kPostsSentAtOnce = 2;
 // Less than this at a time comes from a network too slow to stay awake for.
 constexpr std::uint64_t kBulkRead = 32768;
 // The responder must not speak first, so that the initiator has time to take the reply (RFC 5044,
@@ -28,13 +26,14 @@ constexpr std::uint32_t kHangUp = EPOLLRDHUP | EPOLLHUP | EPOLLERR;
 
 }  // namespace
 
-TcpLink::TcpLink(Context& context, support::Descriptor& socket, QueuePair& pair, const Terms& terms,
-                 transport::ConnectionObserver& observer)
+TcpLink::TcpLink(Context& context, support::Descriptor& socket, const support::SocketAddress& peer,
+                 QueuePair& pair, const Terms& terms, transport::ConnectionObserver& observer)
     : context_(context),
       socket_(socket),
       observer_(observer),
       terms_(terms),
-      stream_{pair, socket.get(), Writer(socket.get(), terms.crc)},
+      stream_{pair, socket.get(), Writer(socket.get(), terms.crc),
+              Nudges(context, socket.get(), peer, *this)},
       requester_(stream_, terms.reads_out),
       responder_(stream_),
       reader_(stream_, requester_, responder_, terms_),
@@ -47,6 +46,12 @@ TcpLink::TcpLink(Context& context, support::Descriptor& socket, QueuePair& pair,
               stream_.writer.buffer().trim();
             }),
       settle_(pair.strand(), [this] { on_ready(0); }),
+      reply_wait_(pair.strand(),
+                  [this] {
+                    replies_.note_miss();
+                    on_ready(0);
+                  }),
+      slow_flush_(pair.strand(), [this] { watch_->defer(); }),
       watchdog_(pair.strand(), socket.get(), context.timeout,
                 [this] { end(Ending::Broken, kPeerSilent); }) {
   allow_closed_window(socket.get());
@@ -73,22 +78,6 @@ void TcpLink::establish(transport::PrivateData reply) {
   observer_.on_established(reply);
 }
 
-void TcpLink::on_request_posted() {
-  const std::uint64_t sent = stream_.writer.sent();
-  if (stream_.first_frame_overdue && !reader_.heard()) stream_.greet();
-  answered_ = true;
-  if (++posts_in_a_row_ > kPostsSentAtOnce) {
-    std::uint64_t until = sent + kSocketBurst;
-    fill_writer(until);
-    if (stream_.writer.sent() == sent && !stream_.pair.ended()) {
-      if (!stream_.writer.blocked()) return watch_->defer();
-      return review();
-    }
-  }
-  transmit();
-  review();
-}
-
 void TcpLink::on_receive_posted() {
   reader_.resume();
   if (wait_ == Wait::Receive) wait_for(Wait::Nothing);  // it starts over
@@ -97,6 +86,7 @@ void TcpLink::on_receive_posted() {
 }
 
 bool TcpLink::on_ready(std::uint32_t events) {
+  if (events == 0 && holds_past_this_poll()) return true;
   const std::uint64_t received = reader_.received();
   const bool arrived = (events & (EPOLLIN | kHangUp)) != 0 && reader_.read();
   if (!arrived && events == EPOLLIN) return false;
@@ -105,23 +95,13 @@ bool TcpLink::on_ready(std::uint32_t events) {
   } else if (reader_.received() - received >= kBulkRead) {
     stream_.pair.progress().expect_more();
   }
-  posts_in_a_row_ = 0;
+  runs_.end_run(since_review());
   hung_up_ |= (events & kHangUp) != 0;
   if ((events & EPOLLOUT) != 0) stream_.writer.unblock();
   if (!established_ && reader_.heard()) establish({});
   arrived ? acknowledge() : transmit();
   review();
   return true;
-}
-
-// A program that polls, and has answered the last message, is likely to answer this one at once.
-// The acknowledgement can share that packet.
-void TcpLink::acknowledge() {
-  if (responder_.owes_only_acknowledgements() && std::exchange(answered_, false) &&
-      stream_.pair.progress().leased() && requester_.idle()) {
-    return watch_->defer();
-  }
-  transmit();
 }
 
 // Requests and responses take turns by whole messages, since some peers cannot tell two apart.
@@ -149,15 +129,15 @@ void TcpLink::fill_writer(std::uint64_t& until) {
 }
 
 void TcpLink::transmit() {
+  reply_wait_.cancel();
+  polls_to_hold_ = 0;
   if (reader_.ended()) return;
   Writer& writer = stream_.writer;
   for (std::uint64_t until = writer.sent() + kSocketBurst;;) {
     fill_writer(until);
     if (between_messages()) {
       requester_.confirm();
-      if (!writer.empty() && writer.has_room() && responder_.has_new_credit()) {
-        responder_.add_receipt();
-      }
+      if (!writer.empty() && writer.has_room()) add_news();
     }
     // The trailer of a burst that ends within a message leaves with the next burst.
     if (between_messages() || writer.sent() < until) writer.flush();
@@ -171,8 +151,11 @@ void TcpLink::review() {
   if (end_if_over()) return;
   Writer& writer = stream_.writer;
   const std::uint64_t sent = writer.sent() - std::exchange(sent_, writer.sent());
-  stream_.pair.progress().note_bytes(sent + reader_.received() -
-                                     std::exchange(received_, reader_.received()));
+  const std::uint64_t received = reader_.received() - std::exchange(received_, reader_.received());
+  stream_.pair.progress().note_bytes(sent + received);
+  reviewed_ = support::Clock::now();
+  if (sent + received != 0 && stream_.nudges.can_send()) time_answer(received != 0);
+  watch_->delay_exit(reply_wait_.running() || slow_flush_.running());
   if (sent != 0) watchdog_.start();
   if (requester_.awaits_acknowledgement()) poll_for_acknowledgement();
   const bool reads = !reader_.full() && !reader_.ended();
@@ -279,6 +262,8 @@ void TcpLink::on_stop() {
   deadline_.cancel();
   trim_.cancel();
   settle_.cancel();
+  reply_wait_.cancel();
+  slow_flush_.cancel();
   watchdog_.cancel();
 }
 

@@ -3,16 +3,17 @@
 #pragma once
 
 #include "dapl/providers/soft/iwarp/context.hpp"
+#include "dapl/providers/soft/iwarp/forecasts.hpp"
 #include "dapl/providers/soft/iwarp/reader.hpp"
 #include "dapl/providers/soft/iwarp/watchdog.hpp"
 
 namespace dapl::soft::iwarp {
 
-class TcpLink final : private Link, private SocketHandler {
+class TcpLink final : private Link, private SocketHandler, private NudgeTarget {
  public:
-  // Takes `socket` only when it closes.
-  TcpLink(Context& context, support::Descriptor& socket, QueuePair& pair, const Terms& terms,
-          transport::ConnectionObserver& observer);
+  // Takes `socket` only when it closes. It is made and destroyed with the IA's lock too.
+  TcpLink(Context& context, support::Descriptor& socket, const support::SocketAddress& peer,
+          QueuePair& pair, const Terms& terms, transport::ConnectionObserver& observer);
   ~TcpLink() { close(false); }
 
   // Once the reply is sent or received, whose private data the initiator passes.
@@ -29,11 +30,21 @@ class TcpLink final : private Link, private SocketHandler {
   void on_failure(std::string_view cause) override { cause_ = Cause(cause); }
   void on_stop() override;
   bool on_ready(std::uint32_t events) override;
+  void on_alarm() override;
+  void on_nudge(const support::SocketAddress& sender, std::uint32_t sequence) override;
   void on_deadline();
 
   void fill_writer(std::uint64_t& until);
   void transmit();
+  RunForecast::Next forecast_next_post();
+  void gather(RunForecast::Next next);
+  void start_slow_flush();
   void acknowledge();
+  bool hold_acknowledgements();
+  bool holds_past_this_poll();
+  void add_news();
+  void time_answer(bool heard);
+  support::Clock::duration since_review() const { return support::Clock::now() - reviewed_; }
   bool between_messages() const { return !requester_.mid_message() && !responder_.mid_message(); }
   void poll_for_acknowledgement();
   bool lacks_receive() const;
@@ -59,14 +70,18 @@ class TcpLink final : private Link, private SocketHandler {
   support::Timer deadline_;
   support::Timer trim_;
   support::Timer settle_;
+  support::Timer reply_wait_;
+  support::Timer slow_flush_;
   support::Clock::duration settle_delay_{};
   Watchdog watchdog_;
   Wait wait_ = Wait::Nothing;
   unsigned steps_waited_ = 0;
   std::uint64_t sent_ = 0;  // at the last review
   std::uint64_t received_ = 0;
-  unsigned posts_in_a_row_ = 0;
-  bool answered_ = false;  // a request was posted since the last acknowledgement
+  support::Clock::time_point reviewed_{};
+  RunForecast runs_;
+  ReplyForecast replies_;
+  unsigned polls_to_hold_ = 0;  // acknowledgements, for a reply
   bool responder_turn_ = true;
   bool established_ = false;
   bool hung_up_ = false;

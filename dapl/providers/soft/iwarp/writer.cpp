@@ -1,5 +1,6 @@
 #include "dapl/providers/soft/iwarp/writer.hpp"
 
+#include <netinet/tcp.h>
 #include <sys/socket.h>
 
 #include <cerrno>
@@ -79,6 +80,7 @@ std::uint32_t Writer::send_frames(const Header& first, const Buffers& source, st
     planned += frame.header.length;
   }
 
+  if (source.length - done > kMaxFramePayload) cork(true);
   // The last trailer stays behind, so that what is added next shares the last packet.
   std::size_t sent = send({vectors.data(), end - 1}, MSG_MORE);
   const std::size_t from_buffer = std::min(sent, buffer_.size());
@@ -102,14 +104,21 @@ void Writer::keep_rest(std::span<const iovec> frame, std::size_t sent) {
 }
 
 bool Writer::flush() {
-  if (buffer_.empty()) return true;
   if (segments_) {
     while (!buffer_.empty() && !blocked_) send_segment(*segments_);
-  } else {
+  } else if (!buffer_.empty()) {
     iovec vector = vector_of(buffer_.bytes());
     buffer_.consume(send({&vector, 1}, 0));
   }
+  cork(false);
   return buffer_.empty();
+}
+
+// MSG_MORE keeps a short segment back only until the next acknowledgement arrives.
+void Writer::cork(bool corked) {
+  if (std::exchange(corked_, corked) == corked) return;
+  const int value = corked ? 1 : 0;
+  setsockopt(socket_, IPPROTO_TCP, TCP_CORK, &value, sizeof value);
 }
 
 // With MSG_EOR, Linux 4.7 and later join nothing to these bytes. A call for several segments would

@@ -56,11 +56,13 @@ class Writer {
   std::uint32_t send_frames(const Header& first, const Buffers& source, std::uint32_t done);
   void keep_rest(std::span<const iovec> frame, std::size_t sent);
   void send_segment(Segments& segments);
+  void cork(bool corked);
   std::size_t send(std::span<iovec> vectors, int flags);
 
   int socket_;
   bool crc_;
   bool blocked_ = false;
+  bool corked_ = false;
   int error_ = 0;
   std::uint64_t sent_ = 0;
   Buffer buffer_;

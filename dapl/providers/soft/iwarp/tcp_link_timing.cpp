@@ -1,0 +1,136 @@
+// The part of a TcpLink that decides when bytes leave: what it holds back to share a packet, and
+// the nudges for a peer whose program has stopped polling.
+#include "dapl/providers/soft/iwarp/tcp_link.hpp"
+
+namespace dapl::soft::iwarp {
+namespace {
+
+// What waits for other traffic leaves after this long without any, as at the end of a lease.
+constexpr std::chrono::milliseconds kSlowFlush{4};
+// How long acknowledgements wait for a reply that is forecast.
+constexpr std::chrono::microseconds kReplyWait{50};
+constexpr unsigned kPollsBeforeReply = 8;
+// A program that has left a link alone for this long, with work to do, has stopped polling.
+constexpr std::chrono::microseconds kShortestAbsence{10};
+
+}  // namespace
+
+void TcpLink::on_request_posted() {
+  if (stream_.first_frame_overdue && !reader_.heard()) stream_.greet();
+  replies_.note_post();
+  polls_to_hold_ = 0;
+  const RunForecast::Next next = forecast_next_post();
+  if (next != RunForecast::Next::Unknown) return gather(next);
+  transmit();
+  review();
+}
+
+// A stream of short requests gathers without a look at the clock.
+RunForecast::Next TcpLink::forecast_next_post() {
+  const QueuePair& pair = stream_.pair;
+  if (pair.waiting() == 0) return RunForecast::Next::Unknown;
+  const Work& work = pair.started_request(pair.started() + pair.waiting() - 1);
+  if (runs_.is_gathering(work)) return RunForecast::Next::Likely;
+  return runs_.note_post(work, since_review());
+}
+
+// Leaves what does not fill a packet for the next post, or else for the next poll.
+void TcpLink::gather(RunForecast::Next next) {
+  Writer& writer = stream_.writer;
+  const std::uint64_t sent = writer.sent();
+  std::uint64_t until = sent + kSocketBurst;
+  fill_writer(until);
+  if (writer.blocked() || stream_.pair.ended()) return review();
+  if (next == RunForecast::Next::Likely) {
+    watch_->defer();
+    if (writer.sent() == sent) return;
+  } else {
+    runs_.note_hold();
+    watch_->defer_to_poll();
+    if (!stream_.pair.progress().leased()) start_slow_flush();
+  }
+  review();
+}
+
+// It is never cancelled, which would cost more than its one needless call.
+void TcpLink::start_slow_flush() {
+  if (!slow_flush_.running()) slow_flush_.start(kSlowFlush);
+}
+
+void TcpLink::acknowledge() {
+  if (!hold_acknowledgements()) transmit();
+}
+
+// A program that has answered the last message is likely to answer this one at once, and the
+// acknowledgements can share that packet. To wait for one poll is too cheap to need a good record.
+bool TcpLink::hold_acknowledgements() {
+  using Debt = Responder::Debt;
+  if (!requester_.idle() || !stream_.writer.empty() || !stream_.heeds_peer()) return false;
+  const Debt debt = responder_.debt();
+  if (debt == Debt::Unhurried) return start_slow_flush(), true;
+  if (debt != Debt::Acknowledgements) return false;
+  if (reply_wait_.running() || polls_to_hold_ != 0) return true;
+  const ReplyForecast::Reply reply = replies_.note_arrival();
+  if (reply == ReplyForecast::Reply::Unlikely) return false;
+  const bool sure = reply == ReplyForecast::Reply::Sure;
+  if (stream_.pair.progress().leased()) {
+    polls_to_hold_ = sure ? kPollsBeforeReply : 0;
+    watch_->defer();
+    return true;
+  }
+  if (sure) reply_wait_.start(kReplyWait);
+  return sure;
+}
+
+// An MPI library may poll a few times between a message and its reply.
+bool TcpLink::holds_past_this_poll() {
+  if (polls_to_hold_ == 0) return false;
+  if (--polls_to_hold_ != 0 && stream_.pair.progress().leased() && since_review() < kReplyWait) {
+    watch_->defer();
+    return true;
+  }
+  replies_.note_miss();
+  return false;
+}
+
+// What is worth no packet of its own. Only a lease makes nudges useful.
+void TcpLink::add_news() {
+  if (responder_.has_new_credit()) responder_.add_receipt();
+  if (stream_.nudges.owes_offer() && stream_.peer == Peer::Ours &&
+      stream_.pair.progress().leased()) {
+    stream_.writer.add_frame(stream_.nudges.make_offer());
+  }
+}
+
+// Silence counts from the last traffic either way, so a stream draws no nudges.
+void TcpLink::time_answer(bool heard) {
+  Patience& patience = stream_.nudges.patience();
+  if (heard) patience.end_silence(reviewed_);
+  if (!requester_.pressing_fetch()) return watch_->cancel_alarm();
+  watch_->set_alarm(patience.begin_silence(reviewed_, requester_.bytes_in_flight()));
+}
+
+void TcpLink::on_alarm() {
+  if (const auto sequence = requester_.pressing_fetch()) stream_.nudges.send(*sequence);
+}
+
+// Most needless nudges come after the answer has left, and those leave the group's lock alone.
+void TcpLink::on_nudge(const support::SocketAddress& sender, std::uint32_t sequence) {
+  Progress& progress = stream_.pair.progress();
+  if (!stream_.nudges.is_peer(sender) || responder_.has_answered(sequence) || !progress.leased()) {
+    return;
+  }
+  support::Lock& lock = stream_.pair.strand().lock();
+  lock.doubt_borrower();
+  const support::Joined joined(lock);
+  if (!watch_ || responder_.has_answered(sequence)) return;
+  const bool absent = since_review() > kShortestAbsence;
+  if (absent) stream_.nudges.note_need();
+  polls_to_hold_ = 0;
+  reader_.read();
+  on_ready(0);
+  // The program may be back in a moment, so a little work leaves it the lease.
+  if (absent && !responder_.has_answered(sequence)) progress.hand_over();
+}
+
+}  // namespace dapl::soft::iwarp

@@ -1,0 +1,109 @@
+// What waits to share a packet, and that it leaves all the same.
+#include "mock_peer.hpp"
+#include "tests/catch.hpp"
+#include "tools/common/pattern.hpp"
+
+using namespace iwarp_test;
+
+namespace {
+
+constexpr auto kSuppress = client::Endpoint::kSuppress;
+constexpr DAT_RMR_TRIPLET kAnywhere{0x1000, 8, 7};
+
+bool is_unhurried(const Frame& read) {
+  return ReadRequest::decode(read.content).source_key == kUnhurriedKey;
+}
+
+}  // namespace
+
+TEST_CASE("the read behind writes is unhurried unless something waits for it", "[holding]") {
+  Side side("tcp");
+  const MockPeer peer(side);
+  peer.greet();
+  const auto write = [&](DAT_COMPLETION_FLAGS flags) {
+    side.endpoint.write(side.memory.segment(0, 8), kAnywhere, 0, flags);
+    return peer.next(Op::ReadRequest);
+  };
+  const Frame first = write(kSuppress);
+  CHECK(is_unhurried(first));
+
+  SECTION("a signalled write") { CHECK_FALSE(is_unhurried(write(client::Endpoint::kSignal))); }
+  SECTION("a lack of room for reads") {
+    for (int count = 1; count < MockPeer::plain_request().reads_in / 2; ++count) {
+      CHECK(is_unhurried(write(kSuppress)));
+    }
+    CHECK_FALSE(is_unhurried(write(kSuppress)));
+  }
+  SECTION("a graceful disconnect") {
+    REQUIRE(dat_ep_disconnect(side.endpoint.get(), DAT_CLOSE_GRACEFUL_FLAG) == DAT_SUCCESS);
+    const Frame second = peer.next(Op::ReadRequest);
+    CHECK_FALSE(is_unhurried(second));
+    peer.answer(first);
+    peer.answer(second);
+    CHECK(peer.frame().header == kFarewell);
+  }
+}
+
+TEST_CASE("an unhurried read is answered without other traffic", "[holding]") {
+  Side side("tcp");
+  const MockPeer peer(side);
+  peer.greet();
+  peer.ask_for_nothing(1, kUnhurriedKey);
+  CHECK(peer.frame().header.op == Op::ReadResponse);
+}
+
+TEST_CASE("a suppressed write that has landed is not flushed when its target goes", "[holding]") {
+  const bool disconnects = GENERATE(true, false);
+  Child target([&](const Line& parent) {
+    Side side("tcp", 64);
+    parent.serve(side);
+    const std::atomic_ref flag(side.memory.data()[7]);
+    if (!client::spin_until([&] { return flag.load() != std::byte{0}; })) client::fail("no write");
+    if (disconnects) dat_ep_disconnect(side.endpoint.get(), DAT_CLOSE_ABRUPT_FLAG);
+    std::exit(0);
+  });
+  Side side("tcp", 64);
+  const client::RemoteBuffer remote = target.join(side);
+  // Until the peer is known as one of ours, a write has no read behind it.
+  side.endpoint.read(side.memory.segment(0, 8), remote.segment(0, 8));
+  REQUIRE(side.completion().status == DAT_DTO_SUCCESS);
+  side.memory.data()[7] = std::byte{1};
+  side.endpoint.write(side.memory.segment(0, 8), remote.segment(0, 8), 0, kSuppress);
+  REQUIRE(side.connection_event() != 0);
+  CHECK(side.stays_quiet());
+  CHECK(target.succeeded());
+}
+
+TEST_CASE("a write that is held for another arrives without it, and with no further call",
+          "[holding]") {
+  const std::size_t size = GENERATE(8U, 2048U, 20000U, 200000U);
+  Side writer("tcp"), target("tcp");
+  connect(writer, target);
+  const auto write = [&](std::size_t offset, std::size_t length) {
+    writer.endpoint.write(writer.memory.segment(offset, length),
+                          target.memory.remote().segment(offset, length));
+  };
+  for (int pair = 0; pair < 20; ++pair) {
+    write(0, size);
+    write(size, 8);
+    for (int each = 0; each < 2; ++each) REQUIRE(writer.completion().status == DAT_DTO_SUCCESS);
+  }
+  client::Pattern{size}.fill(writer.memory.bytes(0, size));
+  writer.memory.data()[size - 1] = std::byte{1};
+  write(0, size);
+  const std::atomic_ref last(target.memory.data()[size - 1]);
+  eventually("the write's end", [&] { return last.load() == std::byte{1}; });
+  CHECK(std::ranges::equal(target.memory.bytes(0, size), writer.memory.bytes(0, size)));
+}
+
+TEST_CASE("an acknowledgement that waits for a reply leaves without one", "[holding]") {
+  Side side("tcp");
+  const MockPeer peer(side);
+  peer.greet();
+  for (std::uint32_t sequence = 1; sequence < 20; ++sequence) {
+    side.endpoint.write(side.memory.segment(0, 8), kAnywhere, 0, kSuppress);
+    peer.answer(peer.next(Op::ReadRequest));
+    peer.ask_for_nothing(sequence);
+    CHECK(peer.frame().header.op == Op::ReadResponse);
+  }
+}
