@@ -168,6 +168,7 @@ void run(FuzzedDataProvider input) {
         scribble(input, &lasting.published.mask,
                  offsetof(PublishedKeys, entries) - offsetof(PublishedKeys, mask) +
                      kPublishedEntries * sizeof(PublishedKeys::Entry));
+        lasting.published.life &= 1;
     }
     end.reap();
   }

@@ -90,7 +90,7 @@ void Progress::drive() {
 }
 
 void Progress::note_find() {
-  if (++finds_ >= finds_for_lease_) begin_lease();
+  if (!leased() && ++finds_ >= finds_for_lease_) begin_lease();
 }
 
 // Either this sees that the lease has ended, or end_lease() sees the letter.
@@ -142,7 +142,7 @@ void Progress::rest(Source& source) {
 }
 
 [[gnu::noinline]] void Progress::glance() {
-  if (std::exchange(answer_expected_, false) && !leased()) note_find();
+  if (std::exchange(answer_expected_, false)) note_find();
   if (resting_.empty()) return;
   Source& source = resting_.front();
   resting_.splice(resting_.end(), resting_, resting_.begin());

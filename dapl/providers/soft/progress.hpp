@@ -93,6 +93,8 @@ class Progress {
       activate(source);
     }
   }
+  // For work that a poller has found, or would have. Enough of it earns a lease.
+  void note_find();
   // Has `source` polled soon: by the poller if there is a lease, else by the service thread.
   void wake(Source& source);
   // The same, with the inbox's mutex in place of the group's lock.
@@ -152,7 +154,6 @@ class Progress {
   void end_lease();
   support::Clock::duration renew_lease();
   void on_polls_stopped();
-  void note_find();
   void serve_due();
   void make_due(Source& source);
   bool expects_more() const;

@@ -23,12 +23,7 @@ void Bell::remove(std::uint16_t bit) {
   --count_;
 }
 
-bool Bell::poll() {
-  if (memory_.ready.any()) return wake_ready_connections();
-  if (memory_.knocked.load(std::memory_order_relaxed) == 0) return false;
-  memory_.knocked.store(0, std::memory_order_relaxed);
-  return true;
-}
+bool Bell::poll() { return memory_.ready.any() ? wake_ready_connections() : take_knock(memory_); }
 
 [[gnu::noinline]] bool Bell::wake_ready_connections() {
   memory_.ready.take_each(connections_.size(), [this](std::size_t bit) {

@@ -38,6 +38,13 @@ class alignas(kApart) Bell final : public Source, public GroupMember {
   Waker waker_;
 };
 
+// Whether the peer has knocked since the last call.
+inline bool take_knock(BellMemory& bell) {
+  if (bell.knocked.load(std::memory_order_relaxed) == 0) return false;
+  bell.knocked.store(0, std::memory_order_relaxed);
+  return true;
+}
+
 // For the peer. Returns whether the bell was armed, so that the service thread must wake it.
 bool ring_bell(BellMemory& bell, std::uint16_t bit);
 

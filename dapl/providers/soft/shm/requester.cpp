@@ -7,8 +7,10 @@ namespace {
 
 using transport::Opcode;
 
-// From this size one copy by the kernel beats two through the payload stream.
-constexpr std::uint32_t kShortestPull = 32 * 1024;
+// Until the peer has gauged the streams.
+constexpr std::uint32_t kFirstShortestPull = 32 * 1024;
+// One in so many pulls has a tail that is long enough for that.
+constexpr std::uint32_t kPullsPerSample = 4;
 constexpr std::uint32_t kLongestAtOnce = 4096;
 constexpr std::uint32_t kShortestStream = 16;
 // Only so many long offers are out at once, so that a peer that falls behind holds up no more.
@@ -19,6 +21,11 @@ constexpr std::uint32_t kSlotsAhead = 8;
 
 std::uint8_t wake_flag(std::uint8_t request_flags) {
   return (request_flags & transport::kSolicited) != 0 ? kWakes : 0;
+}
+
+// Nobody waits for the others, so no thread is woken when they are done.
+std::uint8_t notify_flag(std::uint8_t request_flags) {
+  return (request_flags & transport::kSignalled) != 0 ? kNotify : 0;
 }
 
 }  // namespace
@@ -148,13 +155,12 @@ std::optional<std::uint32_t> Requester::start_at_once(const transport::Request& 
   }
   const std::uint32_t outstanding = wire_.pair->started();
   publish(slot, SlotKind::Write,
-          (offers ? kOffer : 0) | (outstanding >= kShortestStream ? kInStream : 0));
+          notify_flag(write.flags) | (offers ? kOffer : 0) | (outstanding >= kShortestStream ? kInStream : 0));
 
   const bool follows = outstanding != 0;
   if (!follows) begin_run();
   if (length > kInlineSize) wire_.owner.on_memory_used();
   last_was_signalled_ = (write.flags & transport::kSignalled) != 0;
-  awaited_ = last_was_signalled_ || (follows && awaited_);
   one_sided_end_ = head_;
   if (offers) {
     ++offers_;
@@ -174,8 +180,8 @@ void Requester::on_posted() {
   if (wire_.pair->started() != 0 && !wire_.peer_attends()) reap();
   transmit();
   if (wire_.armed && !wire_.pair->ended()) {
-    ask_for_answer();
-    mind_delay();
+    ask_for_notification();
+    if (!delay_) mind_delay();
   }
   note_burst();
 }
@@ -191,8 +197,6 @@ bool Requester::transmit() {
       wire_.owner.poll_again();
       break;
     }
-    if (pair.started() == 0 && offset_ == 0) awaited_ = false;
-    awaited_ |= (work->flags & transport::kSignalled) != 0 || work->fetches();
     const Step step = advance(*work);
     if (step == Step::Blocked || pair.ended()) break;
     burst_ += kBytesPerStep;
@@ -212,13 +216,19 @@ Step Requester::advance(Work& work) {
   return sends ? advance_send(work) : advance_one_sided(work);
 }
 
+inline bool Requester::is_worth_pulling(const Work& work) const {
+  if (work.buffers.length < kLeastPull || !wire_.peer_memory.peer_pulls()) return false;
+  const std::uint32_t shortest = wire_.peer.shortest_pull.load(std::memory_order_relaxed);
+  return work.buffers.length >= (shortest != 0 ? shortest : kFirstShortestPull);
+}
+
 Step Requester::advance_send(Work& work) {
   if (offset_ == 0) {
-    pulled_ = work.buffers.length >= kShortestPull && wire_.peer_memory.peer_pulls();
+    pulled_ = is_worth_pulling(work);
     credited_ = !pulled_ && has_credit();
   }
   const SlotKind kind = work.opcode == Opcode::Send ? SlotKind::Send : SlotKind::SendWithInvalidate;
-  const std::uint8_t behind_others = wire_.pair->started() != 0 ? answer_flag() : 0;
+  const std::uint8_t behind_others = wire_.pair->started() != 0 ? notify_flag(work.flags) : 0;
   const Step step = emit_part(work, kind, credited_ ? kCredited | behind_others : kNotify);
   if (step == Step::Finished) {
     ++credits_used_;
@@ -250,15 +260,13 @@ Step Requester::advance_one_sided(Work& work) {
 }
 
 Step Requester::advance_write(Work& work) {
-  const PeerMemory& peer = wire_.peer_memory;
-  pulled_ =
-      work.buffers.length >= kShortestPull && peer.peer_pulls() && peer.allows(Direction::ToPeer);
+  if (offset_ == 0) pulled_ = is_worth_pulling(work) && wire_.peer_memory.allows(Direction::ToPeer);
   if (pulled_ && route_ == Route::Offer && wire_.pair->started() >= kMostPulledOffers) {
     return Step::Blocked;
   }
   const bool immediate = work.opcode == Opcode::WriteWithImmediate;
   const Step step =
-      emit_part(work, immediate ? SlotKind::WriteWithImmediate : SlotKind::Write, answer_flag());
+      emit_part(work, immediate ? SlotKind::WriteWithImmediate : SlotKind::Write, notify_flag(work.flags));
   if (step != Step::Finished) return step;
   if (immediate) ++credits_used_;
   if (!immediate && work.buffers.length <= kFragmentSize) expect_answer(work.buffers.length);
@@ -287,21 +295,17 @@ Step Requester::advance_directly(Work& work) {
   router_.note_direct(work.buffers.length);
   if (result == Copy::Declined || work.opcode == Opcode::WriteWithImmediate) {
     route_ = Route::Slots;
+    pulled_ = false;
     begin_run();
     return Step::Advanced;
   }
-  work.mark = head_ | kNeedsNoAnswer;
+  work.mark = head_ | (awaits_answer_to_copy() ? 0 : kNeedsNoAnswer);
   return Step::Finished;
 }
 
-// Without a poller, only a notification brings this side to what the peer's progress allows.
-void Requester::ask_for_answer() {
-  const QueuePair& pair = *wire_.pair;
-  const bool is_held_up = pair.waiting() != 0 && !backlog_;
-  if (last_slot_ != LastSlot::Silent || consumed_ == head_ ||
-      !(is_held_up || (awaited_ && pair.started() != 0))) {
-    return;
-  }
+// A request may be held up by slots that bring no notification, and no poller would see them go.
+void Requester::ask_for_notification() {
+  if (wire_.pair->waiting() == 0 || backlog_ || last_slot_ != LastSlot::Silent || consumed_ == head_) return;
   Slot* slot = free_slot();
   if (slot == nullptr) return;
   slot->size = 0;
@@ -317,9 +321,11 @@ inline std::uint8_t Requester::offer_flag() {
 // The next slot of a send or write. The tail always travels in one, which makes it land last.
 inline Step Requester::emit_part(Work& work, SlotKind kind, std::uint8_t last_flags) {
   std::uint32_t limit = work.buffers.length - offset_;
-  if (pulled_ && limit > kLongestTail) {
-    const Piece part = work.buffers.piece(offset_, limit - std::uint32_t{kLongestTail});
-    if (part.size >= kShortestPull - kLongestTail) return emit_pull(work, part);
+  if (pulled_ && limit > kLeastSample) {
+    const bool samples = pulls_ % kPullsPerSample == 0 && work.buffers.length <= kLongestInStream;
+    const Piece part =
+        work.buffers.piece(offset_, limit - (samples ? kLeastSample : std::uint32_t{kLongestTail}));
+    if (part.size >= kLeastPull - kLeastSample) return emit_pull(work, part);
     limit = part.size;
   }
   return emit_fragment(work, kind, limit, last_flags);
@@ -334,6 +340,7 @@ Step Requester::emit_pull(Work& work, const Piece& part) {
   slot->key = part.key;
   slot->immediate = part.size;
   slot->address = reinterpret_cast<std::uintptr_t>(part.memory);
+  ++pulls_;
   const Sink sink{work.remote_address, work.remote_key};
   std::memcpy(slot->data.data(), &sink, sizeof sink);
   publish(*slot, work.writes() ? SlotKind::PullWrite : SlotKind::Pull, offer_flag());
@@ -389,7 +396,7 @@ Step Requester::emit_fetch(Work& work) {
   const SlotKind atomic =
       work.opcode == Opcode::FetchAdd ? SlotKind::FetchAdd : SlotKind::CompareSwap;
   publish(*slot, work.opcode == Opcode::Read ? SlotKind::Read : atomic,
-          answer_flag() | offer_flag());
+          kNotify | offer_flag());
   work.mark = head_;
   return Step::Finished;
 }

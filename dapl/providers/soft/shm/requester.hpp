@@ -48,7 +48,8 @@ class Requester {
   struct Delay {
     std::uint32_t consumed;
     support::Clock::time_point since;
-    support::Clock::time_point due;  // of the next remedy
+    support::Clock::time_point due;      // of the next remedy
+    support::Clock::duration counted{};  // as starvation
     bool nudged = false;
   };
 
@@ -66,6 +67,7 @@ class Requester {
   bool is_being_sent(const Piece& piece);
 
   Step advance(Work& work);
+  bool is_worth_pulling(const Work& work) const;
   Step advance_send(Work& work);
   Step advance_one_sided(Work& work);
   Step advance_directly(Work& work);
@@ -76,9 +78,10 @@ class Requester {
   Step emit_fetch(Work& work);
 
   std::uint8_t offer_flag();
-  std::uint8_t answer_flag() const { return wire_.armed && awaited_ ? kNotify : 0; }
-  void ask_for_answer();
+  void ask_for_notification();
   void expect_answer(std::uint32_t length);
+  void expect_answer_to_copy(const Work& work);
+  bool awaits_answer_to_copy();
   void expect_no_answer() {
     spare_looks_ = 0;
     answer_expected_ = false;
@@ -113,7 +116,6 @@ class Requester {
   std::uint32_t credits_used_ = 0;
   std::uint32_t receives_at_last_send_ = 0;
   LastSlot last_slot_ = LastSlot::Silent;
-  bool awaited_ = false;  // the program may be waiting for an outstanding request
   bool last_was_signalled_ = false;
   bool has_void_slots_ = false;  // withdrawn, and perhaps not yet consumed
   bool answer_expected_ = false;
@@ -136,6 +138,8 @@ class Requester {
   std::uint32_t offers_end_ = 0;
   std::uint32_t void_end_ = 0;
   std::uint64_t offers_ = 0;
+  std::uint32_t pulls_ = 0;
+  std::uint32_t slow_reads_ = 0;  // that the streams were judged too slow for
   std::uint32_t sleeps_seen_ = 0;
   std::uint32_t idle_polls_ = 0;
   support::Clock::time_point sparing_end_;

@@ -1,4 +1,5 @@
 // The requester's part after a request has started: acknowledgements, responses and errands.
+#include "dapl/providers/soft/shm/bell.hpp"
 #include "dapl/providers/soft/shm/direct.hpp"
 #include "dapl/providers/soft/shm/requester.hpp"
 
@@ -10,6 +11,7 @@ constexpr std::uint32_t kLooksSpared = 48;
 constexpr std::uint32_t kBytesPerLookSpared = 16;
 // And this the return of a program whose CPU a service thread has had.
 constexpr std::chrono::microseconds kWaitForResumedPeer{10};
+constexpr std::chrono::microseconds kWaitForAnswerToCopy{2};
 // After an answer that did not come.
 constexpr std::uint8_t kWritesUnspared = 64;
 
@@ -22,6 +24,30 @@ void Requester::expect_answer(std::uint32_t length) {
   answer_expected_ = std::exchange(wire_.peer_writes, false) && writes_unspared_ == 0;
   spare_looks_ = answer_expected_ ? kLooksSpared + length / kBytesPerLookSpared : 0;
   if (writes_unspared_ != 0) --writes_unspared_;
+}
+
+// The same for a write that the kernel is to copy, so that the answer can be an offer.
+void Requester::expect_answer_to_copy(const Work& work) {
+  if (work.opcode != transport::Opcode::Write || (work.flags & transport::kSignalled) == 0 ||
+      work.buffers.length >= kLeastPull || wire_.peer_memory.shares_pages() ||
+      wire_.own_bell == nullptr || consumed_ != head_ || wire_.pair->waiting() != 1) {
+    return;
+  }
+  const bool is_answer = std::exchange(wire_.peer_writes, false) || take_knock(*wire_.own_bell);
+  if (writes_unspared_ != 0) {
+    --writes_unspared_;
+  } else if (is_answer) {
+    wire_.owner.keep_polling();
+    wire_.pair->progress().note_find();
+    answer_expected_ = true;
+  }
+}
+
+bool Requester::awaits_answer_to_copy() {
+  if (!std::exchange(answer_expected_, false) || wire_.armed || consumed_ != head_) return false;
+  sparing_end_ = support::Clock::now() + kWaitForAnswerToCopy;
+  spare_looks_ = 1;
+  return true;
 }
 
 [[gnu::noinline]] bool Requester::extend_sparing() {
@@ -59,7 +85,7 @@ bool Requester::attend() {
   worked |= reap();
   if (wire_.pair->waiting() != 0) worked |= transmit();
   if (wire_.pair->ended()) return worked;
-  if (wire_.armed) ask_for_answer();
+  if (wire_.armed) ask_for_notification();
   if (worked) {
     delay_.reset();
   } else {
@@ -116,7 +142,10 @@ Step Requester::collect_response(const Work& work) {
   const std::uint32_t start = responses_read_ % kStreamSize;
   const std::uint32_t size =
       std::min({available, work.buffers.length - fetched_, kStreamSize - start, kStreamSize / 4});
-  work.buffers.scatter(fetched_, wire_.peer_streams.responses.data() + start, size);
+  const std::byte* response = wire_.peer_streams.responses.data() + start;
+  const auto place = [&] { return work.buffers.scatter(fetched_, response, size), true; };
+  const bool gauges = fetched_ == 0 && size >= kLeastSample && work.buffers.length >= kLeastPull;
+  gauges ? wire_.gauge.time(response, size, place) : place();
   responses_read_ += size;
   burst_ += size;
   wire_.own.responses_read.store(responses_read_, std::memory_order_release);

@@ -19,6 +19,8 @@ constexpr auto kLastNudge = 8ms;
 // A timer costs a wake-up, and few offers need it.
 constexpr auto kShortestTimer = 200us;
 constexpr std::uint32_t kPollsPerLook = 16;
+// The threads may have moved since the streams were gauged.
+constexpr std::uint32_t kSlowReadsPerSample = 64;
 
 }  // namespace
 
@@ -40,6 +42,7 @@ Requester::Route Requester::choose_route(const Work& work) {
     return Route::Offer;
   }
   wire_.knock();
+  expect_answer_to_copy(work);
   if (!is_short || is_alone() || !is_consumed(one_sided_end_)) return Route::Direct;
   return Route::Slots;
 }
@@ -58,6 +61,10 @@ bool Requester::may_offer() {
 }
 
 bool Requester::wants_offer(const Work& work) {
+  if (work.fetches() && !wire_.gauge.stream_reads_faster(work.buffers.length) &&
+      ++slow_reads_ % kSlowReadsPerSample != 0) {
+    return false;
+  }
   if (wire_.peer_attends() || !is_consumed(one_sided_end_)) return true;
   router_.note_unattended(work.buffers.length,
                           last_was_signalled_ && !wire_.pair->has_untaken_completion());
@@ -70,6 +77,8 @@ bool Requester::mind_delay() {
   if (is_consumed(one_sided_end_) && route_ == Route::Undecided) return false;
   if (!wire_.armed && ++idle_polls_ % kPollsPerLook != 0) return false;
   const support::Clock::time_point now = support::Clock::now();
+  if (delay_ && now >= delay_->due) refresh();
+  if (wire_.pair->ended()) return false;
   if (!delay_ || delay_->consumed != consumed_) {
     delay_ = {.consumed = consumed_, .since = now, .due = now + patience()};
   } else if (now >= delay_->due) {
@@ -77,8 +86,11 @@ bool Requester::mind_delay() {
     delay_->due = waited < kLastNudge
                       ? now + std::max<support::Clock::duration>(waited, kPatienceWithSleeper)
                       : support::Clock::time_point::max();
-    if (wire_.woke_peer)
-      router_.note_starvation(std::min<support::Clock::duration>(waited, kLastNudge));
+    if (wire_.woke_peer) {
+      router_.note_starvation(std::min<support::Clock::duration>(waited, kLastNudge) -
+                              delay_->counted);
+      delay_->counted = std::min<support::Clock::duration>(waited, kLastNudge);
+    }
     if (withdraw()) return transmit(), true;
     delay_->nudged = true;
     wire_.owner.nudge_peer();

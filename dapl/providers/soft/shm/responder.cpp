@@ -11,6 +11,8 @@ constexpr std::chrono::nanoseconds kRest{1500};
 
 bool is_pull(SlotKind kind) { return kind == SlotKind::Pull || kind == SlotKind::PullWrite; }
 
+bool is_sample(const Slot& slot) { return slot.size >= kLeastSample && slot.length >= kLeastPull; }
+
 bool is_last(const Slot& slot) { return slot.offset + slot.size == slot.length; }
 
 }  // namespace
@@ -101,7 +103,7 @@ inline bool Responder::take_short_sends() {
   std::uint32_t bytes = 0;
   do {
     const Slot& slot = wire_.peer_slots[(tail_ + count) % kSlots];
-    if (kind_of(slot) != SlotKind::Write || slot.size != slot.length) break;
+    if (kind_of(slot) != SlotKind::Write || slot.size != slot.length || is_sample(slot)) break;
     offers += (slot.type & kOffer) != 0 ? 1 : 0;
     if (slot.size > kInlineSize) {
       __builtin_prefetch(&wire_.peer_streams.payload[(payload_tail_ + bytes) % kStreamSize]);
@@ -142,6 +144,7 @@ inline bool Responder::take_short_sends() {
   bool worked = false;
   std::uint8_t flags = 0;
   std::uint32_t slots_left = kSlotsPerTurn;
+  bool gauged = false;
   bool tail_is_next = false;  // of a pulled request, which then completes in this turn
   burst_ = 0;
   do {
@@ -154,12 +157,16 @@ inline bool Responder::take_short_sends() {
       is_void = !holds_offer_;
       if (is_void) ++offers_;
     }
-    const Step step = is_void ? Step::Finished : execute(slot, payload);
+    Step step = Step::Finished;
+    if (!is_void) {
+      const bool gauges = is_sample(slot) && !std::exchange(gauged, true);
+      step = gauges ? execute_and_gauge(slot, payload) : execute(slot, payload);
+    }
     blocked_ = step == Step::Blocked;
     if (blocked_) break;
     worked = true;
     tail_is_next = step == Step::Finished && is_pull(kind_of(slot)) &&
-                   slot.length - slot.offset - slot.immediate <= kLongestTail;
+                   slot.length - slot.offset - slot.immediate <= kLeastSample;
     if (step == Step::Advanced) continue;
     wire_.note_credits(slot.credits);
     flags |= slot.type;
@@ -200,6 +207,18 @@ inline Step Responder::execute(const Slot& slot, const std::byte* payload) {
     case SlotKind::CompareSwap: return answer_atomic(slot);
     default: return refuse(slot, DAT_DTO_ERR_REMOTE_RESPONDER, kCorrupt);
   }
+}
+
+[[gnu::noinline]] Step Responder::execute_and_gauge(const Slot& slot, const std::byte* payload) {
+  Gauge gauge = wire_.gauge;
+  const Step step = gauge.time(payload, slot.size, [&] { return execute(slot, payload); });
+  if (step != Step::Finished) return step;
+  wire_.gauge = gauge;
+  // The peer reads that line at every request.
+  if (wire_.own.shortest_pull.load(std::memory_order_relaxed) != gauge.shortest_pull()) {
+    wire_.own.shortest_pull.store(gauge.shortest_pull(), std::memory_order_relaxed);
+  }
+  return step;
 }
 
 [[gnu::cold]] Step Responder::refuse(const Slot& slot, DAT_DTO_COMPLETION_STATUS status,

@@ -41,6 +41,7 @@ class Responder {
   bool take_offers(std::uint32_t count);
   void end_short_turn(std::uint32_t slots, std::uint8_t flags);
   Step execute(const Slot& slot, const std::byte* payload);
+  Step execute_and_gauge(const Slot& slot, const std::byte* payload);
   const Receive* claim_for(const Slot& slot);
   void complete_receive(const Slot& slot, transport::Arrival arrival);
   Step place_send(const Slot& slot, const std::byte* payload);

@@ -7,7 +7,7 @@ namespace dapl::soft::shm {
 namespace {
 
 // From this size the sender is offered half of the copying.
-constexpr std::uint32_t kShortestSplit = 60 * 1024;
+constexpr std::uint32_t kShortestSplit = 28 * 1024;
 
 }  // namespace
 

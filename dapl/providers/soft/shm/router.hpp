@@ -29,6 +29,7 @@ class Router {
     run_ = follows ? run_ + weight(length) : 0;
     last_direct_ = 0;
     if (penalty_ != 0) --penalty_;
+    gain_ = std::min(gain_ + weight(length / 4), kGreatestGain);
   }
 
   // Before a request that nobody at the peer attends to. Unless the program has `waited` for the
@@ -51,10 +52,13 @@ class Router {
     shun(penalty_ * weight(0));
     penalty_ = std::min(2 * penalty_ + 3, kGreatestPenalty);
   }
-  // The peer's service thread is short of a CPU. Trying it again may cost only a share of the time.
+  // The peer's service thread is short of a CPU. Once that has cost what offers have gained, trying
+  // it again may cost only a share of the time.
   void note_starvation(support::Clock::duration lost) {
-    const auto microseconds = static_cast<std::uint64_t>(lost / std::chrono::microseconds(1));
-    shun(kTimeBetweenTries * microseconds * kBytesPerMicrosecond);
+    const auto bytes =
+        kBytesPerMicrosecond * static_cast<std::uint64_t>(lost / std::chrono::microseconds(1));
+    if (bytes > gain_) shun(kTimeBetweenTries * bytes);
+    gain_ -= std::min(gain_, bytes);
   }
   // The program has slept, and the answer to an offer would have to wake it again.
   void note_sleep() { shun(kRequestsAfterSleep * weight(0)); }
@@ -70,14 +74,16 @@ class Router {
   static constexpr std::chrono::nanoseconds kLongestPause{500};
   static constexpr std::uint64_t kGreatestPenalty = 255;
   static constexpr std::uint64_t kTimeBetweenTries = 32;
+  static constexpr std::uint64_t kGreatestGain = 8000 * kBytesPerMicrosecond;
   static constexpr std::uint64_t kRequestsAfterSleep = 8;
 
   void shun(std::uint64_t bytes) { shunned_ = std::max(shunned_, bytes); }
 
-  std::uint64_t run_ = 0;          // the weight of the latest run, less its first request
-  std::uint64_t shunned_ = 0;      // the weight that is yet to go directly
-  std::uint64_t penalty_ = 0;      // in short requests
-  std::uint64_t last_direct_ = 0;  // the last request's weight, unless that was an offer
+  std::uint64_t run_ = 0;                   // the weight of the latest run, less its first request
+  std::uint64_t shunned_ = 0;               // the weight that is yet to go directly
+  std::uint64_t gain_ = kGreatestGain / 8;  // the weight that offers have saved
+  std::uint64_t penalty_ = 0;               // in short requests
+  std::uint64_t last_direct_ = 0;           // the last request's weight, unless that was an offer
   bool times_copies_ = false;
   support::Clock::time_point direct_end_;
 };

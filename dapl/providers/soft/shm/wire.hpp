@@ -2,6 +2,7 @@
 #pragma once
 
 #include "dapl/providers/soft/queue_pair.hpp"
+#include "dapl/providers/soft/shm/gauge.hpp"
 #include "dapl/providers/soft/shm/layout.hpp"
 #include "dapl/providers/soft/shm/peer_memory.hpp"
 #include "support/edge.hpp"
@@ -89,11 +90,13 @@ struct Wire {
   bool peer_writes = false;  // since this side last did
   bool armed = true;         // no poller has a lease on it
   bool woke_peer = false;    // its service thread, for the requests that are outstanding
+  BellMemory* own_bell = nullptr;
   BellMemory* peer_bell = nullptr;
   Streams& own_streams;
   const Streams& peer_streams;
   PeerMemory peer_memory;
   WireOwner& owner;
+  Gauge gauge;
   std::uint32_t peer_domain = 0;
   [[no_unique_address]] support::Edge outward;
   [[no_unique_address]] support::Edge inward;
