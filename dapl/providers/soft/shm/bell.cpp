@@ -23,7 +23,7 @@ void Bell::remove(std::uint16_t bit) {
   --count_;
 }
 
-bool Bell::poll() { return memory_.ready.any() ? wake_ready_connections() : take_knock(memory_); }
+bool Bell::poll() { return memory_.ready.any() ? wake_ready_connections() : take_knock(); }
 
 [[gnu::noinline]] bool Bell::wake_ready_connections() {
   memory_.ready.take_each(connections_.size(), [this](std::size_t bit) {

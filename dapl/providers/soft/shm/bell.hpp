@@ -22,6 +22,15 @@ class alignas(kApart) Bell final : public Source, public GroupMember {
   std::uint16_t add(Source& connection);
   void remove(std::uint16_t bit);
 
+  // Returns whether the peer has knocked since the last call, and counts that.
+  bool take_knock() {
+    if (memory_.knocked.load(std::memory_order_relaxed) == 0) return false;
+    memory_.knocked.store(0, std::memory_order_relaxed);
+    ++knocks_;
+    return true;
+  }
+  std::uint32_t knocks() const { return knocks_; }
+
   // Without the group's lock.
   void wake() { waker_.wake(); }
 
@@ -35,15 +44,9 @@ class alignas(kApart) Bell final : public Source, public GroupMember {
   BellMemory& memory_;
   std::vector<Source*> connections_;  // by bit; null where free
   std::uint32_t count_ = 0;
+  std::uint32_t knocks_ = 0;
   Waker waker_;
 };
-
-// Whether the peer has knocked since the last call.
-inline bool take_knock(BellMemory& bell) {
-  if (bell.knocked.load(std::memory_order_relaxed) == 0) return false;
-  bell.knocked.store(0, std::memory_order_relaxed);
-  return true;
-}
 
 // For the peer. Returns whether the bell was armed, so that the service thread must wake it.
 bool ring_bell(BellMemory& bell, std::uint16_t bit);

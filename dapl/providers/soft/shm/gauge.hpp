@@ -3,7 +3,6 @@
 #pragma once
 
 #include <algorithm>
-#include <bit>
 #include <chrono>
 #include <cstdint>
 
@@ -11,53 +10,55 @@
 
 namespace dapl::soft::shm {
 
-inline constexpr std::uint32_t kLeastPull = 16 * 1024;
-inline constexpr std::uint32_t kLongestInStream = 512 * 1024;
+// Requests that are shorter than the first always take a stream, and longer ones than the second
+// never need to.
+inline constexpr std::uint32_t kShortestGauged = 16 * 1024;
+inline constexpr std::uint32_t kLongestGauged = 512 * 1024;
 inline constexpr std::uint32_t kLeastSample = 4096;
+
+// The time that a stream takes for a KiB.
+struct Pace {
+  // Against a copy that one side makes alone, and against a pull, in which both copy.
+  bool beats_copy(std::uint32_t length) const { return beats(length, 1200, 110); }
+  bool beats_pull(std::uint32_t length) const {
+    return length < kLongestGauged && beats(length, 3000, 55);
+  }
+  static bool pull_beats_copy(std::uint32_t length) { return length >= 64 * 1024; }
+
+  bool beats(std::uint64_t length, std::uint64_t start_ns, std::uint64_t other_per_kib) const {
+    return length < kShortestGauged ||
+           ns_per_kib * length < 1024 * start_ns + other_per_kib * length;
+  }
+
+  std::uint32_t ns_per_kib;  // 0 before the first sample, so that a stream is tried
+};
 
 class Gauge {
  public:
-  // Runs `copy`, which takes `size` bytes out of a stream.
-  template <typename Copy>
-  auto time(const std::byte* payload, std::uint32_t size, Copy copy) {
-    // A first touch of the stream's pages says nothing about later ones.
-    const volatile std::byte* bytes = payload;
+  Pace pace() const { return pace_; }
+
+  // Before `size` bytes are copied out of a stream. A first touch of its pages would say nothing
+  // about later ones.
+  static support::Clock::time_point start(const volatile std::byte* bytes, std::uint32_t size) {
     for (std::uint32_t at = 0; at < size + kLeastSample - 1; at += kLeastSample) {
       [[maybe_unused]] const std::byte touched = bytes[std::min(at, size - 1)];
     }
-    const support::Clock::time_point start = support::Clock::now();
-    const auto result = copy();
-    note(size, support::Clock::now() - start);
-    return result;
+    return support::Clock::now();
   }
 
-  // Anything may slow a copy, so the estimate rises only step by step.
+  // Anything may slow a copy, so the pace slackens only step by step.
   void note(std::uint32_t size, std::chrono::nanoseconds time) {
-    const auto sample = static_cast<std::uint64_t>(time.count()) * 1024 / size + 1;
-    ns_per_kib_ = ns_per_kib_ == 0 ? sample : std::min(sample, ns_per_kib_ + ns_per_kib_ / 4 + 1);
-  }
-
-  std::uint32_t shortest_pull() const { return break_even(kPullNs, kPullNsPerKib); }
-  // Of a read that one side makes alone.
-  bool stream_reads_faster(std::uint32_t length) const {
-    return ns_per_kib_ <= kCallNsPerKib || length < break_even(kCallNs, kCallNsPerKib);
+    const std::uint64_t sample = static_cast<std::uint64_t>(time.count()) * 1024 / size + 1;
+    const std::uint64_t last = pace_.ns_per_kib != 0 ? pace_.ns_per_kib : kFirstNsPerKib;
+    pace_.ns_per_kib =
+        static_cast<std::uint32_t>(std::min({sample, last + last / 4 + 1, kSlowestNsPerKib}));
   }
 
  private:
-  // What the kernel takes beyond a stream's start, for one side alone and for both together.
-  static constexpr std::uint64_t kCallNs = 1200;
-  static constexpr std::uint64_t kCallNsPerKib = 110;
-  static constexpr std::uint64_t kPullNs = 3000;
-  static constexpr std::uint64_t kPullNsPerKib = 55;
+  static constexpr std::uint64_t kFirstNsPerKib = 80;
+  static constexpr std::uint64_t kSlowestNsPerKib = 1000;
 
-  std::uint32_t break_even(std::uint64_t ns, std::uint64_t ns_per_kib) const {
-    if (ns_per_kib_ <= ns_per_kib) return kLongestInStream;
-    const std::uint64_t size = 1024 * ns / (ns_per_kib_ - ns_per_kib);
-    return std::bit_ceil(
-        static_cast<std::uint32_t>(std::clamp<std::uint64_t>(size, kLeastPull, kLongestInStream)));
-  }
-
-  std::uint64_t ns_per_kib_ = 0;  // 0 until the first sample
+  Pace pace_{};
 };
 
 }  // namespace dapl::soft::shm

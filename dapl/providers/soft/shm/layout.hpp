@@ -143,8 +143,8 @@ struct Greeting {
 struct Side {
   alignas(kApart) Counter armed;
   Counter state;
-  Counter nudged;         // a request lies waiting, so the poller seems to have stopped
-  Counter shortest_pull;  // as this side's Gauge has it, or 0
+  Counter nudged;      // a request lies waiting, so the poller seems to have stopped
+  Counter ns_per_kib;  // the Pace of the stream that this side takes payloads from
 
   // As responder. Consuming a request's last slot acknowledges it.
   alignas(kApart) Counter consumed;

@@ -103,7 +103,7 @@ transport::PrivateData LocalConnection::read_greeting(
 void LocalConnection::learn_how_to_wake_peer() {
   peer_number_ = wire_.peer.greeting.number;
   peer_bell_ = wire_.peer.greeting.bell;
-  wire_.peer_bell = session_->bell_of(opposite(session_->role()), peer_bell_);
+  wire_.peer_bell = session_->peer_bell(peer_bell_);
 }
 
 // If it throws, nothing has changed.
@@ -119,12 +119,13 @@ void LocalConnection::join_group(QueuePair& pair) {
     leave_group();
     throw;
   }
-  wire_.own_bell = session_->bell_of(session_->role(), bell_);
+  wire_.bell = session_->roster().bell_at(bell_);
   if (!bell_.exists()) set_patience(kLongPatience);
   strand_ = &pair.strand();
 }
 
 void LocalConnection::leave_group() {
+  wire_.bell = nullptr;
   session_->roster().leave_bell(std::exchange(bell_, kNoBell));
   waker_.reset();
   delay_timer_.reset();

@@ -7,9 +7,7 @@ namespace {
 
 using transport::Opcode;
 
-// Until the peer has gauged the streams.
-constexpr std::uint32_t kFirstShortestPull = 32 * 1024;
-// One in so many pulls has a tail that is long enough for that.
+// One in so many pulls has a tail from which the peer can gauge the stream.
 constexpr std::uint32_t kPullsPerSample = 4;
 constexpr std::uint32_t kLongestAtOnce = 4096;
 constexpr std::uint32_t kShortestStream = 16;
@@ -155,7 +153,8 @@ std::optional<std::uint32_t> Requester::start_at_once(const transport::Request& 
   }
   const std::uint32_t outstanding = wire_.pair->started();
   publish(slot, SlotKind::Write,
-          notify_flag(write.flags) | (offers ? kOffer : 0) | (outstanding >= kShortestStream ? kInStream : 0));
+          notify_flag(write.flags) | (offers ? kOffer : 0) |
+              (outstanding >= kShortestStream ? kInStream : 0));
 
   const bool follows = outstanding != 0;
   if (!follows) begin_run();
@@ -217,9 +216,8 @@ Step Requester::advance(Work& work) {
 }
 
 inline bool Requester::is_worth_pulling(const Work& work) const {
-  if (work.buffers.length < kLeastPull || !wire_.peer_memory.peer_pulls()) return false;
-  const std::uint32_t shortest = wire_.peer.shortest_pull.load(std::memory_order_relaxed);
-  return work.buffers.length >= (shortest != 0 ? shortest : kFirstShortestPull);
+  return work.buffers.length >= kShortestGauged && wire_.peer_memory.peer_pulls() &&
+         !wire_.outward_pace().beats_pull(work.buffers.length);
 }
 
 Step Requester::advance_send(Work& work) {
@@ -265,8 +263,8 @@ Step Requester::advance_write(Work& work) {
     return Step::Blocked;
   }
   const bool immediate = work.opcode == Opcode::WriteWithImmediate;
-  const Step step =
-      emit_part(work, immediate ? SlotKind::WriteWithImmediate : SlotKind::Write, notify_flag(work.flags));
+  const Step step = emit_part(work, immediate ? SlotKind::WriteWithImmediate : SlotKind::Write,
+                              notify_flag(work.flags));
   if (step != Step::Finished) return step;
   if (immediate) ++credits_used_;
   if (!immediate && work.buffers.length <= kFragmentSize) expect_answer(work.buffers.length);
@@ -299,13 +297,15 @@ Step Requester::advance_directly(Work& work) {
     begin_run();
     return Step::Advanced;
   }
-  work.mark = head_ | (awaits_answer_to_copy() ? 0 : kNeedsNoAnswer);
+  work.mark = leaves_completion_to_poll(work) ? consumed_ : head_ | kNeedsNoAnswer;
   return Step::Finished;
 }
 
 // A request may be held up by slots that bring no notification, and no poller would see them go.
 void Requester::ask_for_notification() {
-  if (wire_.pair->waiting() == 0 || backlog_ || last_slot_ != LastSlot::Silent || consumed_ == head_) return;
+  if (wire_.pair->waiting() == 0 || backlog_ || last_slot_ != LastSlot::Silent ||
+      consumed_ == head_)
+    return;
   Slot* slot = free_slot();
   if (slot == nullptr) return;
   slot->size = 0;
@@ -322,10 +322,10 @@ inline std::uint8_t Requester::offer_flag() {
 inline Step Requester::emit_part(Work& work, SlotKind kind, std::uint8_t last_flags) {
   std::uint32_t limit = work.buffers.length - offset_;
   if (pulled_ && limit > kLeastSample) {
-    const bool samples = pulls_ % kPullsPerSample == 0 && work.buffers.length <= kLongestInStream;
+    const bool samples = pulls_ % kPullsPerSample == 0 && work.buffers.length <= kLongestGauged;
     const Piece part =
         work.buffers.piece(offset_, limit - (samples ? kLeastSample : std::uint32_t{kLongestTail}));
-    if (part.size >= kLeastPull - kLeastSample) return emit_pull(work, part);
+    if (part.size >= kShortestGauged - kLeastSample) return emit_pull(work, part);
     limit = part.size;
   }
   return emit_fragment(work, kind, limit, last_flags);
@@ -395,8 +395,7 @@ Step Requester::emit_fetch(Work& work) {
   std::memcpy(slot->data.data() + sizeof work.operand, &work.swap, sizeof work.swap);
   const SlotKind atomic =
       work.opcode == Opcode::FetchAdd ? SlotKind::FetchAdd : SlotKind::CompareSwap;
-  publish(*slot, work.opcode == Opcode::Read ? SlotKind::Read : atomic,
-          kNotify | offer_flag());
+  publish(*slot, work.opcode == Opcode::Read ? SlotKind::Read : atomic, kNotify | offer_flag());
   work.mark = head_;
   return Step::Finished;
 }

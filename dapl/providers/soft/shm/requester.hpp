@@ -80,8 +80,8 @@ class Requester {
   std::uint8_t offer_flag();
   void ask_for_notification();
   void expect_answer(std::uint32_t length);
-  void expect_answer_to_copy(const Work& work);
-  bool awaits_answer_to_copy();
+  bool leaves_completion_to_poll(const Work& work);
+  bool take_knock();
   void expect_no_answer() {
     spare_looks_ = 0;
     answer_expected_ = false;
@@ -119,7 +119,8 @@ class Requester {
   bool last_was_signalled_ = false;
   bool has_void_slots_ = false;  // withdrawn, and perhaps not yet consumed
   bool answer_expected_ = false;
-  std::uint8_t writes_unspared_ = 0;
+  std::uint32_t writes_unspared_ = 0;
+  std::uint32_t unspared_next_ = 0;
   std::uint32_t spare_looks_ = 0;  // polls that leave the peer's counters alone
 
   // Of the next request.
@@ -139,7 +140,8 @@ class Requester {
   std::uint32_t void_end_ = 0;
   std::uint64_t offers_ = 0;
   std::uint32_t pulls_ = 0;
-  std::uint32_t slow_reads_ = 0;  // that the streams were judged too slow for
+  std::uint32_t unoffered_ = 0;  // because the streams were too slow
+  std::uint32_t knocks_seen_ = 0;
   std::uint32_t sleeps_seen_ = 0;
   std::uint32_t idle_polls_ = 0;
   support::Clock::time_point sparing_end_;

@@ -11,9 +11,8 @@ constexpr std::uint32_t kLooksSpared = 48;
 constexpr std::uint32_t kBytesPerLookSpared = 16;
 // And this the return of a program whose CPU a service thread has had.
 constexpr std::chrono::microseconds kWaitForResumedPeer{10};
-constexpr std::chrono::microseconds kWaitForAnswerToCopy{2};
-// After an answer that did not come.
-constexpr std::uint8_t kWritesUnspared = 64;
+// After answers that did not come.
+constexpr std::uint32_t kMostWritesUnspared = 63;
 
 }  // namespace
 
@@ -26,28 +25,25 @@ void Requester::expect_answer(std::uint32_t length) {
   if (writes_unspared_ != 0) --writes_unspared_;
 }
 
-// The same for a write that the kernel is to copy, so that the answer can be an offer.
-void Requester::expect_answer_to_copy(const Work& work) {
+// A write that the kernel has copied in a ping-pong completes at the next poll. That finds the
+// answer if it is an offer, which the peer makes once such polls have earned a lease.
+bool Requester::leaves_completion_to_poll(const Work& work) {
   if (work.opcode != transport::Opcode::Write || (work.flags & transport::kSignalled) == 0 ||
-      work.buffers.length >= kLeastPull || wire_.peer_memory.shares_pages() ||
-      wire_.own_bell == nullptr || consumed_ != head_ || wire_.pair->waiting() != 1) {
-    return;
+      wire_.peer_memory.shares_pages() || wire_.pair->waiting() != 1 ||
+      !(take_knock() || wire_.peer_writes)) {
+    return false;
   }
-  const bool is_answer = std::exchange(wire_.peer_writes, false) || take_knock(*wire_.own_bell);
-  if (writes_unspared_ != 0) {
-    --writes_unspared_;
-  } else if (is_answer) {
-    wire_.owner.keep_polling();
-    wire_.pair->progress().note_find();
-    answer_expected_ = true;
-  }
+  wire_.owner.keep_polling();
+  wire_.pair->progress().note_find();
+  wire_.peer_writes = true;
+  expect_answer(0);
+  return !wire_.armed;
 }
 
-bool Requester::awaits_answer_to_copy() {
-  if (!std::exchange(answer_expected_, false) || wire_.armed || consumed_ != head_) return false;
-  sparing_end_ = support::Clock::now() + kWaitForAnswerToCopy;
-  spare_looks_ = 1;
-  return true;
+bool Requester::take_knock() {
+  if (wire_.bell == nullptr) return false;
+  wire_.bell->take_knock();
+  return std::exchange(knocks_seen_, wire_.bell->knocks()) != wire_.bell->knocks();
 }
 
 [[gnu::noinline]] bool Requester::extend_sparing() {
@@ -56,9 +52,13 @@ bool Requester::awaits_answer_to_copy() {
     return true;
   }
   refresh();
-  if (consumed_ == head_) {
+  if (is_consumed(one_sided_end_)) {
     answer_expected_ = false;
-    writes_unspared_ = kWritesUnspared;
+    wire_.peer_writes |= take_knock();
+    if (!wire_.peer_writes) {
+      writes_unspared_ = unspared_next_;
+      unspared_next_ = std::min(2 * unspared_next_ + 1, kMostWritesUnspared);
+    }
   }
   return wire_.pair->ended();
 }
@@ -66,6 +66,7 @@ bool Requester::awaits_answer_to_copy() {
 bool Requester::acknowledged(std::uint32_t end) {
   if (std::exchange(wire_.was_told, false) && !is_consumed(wire_.told_consumed)) {
     consumed_ = wire_.told_consumed;
+    unspared_next_ /= 2;
   }
   if (wire_.peer_writes) expect_no_answer();
   if (is_consumed(end)) return true;
@@ -143,9 +144,11 @@ Step Requester::collect_response(const Work& work) {
   const std::uint32_t size =
       std::min({available, work.buffers.length - fetched_, kStreamSize - start, kStreamSize / 4});
   const std::byte* response = wire_.peer_streams.responses.data() + start;
-  const auto place = [&] { return work.buffers.scatter(fetched_, response, size), true; };
-  const bool gauges = fetched_ == 0 && size >= kLeastSample && work.buffers.length >= kLeastPull;
-  gauges ? wire_.gauge.time(response, size, place) : place();
+  const bool gauges =
+      fetched_ == 0 && size >= kLeastSample && work.buffers.length >= kShortestGauged;
+  const auto began = gauges ? Gauge::start(response, size) : support::Clock::time_point{};
+  work.buffers.scatter(fetched_, response, size);
+  if (gauges) wire_.gauge.note(size, support::Clock::now() - began);
   responses_read_ += size;
   burst_ += size;
   wire_.own.responses_read.store(responses_read_, std::memory_order_release);

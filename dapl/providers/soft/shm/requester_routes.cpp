@@ -20,7 +20,7 @@ constexpr auto kLastNudge = 8ms;
 constexpr auto kShortestTimer = 200us;
 constexpr std::uint32_t kPollsPerLook = 16;
 // The threads may have moved since the streams were gauged.
-constexpr std::uint32_t kSlowReadsPerSample = 64;
+constexpr std::uint32_t kUnofferedPerSample = 32;
 
 }  // namespace
 
@@ -42,7 +42,6 @@ Requester::Route Requester::choose_route(const Work& work) {
     return Route::Offer;
   }
   wire_.knock();
-  expect_answer_to_copy(work);
   if (!is_short || is_alone() || !is_consumed(one_sided_end_)) return Route::Direct;
   return Route::Slots;
 }
@@ -61,11 +60,15 @@ bool Requester::may_offer() {
 }
 
 bool Requester::wants_offer(const Work& work) {
-  if (work.fetches() && !wire_.gauge.stream_reads_faster(work.buffers.length) &&
-      ++slow_reads_ % kSlowReadsPerSample != 0) {
-    return false;
-  }
-  if (wire_.peer_attends() || !is_consumed(one_sided_end_)) return true;
+  const std::uint32_t length = work.buffers.length;
+  const bool is_long = Pace::pull_beats_copy(length);
+  const bool is_quicker = work.fetches() ? wire_.gauge.pace().beats_copy(length)
+                                         : is_long || wire_.outward_pace().beats_copy(length);
+  const bool follows = !is_consumed(one_sided_end_);
+  if (wire_.peer_attends() && (is_quicker || ++unoffered_ % kUnofferedPerSample == 0)) return true;
+  // In a run, the two sides work at once.
+  if (is_long && !is_quicker) return false;
+  if (follows) return true;
   router_.note_unattended(work.buffers.length,
                           last_was_signalled_ && !wire_.pair->has_untaken_completion());
   return router_.expects_run();
@@ -146,7 +149,7 @@ bool Requester::withdraw() {
   one_sided_end_ = offers_end_ = consumed_;
   last_slot_ = LastSlot::Void;
   delay_.reset();
-  router_.note_withdrawal();
+  router_.note_withdrawal(pair.started_request(0).buffers.length);
   return true;
 }
 

@@ -11,7 +11,9 @@ constexpr std::chrono::nanoseconds kRest{1500};
 
 bool is_pull(SlotKind kind) { return kind == SlotKind::Pull || kind == SlotKind::PullWrite; }
 
-bool is_sample(const Slot& slot) { return slot.size >= kLeastSample && slot.length >= kLeastPull; }
+bool is_sample(const Slot& slot) {
+  return slot.size >= kLeastSample && slot.length >= kShortestGauged;
+}
 
 bool is_last(const Slot& slot) { return slot.offset + slot.size == slot.length; }
 
@@ -210,13 +212,15 @@ inline Step Responder::execute(const Slot& slot, const std::byte* payload) {
 }
 
 [[gnu::noinline]] Step Responder::execute_and_gauge(const Slot& slot, const std::byte* payload) {
-  Gauge gauge = wire_.gauge;
-  const Step step = gauge.time(payload, slot.size, [&] { return execute(slot, payload); });
+  const support::Clock::time_point start = Gauge::start(payload, slot.size);
+  const Step step = execute(slot, payload);
   if (step != Step::Finished) return step;
-  wire_.gauge = gauge;
-  // The peer reads that line at every request.
-  if (wire_.own.shortest_pull.load(std::memory_order_relaxed) != gauge.shortest_pull()) {
-    wire_.own.shortest_pull.store(gauge.shortest_pull(), std::memory_order_relaxed);
+  wire_.gauge.note(slot.size, support::Clock::now() - start);
+  // The peer reads that line at every request, so it is spared small changes.
+  const std::uint32_t told = wire_.own.ns_per_kib.load(std::memory_order_relaxed);
+  const std::uint32_t found = wire_.gauge.pace().ns_per_kib;
+  if (found < told - told / 8 || found > told + told / 8) {
+    wire_.own.ns_per_kib.store(found, std::memory_order_relaxed);
   }
   return step;
 }

@@ -33,6 +33,7 @@ class Roster {
 
   // Both with the group's lock too. A connection gets none while other groups have all the bells.
   BellBit take_bell(Group& group, Source& connection);
+  Bell* bell_at(BellBit place) const { return place.exists() ? bells_[place.bell].get() : nullptr; }
   void leave_bell(BellBit place);
   // Wakes the bells and connections that the peer has rung the socket for.
   void wake_rung();

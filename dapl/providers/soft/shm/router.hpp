@@ -6,6 +6,7 @@
 #include <chrono>
 #include <cstdint>
 
+#include "dapl/providers/soft/shm/gauge.hpp"
 #include "support/event_loop.hpp"
 
 namespace dapl::soft::shm {
@@ -48,8 +49,8 @@ class Router {
   }
 
   // The peer seemed to poll, but left an offer lying. Each time costs it more requests.
-  void note_withdrawal() {
-    shun(penalty_ * weight(0));
+  void note_withdrawal(std::uint32_t length) {
+    shun(penalty_ * weight(std::min(length, kLongestGauged)));
     penalty_ = std::min(2 * penalty_ + 3, kGreatestPenalty);
   }
   // The peer's service thread is short of a CPU. Once that has cost what offers have gained, trying
@@ -82,7 +83,7 @@ class Router {
   std::uint64_t run_ = 0;                   // the weight of the latest run, less its first request
   std::uint64_t shunned_ = 0;               // the weight that is yet to go directly
   std::uint64_t gain_ = kGreatestGain / 8;  // the weight that offers have saved
-  std::uint64_t penalty_ = 0;               // in short requests
+  std::uint64_t penalty_ = 0;               // in requests
   std::uint64_t last_direct_ = 0;           // the last request's weight, unless that was an offer
   bool times_copies_ = false;
   support::Clock::time_point direct_end_;

@@ -76,8 +76,8 @@ class Session final : public TaggedHook<SessionTag>, public std::enable_shared_f
   // Wakes the connection that the peer has given this number and bell. Returns whether that
   // takes its service thread. Neither needs a lock.
   bool notify(std::uint16_t number, BellBit bell) const;
-  BellMemory* bell_of(Role role, BellBit bell) const {
-    return bell.exists() ? &memory_.as<SessionMemory>()->sides[role].bells[bell.bell] : nullptr;
+  BellMemory* peer_bell(BellBit bell) const {
+    return bell.exists() ? &peer().bells[bell.bell] : nullptr;
   }
 
   // The server's, once its program accepts this peer. Until they arrive, the rings carry

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "dapl/providers/soft/queue_pair.hpp"
+#include "dapl/providers/soft/shm/bell.hpp"
 #include "dapl/providers/soft/shm/gauge.hpp"
 #include "dapl/providers/soft/shm/layout.hpp"
 #include "dapl/providers/soft/shm/peer_memory.hpp"
@@ -67,6 +68,8 @@ struct Wire {
     }
   }
 
+  Pace outward_pace() const { return {peer.ns_per_kib.load(std::memory_order_relaxed)}; }
+
   bool peer_closed() const { return (peer.state.load(std::memory_order_acquire) & kClosed) != 0; }
 
   std::uint32_t own_credits() const { return receives_used + pair->receives_held(); }
@@ -90,7 +93,7 @@ struct Wire {
   bool peer_writes = false;  // since this side last did
   bool armed = true;         // no poller has a lease on it
   bool woke_peer = false;    // its service thread, for the requests that are outstanding
-  BellMemory* own_bell = nullptr;
+  Bell* bell = nullptr;
   BellMemory* peer_bell = nullptr;
   Streams& own_streams;
   const Streams& peer_streams;
