@@ -29,14 +29,16 @@ void Requester::expect_answer(std::uint32_t length) {
 // answer if it is an offer, which the peer makes once such polls have earned a lease.
 bool Requester::leaves_completion_to_poll(const Work& work) {
   if (work.opcode != transport::Opcode::Write || (work.flags & transport::kSignalled) == 0 ||
-      wire_.peer_memory.shares_pages() || wire_.pair->waiting() != 1 ||
-      !(take_knock() || wire_.peer_writes)) {
+      wire_.peer_memory.shares_pages() || wire_.pair->waiting() != 1 || !wire_.peer_writes) {
     return false;
   }
   wire_.owner.keep_polling();
   wire_.pair->progress().note_find();
-  wire_.peer_writes = true;
   expect_answer(0);
+  if (take_knock()) {  // the kernel is copying the answer already
+    wire_.peer_writes = true;
+    expect_no_answer();
+  }
   return !wire_.armed;
 }
 

@@ -42,6 +42,7 @@ Requester::Route Requester::choose_route(const Work& work) {
     return Route::Offer;
   }
   wire_.knock();
+  wire_.peer_writes |= take_knock();
   if (!is_short || is_alone() || !is_consumed(one_sided_end_)) return Route::Direct;
   return Route::Slots;
 }
