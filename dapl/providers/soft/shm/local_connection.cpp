@@ -209,6 +209,7 @@ bool LocalConnection::poll() {
   // The program may be waiting for the write that has landed, and its completions can come later.
   requests_passed_over_ = worked && wire_.was_told && !wire_.armed && !requests_passed_over_;
   if (!requests_passed_over_) worked |= requester_.poll();
+  if (!worked) requester_.prepare_for_next();
   const std::uint32_t state = wire_.peer.state.load(std::memory_order_acquire);
   if ((state & kEnded) != 0) [[unlikely]] {
     finish(state, "the connection failed at the peer");

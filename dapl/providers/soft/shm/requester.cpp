@@ -16,6 +16,8 @@ constexpr std::uint32_t kMostPulledOffers = 2;
 
 // How early a stream claims its cache lines.
 constexpr std::uint32_t kSlotsAhead = 8;
+constexpr std::uint32_t kMostClaimed = 32 * 1024;
+constexpr std::uint32_t kClaimedPerPoll = 512;
 
 std::uint8_t wake_flag(std::uint8_t request_flags) {
   return (request_flags & transport::kSolicited) != 0 ? kWakes : 0;
@@ -67,6 +69,27 @@ inline Slot* Requester::free_slot() {
 std::uint32_t Requester::payload_room() {
   if (payload_head_ - payload_consumed_ > kStreamSize - 2 * kFragmentSize) refresh();
   return kStreamSize - (payload_head_ - payload_consumed_);
+}
+
+inline std::byte* Requester::take_payload(std::uint32_t size) {
+  std::byte* const start = wire_.own_streams.payload.data() + payload_head_ % kStreamSize;
+  payload_head_ += padded(size);
+  recent_payload_ = std::min(recent_payload_ + padded(size), kMostClaimed);
+  claimed_payload_ = 0;
+  return start;
+}
+
+// The next message is probably as long as the last. Its lines can leave the peer's cache while this
+// side waits, a few at each poll.
+[[gnu::noinline]] void Requester::claim_payload_lines() {
+  const std::uint32_t room = kStreamSize - (payload_head_ - payload_consumed_);
+  const std::uint32_t wanted = std::min(recent_payload_, room);
+  for (const std::uint32_t end = std::min(claimed_payload_ + kClaimedPerPoll, wanted);
+       claimed_payload_ < end; claimed_payload_ += support::kCacheLine) {
+    prefetch_for_writing(
+        &wire_.own_streams.payload[(payload_head_ + claimed_payload_) % kStreamSize]);
+  }
+  if (claimed_payload_ >= wanted) recent_payload_ = 0;
 }
 
 inline void Requester::publish(Slot& slot, SlotKind kind, std::uint8_t flags) {
@@ -138,8 +161,7 @@ std::optional<std::uint32_t> Requester::start_at_once(const transport::Request& 
         length > kStreamSize - start) {
       return std::nullopt;
     }
-    to = wire_.own_streams.payload.data() + start;
-    payload_head_ += padded(length);
+    to = take_payload(length);
   }
   copy_bytes(to, reinterpret_cast<const std::byte*>(write.segments->virtual_address), length);
   slot.size = static_cast<std::uint16_t>(length);
@@ -361,11 +383,10 @@ Step Requester::emit_fragment(Work& work, SlotKind kind, std::uint32_t limit,
     if (room < kFragmentSize) return Step::Blocked;
     const std::uint32_t start = payload_head_ % kStreamSize;
     size = std::min({size, kFragmentSize, kStreamSize - start});
-    payload_head_ += padded(size);
+    to = take_payload(size);
     if (room - padded(size) < kFragmentSize) flags |= kNotify;
     // So does one in each quarter of a busy stream, to be refilled before it runs dry.
     if (room < kStreamSize / 2 && payload_head_ % (kStreamSize / 4) < size) flags |= kNotify;
-    to = wire_.own_streams.payload.data() + start;
     wire_.owner.on_memory_used();
   }
   work.buffers.gather(offset_, to, size);

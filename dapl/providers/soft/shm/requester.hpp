@@ -22,6 +22,11 @@ class Requester {
            attend();
   }
 
+  // For a poll that found nothing to do.
+  void prepare_for_next() {
+    if (recent_payload_ != 0) claim_payload_lines();
+  }
+
   // The peer has ended: completes what it consumed. `status`, if not 0, is the next one's error.
   void settle(DAT_DTO_COMPLETION_STATUS status);
 
@@ -106,6 +111,8 @@ class Requester {
   bool has_credit();
   Slot* free_slot();
   std::uint32_t payload_room();
+  std::byte* take_payload(std::uint32_t size);
+  void claim_payload_lines();
   void publish(Slot& slot, SlotKind kind, std::uint8_t flags);
 
   Wire& wire_;
@@ -113,6 +120,8 @@ class Requester {
   std::uint32_t consumed_ = 0;  // the peer's counters, as last seen
   std::uint32_t payload_head_ = 0;
   std::uint32_t payload_consumed_ = 0;
+  std::uint32_t recent_payload_ = 0;   // bytes since the last claim
+  std::uint32_t claimed_payload_ = 0;  // after the head
   std::uint32_t credits_used_ = 0;
   std::uint32_t receives_at_last_send_ = 0;
   LastSlot last_slot_ = LastSlot::Silent;
