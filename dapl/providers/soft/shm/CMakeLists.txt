@@ -9,6 +9,7 @@ opendat_add_layer(dapl_soft_shm
   requester.cpp
   requester_answers.cpp
   requester_routes.cpp
+  requester_slots.cpp
   responder.cpp
   responder_pulls.cpp
   revocation.cpp

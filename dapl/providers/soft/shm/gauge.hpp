@@ -10,8 +10,7 @@
 
 namespace dapl::soft::shm {
 
-// Requests that are shorter than the first always take a stream, and longer ones than the second
-// never need to.
+// Below the first size a stream always wins, and from the second a pull does.
 inline constexpr std::uint32_t kShortestGauged = 16 * 1024;
 inline constexpr std::uint32_t kLongestGauged = 512 * 1024;
 inline constexpr std::uint32_t kLeastSample = 4096;

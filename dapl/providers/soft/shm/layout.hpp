@@ -46,7 +46,7 @@ inline constexpr std::uint8_t kKindMask = 0x0f;
 inline constexpr std::uint8_t kNotify = 0x10;    // the requester waits for this to be consumed
 inline constexpr std::uint8_t kCredited = 0x20;  // the send is complete already
 inline constexpr std::uint8_t kWakes = 0x40;     // solicited
-inline constexpr std::uint8_t kInStream = 0x40;  // in a Write: many more are outstanding
+inline constexpr std::uint8_t kInRun = 0x40;     // in a Write: many more are outstanding
 inline constexpr std::uint8_t kOffer = 0x80;     // for whoever counts it in Side::offers_taken
 
 inline constexpr std::uint32_t kSlots = 128;

@@ -8,6 +8,10 @@
 
 namespace dapl::soft::shm {
 
+inline std::uint8_t wake_flag(std::uint8_t request_flags) {
+  return (request_flags & transport::kSolicited) != 0 ? kWakes : 0;
+}
+
 class Requester {
  public:
   explicit Requester(Wire& wire) : wire_(wire) {}
@@ -18,8 +22,11 @@ class Requester {
   // Does one burst, and returns whether there was anything to do.
   bool poll() {
     if (wire_.pair->started() == 0 && wire_.pair->waiting() == 0) return false;
-    return (!spares_looks() || wire_.was_told || (--spare_looks_ == 0 && !extend_sparing())) &&
-           attend();
+    if (awaits_reply() && !wire_.was_told) {
+      if (wire_.reply.spend_poll()) return false;
+      end_wait_for_reply();
+    }
+    return attend();
   }
 
   // For a poll that found nothing to do.
@@ -58,62 +65,60 @@ class Requester {
     bool nudged = false;
   };
 
+  // requester.cpp
   bool send_at_once(const transport::Request& request);
   bool write_at_once(const transport::Request& request);
   bool transmit();
-  bool attend();
   void note_burst() const {
     if (burst_ > kBytesPerFind) wire_.pair->progress().note_bytes(burst_);
   }
-  bool reap();
-  void reap_all();
-  Step collect_response(const Work& work);
-  bool run_errand();
-  bool is_being_sent(const Piece& piece);
-
   Step advance(Work& work);
   bool is_worth_pulling(const Work& work) const;
   Step advance_send(Work& work);
   Step advance_one_sided(Work& work);
-  Step advance_directly(Work& work);
   Step advance_write(Work& work);
-  Step emit_part(Work& work, SlotKind kind, std::uint8_t last_flags);
-  Step emit_pull(Work& work, const Piece& part);
-  Step emit_fragment(Work& work, SlotKind kind, std::uint32_t limit, std::uint8_t last_flags);
-  Step emit_fetch(Work& work);
+  Step advance_directly(Work& work);
 
-  std::uint8_t offer_flag();
-  void ask_for_notification();
-  void expect_answer(std::uint32_t length);
-  bool leaves_completion_to_poll(const Work& work);
-  bool take_knock();
-  void expect_no_answer() {
-    spare_looks_ = 0;
-    answer_expected_ = false;
-  }
-  bool extend_sparing();
-  bool spares_looks() const { return spare_looks_ != 0 && !wire_.armed; }
-  void begin_run();
-
-  Route choose_route(const Work& work);
-  bool may_offer();
-  bool wants_offer(const Work& work);
-  // Whether a direct copy would overtake nothing.
-  bool is_alone() { return wire_.pair->started() == 0 && drained(); }
-  bool mind_delay();
-  support::Clock::duration patience() const;
-  bool withdraw();
-
+  // requester_slots.cpp
   void refresh();
   // As far as this side knows. A position from long ago counts as consumed.
   bool is_consumed(std::uint32_t end) const { return head_ - consumed_ <= head_ - end; }
-  bool acknowledged(std::uint32_t end);
   bool has_credit();
   Slot* free_slot();
   std::uint32_t payload_room();
   std::byte* take_payload(std::uint32_t size);
   void claim_payload_lines();
   void publish(Slot& slot, SlotKind kind, std::uint8_t flags);
+  void ask_for_notification();
+  std::uint8_t offer_flag();
+  Step emit_part(Work& work, SlotKind kind, std::uint8_t last_flags);
+  Step emit_pull(Work& work, const Piece& part);
+  Step emit_fragment(Work& work, SlotKind kind, std::uint32_t limit, std::uint8_t last_flags);
+  Step emit_fetch(Work& work);
+
+  // requester_routes.cpp
+  Route choose_route(const Work& work);
+  bool may_offer();
+  bool wants_offer(const Work& work);
+  // Whether a direct copy would overtake nothing.
+  bool is_alone() { return wire_.pair->started() == 0 && drained(); }
+  void take_knock();
+  bool leaves_completion_to_poll(const Work& work);
+  void begin_waiting();
+  bool mind_delay();
+  support::Clock::duration patience() const;
+  bool withdraw();
+
+  // requester_answers.cpp
+  bool awaits_reply() const { return wire_.reply.waits() && !wire_.armed; }
+  void end_wait_for_reply();
+  bool acknowledged(std::uint32_t end);
+  bool attend();
+  bool reap();
+  void reap_all();
+  Step collect_response(const Work& work);
+  bool run_errand();
+  bool is_being_sent(const Piece& piece);
 
   Wire& wire_;
   std::uint32_t head_ = 0;
@@ -127,10 +132,6 @@ class Requester {
   LastSlot last_slot_ = LastSlot::Silent;
   bool last_was_signalled_ = false;
   bool has_void_slots_ = false;  // withdrawn, and perhaps not yet consumed
-  bool answer_expected_ = false;
-  std::uint32_t writes_unspared_ = 0;
-  std::uint32_t unspared_next_ = 0;
-  std::uint32_t spare_looks_ = 0;  // polls that leave the peer's counters alone
 
   // Of the next request.
   std::uint32_t offset_ = 0;
@@ -153,7 +154,6 @@ class Requester {
   std::uint32_t knocks_seen_ = 0;
   std::uint32_t sleeps_seen_ = 0;
   std::uint32_t idle_polls_ = 0;
-  support::Clock::time_point sparing_end_;
   std::optional<Delay> delay_;
   Router router_;
 };

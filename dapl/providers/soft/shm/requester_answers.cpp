@@ -1,88 +1,30 @@
 // The requester's part after a request has started: acknowledgements, responses and errands.
-#include "dapl/providers/soft/shm/bell.hpp"
 #include "dapl/providers/soft/shm/direct.hpp"
 #include "dapl/providers/soft/shm/requester.hpp"
 
 namespace dapl::soft::shm {
-namespace {
 
-// They outlast a round trip between pollers.
-constexpr std::uint32_t kLooksSpared = 48;
-constexpr std::uint32_t kBytesPerLookSpared = 16;
-// And this the return of a program whose CPU a service thread has had.
-constexpr std::chrono::microseconds kWaitForResumedPeer{10};
-// After answers that did not come.
-constexpr std::uint32_t kMostWritesUnspared = 63;
-
-}  // namespace
-
-// In a ping-pong, the answer brings the acknowledgement. To look for that before would take the
-// cache line of the peer's counters from it just as it needs it. And a program that spins on memory
-// once its write is complete is still polling when the answer comes, so no thread has to be woken.
-void Requester::expect_answer(std::uint32_t length) {
-  answer_expected_ = std::exchange(wire_.peer_writes, false) && writes_unspared_ == 0;
-  spare_looks_ = answer_expected_ ? kLooksSpared + length / kBytesPerLookSpared : 0;
-  if (writes_unspared_ != 0) --writes_unspared_;
-}
-
-// A write that the kernel has copied in a ping-pong completes at the next poll. That finds the
-// answer if it is an offer, which the peer makes once such polls have earned a lease.
-bool Requester::leaves_completion_to_poll(const Work& work) {
-  if (work.opcode != transport::Opcode::Write || (work.flags & transport::kSignalled) == 0 ||
-      wire_.peer_memory.shares_pages() || wire_.pair->waiting() != 1 || !wire_.peer_writes) {
-    return false;
-  }
-  wire_.owner.keep_polling();
-  wire_.pair->progress().note_find();
-  expect_answer(0);
-  if (take_knock()) {  // the kernel is copying the answer already
-    wire_.peer_writes = true;
-    expect_no_answer();
-  }
-  return !wire_.armed;
-}
-
-bool Requester::take_knock() {
-  if (wire_.bell == nullptr) return false;
-  wire_.bell->take_knock();
-  return std::exchange(knocks_seen_, wire_.bell->knocks()) != wire_.bell->knocks();
-}
-
-[[gnu::noinline]] bool Requester::extend_sparing() {
-  if (support::Clock::now() < sparing_end_) {
-    spare_looks_ = kLooksSpared / 2;
-    return true;
-  }
+[[gnu::noinline]] void Requester::end_wait_for_reply() {
   refresh();
-  if (is_consumed(one_sided_end_)) {
-    answer_expected_ = false;
-    wire_.peer_writes |= take_knock();
-    if (!wire_.peer_writes) {
-      writes_unspared_ = unspared_next_;
-      unspared_next_ = std::min(2 * unspared_next_ + 1, kMostWritesUnspared);
-    }
-  }
-  return wire_.pair->ended();
+  if (!is_consumed(one_sided_end_)) return;
+  take_knock();
+  if (!wire_.reply.peer_wrote()) wire_.reply.note_miss();
 }
 
 bool Requester::acknowledged(std::uint32_t end) {
   if (std::exchange(wire_.was_told, false) && !is_consumed(wire_.told_consumed)) {
     consumed_ = wire_.told_consumed;
-    unspared_next_ /= 2;
   }
-  if (wire_.peer_writes) expect_no_answer();
   if (is_consumed(end)) return true;
-  if (spares_looks()) return false;
+  if (awaits_reply()) return false;
   refresh();
-  if (!is_consumed(end)) return false;
   const bool took_a_thread = wire_.woke_peer || (delay_ && delay_->nudged);
-  if (!took_a_thread || wire_.armed || !std::exchange(answer_expected_, false)) return true;
-  sparing_end_ = support::Clock::now() + kWaitForResumedPeer;
-  spare_looks_ = 1;
-  return false;
+  return is_consumed(end) &&
+         !(took_a_thread && !wire_.armed && wire_.reply.wait_for_resumed_peer());
 }
 
 bool Requester::attend() {
+  if (wire_.pair->ended()) return false;
   burst_ = 0;
   bool worked = run_errand();
   worked |= reap();
@@ -123,7 +65,7 @@ bool Requester::reap() {
 // than the stream that it has filled so far.
 void Requester::reap_all() {
   const std::uint32_t first = responses_read_;
-  expect_no_answer();
+  wire_.reply.cancel();
   do {
     burst_ = 0;
   } while (reap() && responses_read_ - first <= kStreamSize);

@@ -6,6 +6,8 @@ namespace dapl::soft::shm {
 namespace {
 
 using namespace std::chrono_literals;
+using transport::Opcode;
+using Duration = support::Clock::duration;
 
 // Up to this size a request that finds slots unconsumed follows them, rather than wait.
 constexpr std::uint32_t kLongestFollower = 8 * 1024;
@@ -25,7 +27,6 @@ constexpr std::uint32_t kUnofferedPerSample = 32;
 }  // namespace
 
 Requester::Route Requester::choose_route(const Work& work) {
-  using transport::Opcode;
   const std::uint32_t length = work.buffers.length;
   if (length == 0) return Route::Slots;
   const bool is_short = length <= kLongestFollower;
@@ -42,7 +43,7 @@ Requester::Route Requester::choose_route(const Work& work) {
     return Route::Offer;
   }
   wire_.knock();
-  wire_.peer_writes |= take_knock();
+  take_knock();
   if (!is_short || is_alone() || !is_consumed(one_sided_end_)) return Route::Direct;
   return Route::Slots;
 }
@@ -67,12 +68,42 @@ bool Requester::wants_offer(const Work& work) {
                                          : is_long || wire_.outward_pace().beats_copy(length);
   const bool follows = !is_consumed(one_sided_end_);
   if (wire_.peer_attends() && (is_quicker || ++unoffered_ % kUnofferedPerSample == 0)) return true;
-  // In a run, the two sides work at once.
+  // A run hides the pace of the stream only for short requests.
   if (is_long && !is_quicker) return false;
   if (follows) return true;
   router_.note_unattended(work.buffers.length,
                           last_was_signalled_ && !wire_.pair->has_untaken_completion());
   return router_.expects_run();
+}
+
+// A knock shows that the peer copies directly, which it may be doing in reply.
+void Requester::take_knock() {
+  if (wire_.bell == nullptr) return;
+  wire_.bell->take_knock();
+  if (std::exchange(knocks_seen_, wire_.bell->knocks()) != wire_.bell->knocks()) {
+    wire_.reply.note_peer_write();
+  }
+}
+
+// In a ping-pong, a write that the kernel has copied completes at a poll. That finds the reply if
+// it is an offer, which the peer makes once such polls have earned a lease.
+bool Requester::leaves_completion_to_poll(const Work& work) {
+  if (work.opcode != Opcode::Write || (work.flags & transport::kSignalled) == 0 ||
+      wire_.peer_memory.shares_pages() || wire_.pair->waiting() != 1 || !wire_.reply.peer_wrote()) {
+    return false;
+  }
+  wire_.owner.keep_polling();
+  wire_.pair->progress().note_find();
+  wire_.reply.note_own_write(0);
+  take_knock();
+  return !wire_.armed;
+}
+
+// Before a one-sided request, with none outstanding, comes to depend on the peer.
+void Requester::begin_waiting() {
+  wire_.woke_peer = false;
+  delay_.reset();
+  wire_.owner.keep_polling();
 }
 
 // Returns whether it did something. A poller looks at the clock now and then, and a timer stands in
@@ -86,35 +117,33 @@ bool Requester::mind_delay() {
   if (!delay_ || delay_->consumed != consumed_) {
     delay_ = {.consumed = consumed_, .since = now, .due = now + patience()};
   } else if (now >= delay_->due) {
-    const support::Clock::duration waited = now - delay_->since;
-    delay_->due = waited < kLastNudge
-                      ? now + std::max<support::Clock::duration>(waited, kPatienceWithSleeper)
-                      : support::Clock::time_point::max();
-    if (wire_.woke_peer) {
-      router_.note_starvation(std::min<support::Clock::duration>(waited, kLastNudge) -
-                              delay_->counted);
-      delay_->counted = std::min<support::Clock::duration>(waited, kLastNudge);
+    const Duration waited = std::min<Duration>(now - delay_->since, kLastNudge);
+    delay_->due = waited < kLastNudge ? now + std::max<Duration>(waited, kPatienceWithSleeper)
+                                      : support::Clock::time_point::max();
+    if (wire_.woke_peer) router_.note_starvation(waited - std::exchange(delay_->counted, waited));
+    if (withdraw()) {
+      transmit();
+      return true;
     }
-    if (withdraw()) return transmit(), true;
     delay_->nudged = true;
     wire_.owner.nudge_peer();
   }
   // A service thread that was woken needs no nudge.
   const bool needs_timer = !wire_.woke_peer || !is_consumed(offers_end_);
   if (wire_.armed && needs_timer && delay_->due != support::Clock::time_point::max()) {
-    wire_.owner.poll_after(std::max<support::Clock::duration>(delay_->due - now, kShortestTimer));
+    wire_.owner.poll_after(std::max<Duration>(delay_->due - now, kShortestTimer));
   }
   return false;
 }
 
-support::Clock::duration Requester::patience() const {
+Duration Requester::patience() const {
   const QueuePair& pair = *wire_.pair;
-  support::Clock::duration sum = wire_.woke_peer ? kPatienceWithSleeper : kPatienceWithPoller;
+  Duration sum = wire_.woke_peer ? kPatienceWithSleeper : kPatienceWithPoller;
   const std::uint32_t requests = pair.started() + (offset_ != 0 ? 1 : 0);
   for (std::uint32_t age = 0; age < requests && sum < kGreatestPatience; ++age) {
     sum += Router::time_of(Router::weight(pair.started_request(age).buffers.length));
   }
-  return std::min<support::Clock::duration>(sum, kGreatestPatience);
+  return std::min<Duration>(sum, kGreatestPatience);
 }
 
 // Takes back all that the peer has not consumed, if those are offers and it has begun none. They

@@ -126,9 +126,9 @@ inline bool Responder::take_short_sends() {
   blocked_ = false;
   end_short_turn(count, flags);
   wire_.pair->progress().note_bytes(bytes);
-  // A poller that keeps up with a stream takes each slot's line from the writer just before that is
+  // A poller that keeps up with a run takes each slot's line from the writer just before that is
   // filled, and so slows it to the pace of a ping-pong.
-  resting_ = (flags & kInStream) != 0 && count < kSlotsPerTurn && bytes < kBytesPerFind;
+  resting_ = (flags & kInRun) != 0 && count < kSlotsPerTurn && bytes < kBytesPerFind;
   if (resting_) rest_end_ = support::Clock::now() + kRest;
   return true;
 }
@@ -307,7 +307,8 @@ inline Step Responder::place_write(const Slot& slot, const std::byte* payload) {
 
 inline Step Responder::place_plain_write(const Slot& slot, const std::byte* payload) {
   wire_.told_consumed = slot.immediate;
-  wire_.was_told = wire_.peer_writes = true;
+  wire_.was_told = true;
+  wire_.reply.note_peer_write();
   return place_write(slot, payload);
 }
 

@@ -6,6 +6,7 @@
 #include "dapl/providers/soft/shm/gauge.hpp"
 #include "dapl/providers/soft/shm/layout.hpp"
 #include "dapl/providers/soft/shm/peer_memory.hpp"
+#include "dapl/providers/soft/shm/reply_watch.hpp"
 #include "support/edge.hpp"
 
 namespace dapl::soft::shm {
@@ -89,11 +90,11 @@ struct Wire {
   std::uint32_t peer_credits = 0;
   // Side::consumed, as the peer's latest write told it.
   std::uint32_t told_consumed = 0;
-  bool was_told = false;     // and the requester has yet to take that in
-  bool peer_writes = false;  // since this side last did
-  bool armed = true;         // no poller has a lease on it
-  bool woke_peer = false;    // its service thread, for the requests that are outstanding
+  bool was_told = false;   // and the requester has yet to take that in
+  bool armed = true;       // no poller has a lease on it
+  bool woke_peer = false;  // its service thread, for the requests that are outstanding
   Bell* bell = nullptr;
+  ReplyWatch reply;
   BellMemory* peer_bell = nullptr;
   Streams& own_streams;
   const Streams& peer_streams;

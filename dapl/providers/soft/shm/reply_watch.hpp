@@ -1,0 +1,72 @@
+// In a ping-pong of writes, the reply brings the acknowledgement, so a poller does not look for it
+// elsewhere. That leaves the peer the cache line of its counters. And a program that spins on
+// memory once its write is complete is still polling when the reply comes, so no thread has to be
+// woken.
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+#include <cstdint>
+#include <utility>
+
+#include "support/event_loop.hpp"
+
+namespace dapl::soft::shm {
+
+class ReplyWatch {
+ public:
+  void note_peer_write() {
+    peer_wrote_ = true;
+    penalty_ /= 2;
+    cancel();
+  }
+  // Since this side last did.
+  bool peer_wrote() const { return peer_wrote_; }
+
+  void note_own_write(std::uint32_t length) {
+    expected_ = std::exchange(peer_wrote_, false) && unwatched_ == 0;
+    polls_left_ = expected_ ? kPolls + length / kBytesPerPoll : 0;
+    if (unwatched_ != 0) --unwatched_;
+  }
+  void cancel() {
+    polls_left_ = 0;
+    expected_ = false;
+  }
+
+  bool waits() const { return polls_left_ != 0; }
+  // For a poll while it waits. Returns whether it goes on.
+  bool spend_poll() {
+    if (--polls_left_ == 0 && support::Clock::now() < end_) polls_left_ = kPolls / 2;
+    return waits();
+  }
+  // The peer's service thread has placed the write, and the peer's program is yet to get the CPU
+  // back. Returns whether to wait for that.
+  bool wait_for_resumed_peer() {
+    if (!std::exchange(expected_, false)) return false;
+    end_ = support::Clock::now() + kResumption;
+    polls_left_ = 1;
+    return true;
+  }
+  // The wait has held a completion back for nothing. Each time, more writes go unwatched.
+  void note_miss() {
+    cancel();
+    unwatched_ = penalty_;
+    penalty_ = std::min(2 * penalty_ + 1, kGreatestPenalty);
+  }
+
+ private:
+  // They outlast a round trip between pollers.
+  static constexpr std::uint32_t kPolls = 48;
+  static constexpr std::uint32_t kBytesPerPoll = 16;
+  static constexpr std::chrono::microseconds kResumption{10};
+  static constexpr std::uint32_t kGreatestPenalty = 63;
+
+  std::uint32_t polls_left_ = 0;
+  std::uint32_t unwatched_ = 0;
+  std::uint32_t penalty_ = 0;
+  bool peer_wrote_ = false;
+  bool expected_ = false;
+  support::Clock::time_point end_;
+};
+
+}  // namespace dapl::soft::shm
