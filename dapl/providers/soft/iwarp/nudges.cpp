@@ -21,6 +21,7 @@ Nudges::Nudges(Context& context, int socket, const support::SocketAddress& peer,
 
 Header Nudges::make_offer() {
   offered_ = true;
+  needed_ = false;
   return NudgeOffer{tcp_port_, port_.port(), token_}.encode();
 }
 

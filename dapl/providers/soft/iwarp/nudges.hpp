@@ -17,10 +17,11 @@ class Nudges {
   // It needs no lock.
   bool is_peer(const support::SocketAddress& sender) const { return sender.same_host(peer_); }
 
-  bool owes_offer() const { return token_ != 0 && !offered_; }
+  // Only a lease makes nudges useful.
+  bool owes_offer(bool leased) const { return token_ != 0 && (needed_ || (leased && !offered_)); }
   Header make_offer();
   // The peer's nudge found the program gone. A repeated offer says so.
-  void note_need() { offered_ = false; }
+  void note_need() { needed_ = true; }
 
   void on_offer(const NudgeOffer& offer);
   bool can_send() const { return peers_offer_.has_value(); }
@@ -33,6 +34,7 @@ class Nudges {
   std::uint16_t tcp_port_ = 0;
   std::uint32_t token_ = 0;
   bool offered_ = false;
+  bool needed_ = false;
   std::optional<NudgeOffer> peers_offer_;
   Patience patience_;
 };

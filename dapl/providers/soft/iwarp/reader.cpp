@@ -5,7 +5,7 @@
 namespace dapl::soft::iwarp {
 namespace {
 
-constexpr std::size_t kReadSize = 16384;
+constexpr std::size_t kReadSize = 65536;
 // What is read past a long payload: its last word, the trailer, an empty read and the next header.
 constexpr std::size_t kReadAhead = 128;
 

@@ -81,7 +81,8 @@ class TcpLink final : private Link, private SocketHandler, private NudgeTarget {
   support::Clock::time_point reviewed_{};
   RunForecast runs_;
   ReplyForecast replies_;
-  unsigned polls_to_hold_ = 0;  // acknowledgements, for a reply
+  unsigned polls_to_hold_ = 0;     // acknowledgements, for a reply
+  std::uint32_t last_nudged_ = 0;  // the last of the peer's fetches that needed a nudge
   bool responder_turn_ = true;
   bool established_ = false;
   bool hung_up_ = false;

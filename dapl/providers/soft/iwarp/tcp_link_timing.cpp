@@ -12,13 +12,15 @@ constexpr std::chrono::microseconds kReplyWait{50};
 constexpr unsigned kPollsBeforeReply = 8;
 // A program that has left a link alone for this long, with work to do, has stopped polling.
 constexpr std::chrono::microseconds kShortestAbsence{10};
+constexpr std::size_t kLittleWork = 16384;
 
 }  // namespace
 
 void TcpLink::on_request_posted() {
   if (stream_.first_frame_overdue && !reader_.heard()) stream_.greet();
   replies_.note_post();
-  polls_to_hold_ = 0;
+  // Behind the reply, they keep a peer that polls for them polling until it has all of that too.
+  if (std::exchange(polls_to_hold_, 0) != 0 || reply_wait_.running()) responder_turn_ = false;
   const RunForecast::Next next = forecast_next_post();
   if (next != RunForecast::Next::Unknown) return gather(next);
   transmit();
@@ -93,11 +95,10 @@ bool TcpLink::holds_past_this_poll() {
   return false;
 }
 
-// What is worth no packet of its own. Only a lease makes nudges useful.
+// What is worth no packet of its own.
 void TcpLink::add_news() {
   if (responder_.has_new_credit()) responder_.add_receipt();
-  if (stream_.nudges.owes_offer() && stream_.peer == Peer::Ours &&
-      stream_.pair.progress().leased()) {
+  if (stream_.peer == Peer::Ours && stream_.nudges.owes_offer(stream_.pair.progress().leased())) {
     stream_.writer.add_frame(stream_.nudges.make_offer());
   }
 }
@@ -123,13 +124,18 @@ void TcpLink::on_nudge(const support::SocketAddress& sender, std::uint32_t seque
   support::Lock& lock = stream_.pair.strand().lock();
   lock.doubt_borrower();
   const support::Joined joined(lock);
-  if (!watch_ || responder_.has_answered(sequence)) return;
+  if (!watch_ || responder_.has_answered(sequence) || !progress.leased()) return;
   const bool absent = since_review() > kShortestAbsence;
-  if (absent) stream_.nudges.note_need();
+  // The program may be back in a moment, so only much work, or a nudge for each request, ends its
+  // lease.
+  if (absent) {
+    stream_.nudges.note_need();
+    const bool again = !responder_.has_answered(std::exchange(last_nudged_, sequence) + 1);
+    if (again || unread_bytes(stream_.socket) > kLittleWork) return progress.hand_over();
+  }
   polls_to_hold_ = 0;
   reader_.read();
   on_ready(0);
-  // The program may be back in a moment, so a little work leaves it the lease.
   if (absent && !responder_.has_answered(sequence)) progress.hand_over();
 }
 

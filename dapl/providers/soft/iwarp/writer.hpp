@@ -50,7 +50,8 @@ class Writer {
   Buffer& buffer() { return buffer_; }
 
  private:
-  static constexpr std::size_t kBatchSize = 16384;
+  // With one more short frame, it still fits the 64 KiB that the kernel moves as one packet.
+  static constexpr std::size_t kBatchSize = 49152;
 
   void finish_frame(std::byte* start, const Header& header);
   std::uint32_t send_frames(const Header& first, const Buffers& source, std::uint32_t done);
