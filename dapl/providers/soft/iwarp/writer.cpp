@@ -136,6 +136,7 @@ std::size_t Writer::send(std::span<iovec> vectors, int flags) {
   const Transfer transfer = send_vectors(socket_, vectors, flags);
   error_ = transfer.error;
   blocked_ = !transfer.whole;
+  if (blocked_) cork(false);  // or the kernel might keep what takes up the room
   sent_ += transfer.bytes;
   return transfer.bytes;
 }
