@@ -8,8 +8,10 @@ add_executable(soft_tests
   limits.cpp
   old_kernels.cpp
   party.cpp
+  pollers.cpp
   registration.cpp
   revocation.cpp
+  scheduling.cpp
   shared_pages.cpp
   shortages.cpp
   stale_regions.cpp

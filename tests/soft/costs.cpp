@@ -50,8 +50,19 @@ void poll_for_one(const client::EventQueue& queue) {
   client::EventQueue::check_transfer(event, "a message");
 }
 
+void write_to_poller(const Party& from, const Party& to) {
+  const std::atomic_ref arrival(to.buffer.data()[0]);
+  arrival = std::byte{0};
+  from.buffer.data()[8] = std::byte{1};
+  from.endpoint.write(from.buffer.segment(8, 1), to.buffer.remote().segment(0, 1));
+  DAT_EVENT event;
+  do {
+    expect(!to.receives.poll(event), "a write gives its target no event");
+  } while (arrival.load() == std::byte{0});
+}
+
 // One thread plays both sides, so the result does not depend on having two free processors.
-void ping_pong_until_quiet(const std::atomic<long>& system_calls) {
+void ping_pong_until_quiet(const std::atomic<long>& system_calls, bool writes) {
   constexpr int kRoundTrips = 2000;
   Party server;
   Party caller;
@@ -68,9 +79,13 @@ void ping_pong_until_quiet(const std::atomic<long>& system_calls) {
     for (int message = 0; message < 2 * kRoundTrips; ++message) {
       const Party& from = message % 2 == 0 ? caller : server;
       const Party& to = message % 2 == 0 ? server : caller;
-      to.endpoint.receive(to.buffer.segment(0, 8));
-      from.endpoint.send(from.buffer.segment(8, 8));
-      poll_for_one(to.receives);
+      if (writes) {
+        write_to_poller(from, to);
+      } else {
+        to.endpoint.receive(to.buffer.segment(0, 8));
+        from.endpoint.send(from.buffer.segment(8, 8));
+        poll_for_one(to.receives);
+      }
       poll_for_one(from.requests);
     }
     if (system_calls == before) return;
@@ -78,6 +93,7 @@ void ping_pong_until_quiet(const std::atomic<long>& system_calls) {
 }
 
 TEST_CASE("a polled ping-pong makes no system call", "[once]") {
+  const bool writes = GENERATE(false, true);
   void* const shared =
       mmap(nullptr, sizeof(long), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   REQUIRE(shared != MAP_FAILED);
@@ -85,7 +101,7 @@ TEST_CASE("a polled ping-pong makes no system call", "[once]") {
   Child child([&](const Line&) {
     support::checked(ptrace(PTRACE_TRACEME, 0, nullptr, nullptr), "ptrace");
     raise(SIGSTOP);
-    ping_pong_until_quiet(system_calls);
+    ping_pong_until_quiet(system_calls, writes);
   });
   siginfo_t change{};
   // It looks without reaping, which is left to `child`.

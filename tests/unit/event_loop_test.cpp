@@ -125,3 +125,24 @@ TEST_CASE_METHOD(Strands, "a task that is scheduled with no lock sees what came 
   held.lock();
   CHECK(seen >= kRounds);
 }
+
+TEST_CASE_METHOD(Strands, "a timer is postponed without its strand's lock") {
+  std::atomic<int> asked{0};
+  std::atomic<bool> postpones{true};
+  std::promise<void> ran;
+  std::unique_lock held(first);
+  support::Timer timer(
+      strand, [&] { ran.set_value(); },
+      [&] {
+        ++asked;
+        return postpones ? support::Clock::duration(10us) : 0s;
+      });
+  timer.start(0s);
+  while (asked < 3) std::this_thread::yield();
+  CHECK_FALSE(first.wanted());
+  CHECK(timer.running());
+  postpones = false;
+  held.unlock();
+  ran.get_future().wait();
+  held.lock();
+}

@@ -159,6 +159,49 @@ TEST_CASE("a letter reaches a poller with a lease, and otherwise the service thr
   settles();
 }
 
+TEST_CASE("a poller finds work on an idle source that it glances at") {
+  Device device;
+  LockedGroup owner(device);
+  Progress& progress = owner.group->progress();
+  const std::lock_guard held(owner.lock);
+  Stub bell;
+  progress.glance_at(bell);
+  for (int time = 0; time < 2; ++time) {
+    for (int poll = 0; poll < 2000; ++poll) progress.drive();
+    bell.polls = 0;
+    for (int poll = 0; poll < 6400; ++poll) progress.drive();
+    CHECK(bell.polls == 100);
+    CHECK(bell.armed);
+
+    bell.busy = true;
+    for (int poll = 0; poll < 100; ++poll) progress.drive();
+    CHECK_FALSE(bell.armed);
+    bell.busy = false;
+  }
+}
+
+TEST_CASE("a nudge has the service thread stand in for a poller that has a lease") {
+  Device device;
+  LockedGroup owner(device);
+  Progress& progress = owner.group->progress();
+  Stub source;
+  Waker waker(*owner.group, source);
+  device.loop.start();
+  // The lease may end by itself first, which shows nothing.
+  for (bool served_under_lease = false; !served_under_lease;) {
+    earn_lease(owner);
+    std::unique_lock held(owner.lock);
+    source.polls = 0;
+    waker.nudge();
+    held.unlock();
+    await([&] { return source.polls != 0; });
+    held.lock();
+    served_under_lease = progress.leased() && !source.armed;
+  }
+  device.loop.stop();
+  CHECK(source.polls != 0);
+}
+
 TEST_CASE("every socket is still served after a merge") {
   const int kept = GENERATE(0, 1, 2);
   const int absorbed = GENERATE(0, 1, 2);

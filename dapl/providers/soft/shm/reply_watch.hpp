@@ -17,7 +17,7 @@ class ReplyWatch {
  public:
   void note_peer_write() {
     peer_wrote_ = true;
-    penalty_ /= 2;
+    if (waits()) penalty_ /= 2;
     cancel();
   }
   // Since this side last did.
@@ -25,7 +25,8 @@ class ReplyWatch {
 
   void note_own_write(std::uint32_t length) {
     expected_ = std::exchange(peer_wrote_, false) && unwatched_ == 0;
-    polls_left_ = expected_ ? kPolls + length / kBytesPerPoll : 0;
+    polls_left_ = expected_ ? kPollsPerLook : 0;
+    allowance_ = kRoundTrip + std::chrono::nanoseconds(length / kBytesPerNanosecond);
     if (unwatched_ != 0) --unwatched_;
   }
   void cancel() {
@@ -36,14 +37,17 @@ class ReplyWatch {
   bool waits() const { return polls_left_ != 0; }
   // For a poll while it waits. Returns whether it goes on.
   bool spend_poll() {
-    if (--polls_left_ == 0 && support::Clock::now() < end_) polls_left_ = kPolls / 2;
+    if (--polls_left_ != 0) return true;
+    const support::Clock::time_point now = support::Clock::now();
+    if (allowance_ != support::Clock::duration{}) end_ = now + std::exchange(allowance_, {});
+    if (now < end_) polls_left_ = kPollsPerLook;
     return waits();
   }
   // The peer's service thread has placed the write, and the peer's program is yet to get the CPU
   // back. Returns whether to wait for that.
   bool wait_for_resumed_peer() {
     if (!std::exchange(expected_, false)) return false;
-    end_ = support::Clock::now() + kResumption;
+    allowance_ = kResumption;
     polls_left_ = 1;
     return true;
   }
@@ -55,9 +59,9 @@ class ReplyWatch {
   }
 
  private:
-  // They outlast a round trip between pollers.
-  static constexpr std::uint32_t kPolls = 48;
-  static constexpr std::uint32_t kBytesPerPoll = 16;
+  static constexpr std::uint32_t kPollsPerLook = 24;  // at the clock
+  static constexpr std::chrono::nanoseconds kRoundTrip{500};
+  static constexpr std::uint32_t kBytesPerNanosecond = 2;
   static constexpr std::chrono::microseconds kResumption{10};
   static constexpr std::uint32_t kGreatestPenalty = 63;
 
@@ -66,6 +70,7 @@ class ReplyWatch {
   std::uint32_t penalty_ = 0;
   bool peer_wrote_ = false;
   bool expected_ = false;
+  support::Clock::duration allowance_{};  // which runs from the first look
   support::Clock::time_point end_;
 };
 

@@ -108,6 +108,7 @@ class Requester {
   bool mind_delay();
   support::Clock::duration patience() const;
   bool withdraw();
+  bool rewrite_from_slots(std::uint32_t payload);
 
   // requester_answers.cpp
   bool awaits_reply() const { return wire_.reply.waits() && !wire_.armed; }

@@ -101,6 +101,9 @@ Step Requester::collect_response(const Work& work) {
   fetched_ += size;
   if (fetched_ < work.buffers.length) return Step::Advanced;
   fetched_ = 0;
+  // The peer publishes that it has consumed a request before the end of the response.
+  const auto end = static_cast<std::uint32_t>(work.mark);
+  if (!is_consumed(end)) consumed_ = end;
   return Step::Finished;
 }
 

@@ -24,6 +24,8 @@ constexpr std::uint32_t kPollsPerLook = 16;
 // The threads may have moved since the streams were gauged.
 constexpr std::uint32_t kUnofferedPerSample = 32;
 
+std::uint32_t size_in_stream(std::uint32_t size) { return size > kInlineSize ? padded(size) : 0; }
+
 }  // namespace
 
 Requester::Route Requester::choose_route(const Work& work) {
@@ -147,10 +149,10 @@ Duration Requester::patience() const {
 }
 
 // Takes back all that the peer has not consumed, if those are offers and it has begun none. They
-// start over, directly. tests/models/offers.pml checks the protocol.
+// start over, directly.
 bool Requester::withdraw() {
   QueuePair& pair = *wire_.pair;
-  if (has_void_slots_) return false;
+  if (has_void_slots_ || fetched_ != 0) return false;
   // A read may be consumed before its response shows.
   if (pair.started() != 0 &&
       is_consumed(static_cast<std::uint32_t>(pair.started_request(0).mark))) {
@@ -158,9 +160,11 @@ bool Requester::withdraw() {
   }
   std::uint64_t untaken = 0;
   std::uint32_t offset = 0;
+  std::uint32_t payload = payload_head_;
   for (std::uint32_t position = consumed_; position != head_; ++position) {
     const Slot& slot = wire_.own_slots[position % kSlots];
     const std::uint8_t type = __atomic_load_n(&slot.type, __ATOMIC_RELAXED);
+    payload -= size_in_stream(__atomic_load_n(&slot.size, __ATOMIC_RELAXED));
     if ((type & kOffer) != 0) {
       if (untaken++ == 0) offset = __atomic_load_n(&slot.offset, __ATOMIC_RELAXED);
     } else if (static_cast<SlotKind>(type & kKindMask) != SlotKind::Nothing) {
@@ -172,15 +176,49 @@ bool Requester::withdraw() {
   if (!wire_.peer.offers_taken.compare_exchange_strong(taken, offers_)) return false;
 
   pair.unstart_requests();
-  offset_ = offset;
-  route_ = Route::Direct;
   has_void_slots_ = true;
   void_end_ = head_;
   one_sided_end_ = offers_end_ = consumed_;
   last_slot_ = LastSlot::Void;
   delay_.reset();
   router_.note_withdrawal(pair.started_request(0).buffers.length);
+  offset_ = offset;
+  const bool rewrote_any = offset == 0 && rewrite_from_slots(payload);
+  route_ = rewrote_any ? Route::Undecided : Route::Direct;
   return true;
+}
+
+// A device takes a short write's bytes at its post, and programs count on that. So withdrawn writes
+// of one slot are copied from there. `payload` is where the first one's is, if in the stream.
+bool Requester::rewrite_from_slots(std::uint32_t payload) {
+  QueuePair& pair = *wire_.pair;
+  const std::uint32_t before = pair.waiting();
+  for (std::uint32_t position = consumed_; position != head_ && pair.waiting() != 0; ++position) {
+    const Slot slot = wire_.own_slots[position % kSlots];
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    if (kind_of(slot) == SlotKind::Nothing) continue;
+    const Work& work = pair.started_request(0);
+    const std::uint32_t start = payload % kStreamSize;
+    payload += size_in_stream(slot.size);
+    if (work.opcode != Opcode::Write || kind_of(slot) != SlotKind::Write ||
+        slot.size != work.buffers.length || size_in_stream(slot.size) > kStreamSize - start) {
+      break;
+    }
+    const std::byte* bytes =
+        slot.size <= kInlineSize ? slot.data.data() : &wire_.own_streams.payload[start];
+    const transport::Segment kept{reinterpret_cast<std::uintptr_t>(bytes), slot.size, 0};
+    const Transfer transfer{
+        Direction::ToPeer, {&kept, 1, slot.size}, work.remote_key, work.remote_address};
+    while (offset_ < slot.size && transfer_directly(wire_, transfer, offset_) == Copy::Done) {
+    }
+    if (offset_ < slot.size) break;
+    offset_ = 0;
+    burst_ += kBytesPerCall;
+    router_.note_direct(slot.size);
+    pair.start_request();
+    pair.complete_request();
+  }
+  return pair.waiting() != before;
 }
 
 }  // namespace dapl::soft::shm

@@ -23,6 +23,7 @@ void Requester::refresh() {
   }
   if (consumed != consumed_) wire_.inward.acquire();
   consumed_ = consumed;
+  wire_.was_told = false;
   payload_consumed_ = payload;
   wire_.note_credits(wire_.peer.credits.load(std::memory_order_relaxed));
 }
@@ -86,10 +87,9 @@ inline void Requester::publish(Slot& slot, SlotKind kind, std::uint8_t flags) {
 
 // A request may be held up by slots that bring no notification, and no poller would see them go.
 void Requester::ask_for_notification() {
-  if (wire_.pair->waiting() == 0 || backlog_ || last_slot_ != LastSlot::Silent ||
-      consumed_ == head_) {
-    return;
-  }
+  const QueuePair& pair = *wire_.pair;
+  if (pair.waiting() == 0 || backlog_ || last_slot_ != LastSlot::Silent) return;
+  if (pair.started() == 0 && consumed_ == head_) return;
   Slot* slot = free_slot();
   if (slot == nullptr) return;
   slot->size = 0;
