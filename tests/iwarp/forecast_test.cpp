@@ -94,7 +94,7 @@ TEST_CASE("few answers of a peer that polls draw a nudge, on any network", "[for
   for (int round = 0; round < 10000; ++round) {
     nudges += is_late(patience, round % 10 == 0 ? 3 * round_trip : round_trip) ? 1 : 0;
   }
-  CHECK(nudges < 200);
+  CHECK(nudges < 80);
   patience.note_need();
   CHECK(is_late(patience, 2 * round_trip));
 }

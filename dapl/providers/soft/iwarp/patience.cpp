@@ -9,9 +9,10 @@ constexpr std::chrono::microseconds kLeastMedian{1};
 // The lease's own timer takes about as long.
 constexpr std::chrono::milliseconds kMostMedian{2};
 constexpr float kMedianStep = 1.0625F;
+constexpr float kLeastMargin = 1.25F;
 constexpr float kMostMargin = 16;
 constexpr float kWidening = 1.25F;
-constexpr float kNarrowing = 0.998F;
+constexpr float kNarrowing = 0.9998F;
 constexpr unsigned kFreeNudges = 16;
 // A peer that takes more than this makes room in the socket meanwhile, or answers.
 constexpr std::uint64_t kMostBytes = 512 * 1024;

@@ -1,7 +1,7 @@
 // How long a link waits for an answer before it nudges its peer.
 //
 // That is the median of its waits, times a margin. A needless nudge costs about a round trip, so
-// the margin settles where one answer in a hundred is late. But for a while after a nudge was
+// the margin settles where one answer in a thousand is late. But for a while after a nudge was
 // needed, the margin stays at its least.
 #pragma once
 
@@ -23,11 +23,10 @@ class Patience {
 
  private:
   using Microseconds = std::chrono::duration<float, std::micro>;
-  static constexpr float kLeastMargin = 1.25F;
 
   std::optional<support::Clock::time_point> silent_since_;
   Microseconds median_{16};
-  float margin_ = kLeastMargin;
+  float margin_ = 4;
   unsigned free_nudges_ = 0;  // that do not widen the margin
 };
 
