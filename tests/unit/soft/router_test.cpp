@@ -15,12 +15,12 @@ int count_shunned(Router& router, std::uint32_t length) {
   return requests;
 }
 
-TEST_CASE("withdrawals in a row make offers rarer, up to a limit, and successes undo that") {
+TEST_CASE("neglected offers make offers rarer, up to a limit, and successes undo that") {
   const std::uint32_t length = GENERATE(8U, 65536U);
   Router router;
   const auto fail = [&] {
     router.note_offer(length, false);
-    router.note_withdrawal(length);
+    router.note_neglect(length);
     return count_shunned(router, length);
   };
   CHECK(fail() == 0);

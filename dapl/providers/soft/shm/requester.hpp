@@ -60,8 +60,9 @@ class Requester {
   struct Delay {
     std::uint32_t consumed;
     support::Clock::time_point since;
-    support::Clock::time_point due;      // of the next remedy
-    support::Clock::duration counted{};  // as starvation
+    support::Clock::time_point withdrawal;  // the first try
+    support::Clock::time_point due;         // of the next remedy
+    support::Clock::duration counted{};     // as starvation
     bool nudged = false;
   };
 
@@ -106,7 +107,7 @@ class Requester {
   bool leaves_completion_to_poll(const Work& work);
   void begin_waiting();
   bool mind_delay();
-  support::Clock::duration patience() const;
+  Delay begin_delay(support::Clock::time_point now) const;
   bool withdraw();
   bool rewrite_from_slots(std::uint32_t payload);
 

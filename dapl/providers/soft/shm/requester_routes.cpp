@@ -114,20 +114,23 @@ bool Requester::mind_delay() {
   if (is_consumed(one_sided_end_) && route_ == Route::Undecided) return false;
   if (!wire_.armed && ++idle_polls_ % kPollsPerLook != 0) return false;
   const support::Clock::time_point now = support::Clock::now();
-  if (delay_ && now >= delay_->due) refresh();
+  if (delay_ && now >= std::min(delay_->withdrawal, delay_->due)) refresh();
   if (wire_.pair->ended()) return false;
   if (!delay_ || delay_->consumed != consumed_) {
-    delay_ = {.consumed = consumed_, .since = now, .due = now + patience()};
+    delay_ = begin_delay(now);
+  } else if (now >= delay_->withdrawal && now < delay_->due) {
+    delay_->withdrawal = support::Clock::time_point::max();
+    if (withdraw()) return true;
   } else if (now >= delay_->due) {
+    delay_->withdrawal = support::Clock::time_point::max();
     const Duration waited = std::min<Duration>(now - delay_->since, kLastNudge);
     delay_->due = waited < kLastNudge ? now + std::max<Duration>(waited, kPatienceWithSleeper)
                                       : support::Clock::time_point::max();
     if (wire_.woke_peer) router_.note_starvation(waited - std::exchange(delay_->counted, waited));
-    if (withdraw()) {
-      transmit();
-      return true;
+    if (withdraw()) return true;
+    if (!std::exchange(delay_->nudged, true) && !wire_.woke_peer && !is_consumed(offers_end_)) {
+      router_.note_neglect(wire_.pair->started_request(0).buffers.length);
     }
-    delay_->nudged = true;
     wire_.owner.nudge_peer();
   }
   // A service thread that was woken needs no nudge.
@@ -138,14 +141,22 @@ bool Requester::mind_delay() {
   return false;
 }
 
-Duration Requester::patience() const {
+// A slot is taken at once or not at all, but then its bytes take their time.
+Requester::Delay Requester::begin_delay(support::Clock::time_point now) const {
   const QueuePair& pair = *wire_.pair;
-  Duration sum = wire_.woke_peer ? kPatienceWithSleeper : kPatienceWithPoller;
   const std::uint32_t requests = pair.started() + (offset_ != 0 ? 1 : 0);
-  for (std::uint32_t age = 0; age < requests && sum < kGreatestPatience; ++age) {
-    sum += Router::time_of(Router::weight(pair.started_request(age).buffers.length));
+  std::uint64_t weight = 0;
+  for (std::uint32_t age = 0; age < std::min(requests, kSlots); ++age) {
+    weight += Router::weight(pair.started_request(age).buffers.length);
   }
-  return std::min<Duration>(sum, kGreatestPatience);
+  const auto after = [&](std::uint64_t bytes) {
+    const Duration first = wire_.woke_peer ? kPatienceWithSleeper : kPatienceWithPoller;
+    return now + std::min<Duration>(first + Router::time_of(bytes), kGreatestPatience);
+  };
+  return {.consumed = consumed_,
+          .since = now,
+          .withdrawal = after(wire_.woke_peer ? weight : requests * Router::weight(0)),
+          .due = after(weight)};
 }
 
 // Takes back all that the peer has not consumed, if those are offers and it has begun none. They
@@ -181,10 +192,11 @@ bool Requester::withdraw() {
   one_sided_end_ = offers_end_ = consumed_;
   last_slot_ = LastSlot::Void;
   delay_.reset();
-  router_.note_withdrawal(pair.started_request(0).buffers.length);
+  router_.note_neglect(pair.started_request(0).buffers.length);
   offset_ = offset;
   const bool rewrote_any = offset == 0 && rewrite_from_slots(payload);
   route_ = rewrote_any ? Route::Undecided : Route::Direct;
+  transmit();
   return true;
 }
 

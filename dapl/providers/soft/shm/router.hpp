@@ -49,7 +49,7 @@ class Router {
   }
 
   // The peer seemed to poll, but left an offer lying. Each time costs it more requests.
-  void note_withdrawal(std::uint32_t length) {
+  void note_neglect(std::uint32_t length) {
     shun(penalty_ * weight(std::min(length, kLongestGauged)));
     penalty_ = std::min(2 * penalty_ + 3, kGreatestPenalty);
   }
