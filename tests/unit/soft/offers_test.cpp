@@ -156,6 +156,19 @@ TEST_CASE_METHOD(Offers, "a request that waits behind silent ones needs no poll"
   CHECK(writer.take());
 }
 
+TEST_CASE_METHOD(Offers,
+                 "a copied write that is left to a poll keeps no later one from the kernel") {
+  target.set_leased(true);
+  writer.set_leased(true);
+  write(0, 8);
+  await_completion();  // withdrawn, so the next ones are copied
+  writer.wire.reply.note_peer_write();
+  write(8, 8);
+  CHECK_FALSE(writer.take());
+  write(16, 8);
+  CHECK(landed() == 24);
+}
+
 TEST_CASE("a write that cannot be withdrawn nudges its target") {
   const bool copies = GENERATE(false, true);
   Offers ends(copies);

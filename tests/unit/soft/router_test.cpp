@@ -20,13 +20,13 @@ TEST_CASE("neglected offers make offers rarer, up to a limit, and successes undo
   Router router;
   const auto fail = [&] {
     router.note_offer(length, false);
-    router.note_neglect(length);
+    router.note_neglect(1, length);
     return count_shunned(router, length);
   };
   CHECK(fail() == 0);
-  CHECK(fail() == 2);
+  CHECK(fail() == 4);
   for (int time = 0; time < 20; ++time) fail();
-  CHECK(fail() == 254);
+  CHECK(fail() == 1007);
   for (int time = 0; time < 255; ++time) router.note_offer(length, false);
   CHECK(fail() == 0);
 }

@@ -118,7 +118,9 @@ void Requester::on_posted() {
   if (backlog_) return;
   burst_ = 0;
   wire_.reply.cancel();
-  if (wire_.pair->started() != 0 && !wire_.peer_attends()) reap();
+  if (wire_.pair->started() != 0 && (is_consumed(one_sided_end_) || !wire_.peer_attends())) {
+    reap();
+  }
   transmit();
   if (wire_.armed && !wire_.pair->ended()) {
     ask_for_notification();

@@ -129,7 +129,7 @@ bool Requester::mind_delay() {
     if (wire_.woke_peer) router_.note_starvation(waited - std::exchange(delay_->counted, waited));
     if (withdraw()) return true;
     if (!std::exchange(delay_->nudged, true) && !wire_.woke_peer && !is_consumed(offers_end_)) {
-      router_.note_neglect(wire_.pair->started_request(0).buffers.length);
+      router_.note_neglect(wire_.pair->started(), wire_.pair->started_request(0).buffers.length);
     }
     wire_.owner.nudge_peer();
   }
@@ -186,13 +186,13 @@ bool Requester::withdraw() {
   std::uint64_t taken = offers_ - untaken;
   if (!wire_.peer.offers_taken.compare_exchange_strong(taken, offers_)) return false;
 
+  router_.note_neglect(pair.started(), pair.started_request(0).buffers.length);
   pair.unstart_requests();
   has_void_slots_ = true;
   void_end_ = head_;
   one_sided_end_ = offers_end_ = consumed_;
   last_slot_ = LastSlot::Void;
   delay_.reset();
-  router_.note_neglect(pair.started_request(0).buffers.length);
   offset_ = offset;
   const bool rewrote_any = offset == 0 && rewrite_from_slots(payload);
   route_ = rewrote_any ? Route::Undecided : Route::Direct;

@@ -29,7 +29,7 @@ class Router {
   void note_offer(std::uint32_t length, bool follows) {
     run_ = follows ? run_ + weight(length) : 0;
     last_direct_ = 0;
-    if (penalty_ != 0) --penalty_;
+    penalty_ -= (penalty_ + 63) / 64;
     gain_ = std::min(gain_ + weight(length / 4), kGreatestGain);
   }
 
@@ -48,10 +48,10 @@ class Router {
     direct_end_ = times_copies_ ? support::Clock::now() : support::Clock::time_point{};
   }
 
-  // The peer seemed to poll, but left an offer lying. Each time costs it more requests.
-  void note_neglect(std::uint32_t length) {
+  // The peer seemed to poll, but left offers lying. Each time costs it more requests.
+  void note_neglect(std::uint32_t requests, std::uint32_t length) {
     shun(penalty_ * weight(std::min(length, kLongestGauged)));
-    penalty_ = std::min(2 * penalty_ + 3, kGreatestPenalty);
+    penalty_ = std::min(2 * (penalty_ + requests) + 3, kGreatestPenalty);
   }
   // The peer's service thread is short of a CPU. Once that has cost what offers have gained, trying
   // it again may cost only a share of the time.
@@ -73,7 +73,7 @@ class Router {
   static constexpr std::uint64_t kLongRun = 32 * kBytesPerMicrosecond;
   // Shorter than the copy that would answer the last one.
   static constexpr std::chrono::nanoseconds kLongestPause{500};
-  static constexpr std::uint64_t kGreatestPenalty = 255;
+  static constexpr std::uint64_t kGreatestPenalty = 1023;
   static constexpr std::uint64_t kTimeBetweenTries = 32;
   static constexpr std::uint64_t kGreatestGain = 8000 * kBytesPerMicrosecond;
   static constexpr std::uint64_t kRequestsAfterSleep = 8;
