@@ -201,15 +201,25 @@ bool LocalConnection::take_answer() {
 
 // Traffic
 
+// The program may be waiting for the write that has landed, and its completions can come at the
+// next poll. A stream of writes puts them off only every other time.
+inline bool LocalConnection::passes_over_requests() {
+  passed_over_requests_ = !passed_over_requests_ && !wire_.armed;
+  return passed_over_requests_;
+}
+
 bool LocalConnection::poll() {
   if (phase_ != Phase::Open) [[unlikely]] {
     return phase_ == Phase::Requesting && take_answer();
   }
   bool worked = responder_.poll();
-  // The program may be waiting for the write that has landed, and its completions can come later.
-  requests_passed_over_ = worked && wire_.was_told && !wire_.armed && !requests_passed_over_;
-  if (!requests_passed_over_) worked |= requester_.poll();
-  if (!worked) requester_.prepare_for_next();
+  if (!worked) {
+    passed_over_requests_ = false;
+    worked = requester_.poll();
+    if (!worked) requester_.prepare_for_next();
+  } else if (!wire_.was_told || !passes_over_requests()) {
+    requester_.poll();
+  }
   const std::uint32_t state = wire_.peer.state.load(std::memory_order_acquire);
   if ((state & kEnded) != 0) [[unlikely]] {
     finish(state, "the connection failed at the peer");

@@ -82,6 +82,7 @@ class alignas(kApart) LocalConnection final : public transport::Connection,
   transport::PrivateData read_greeting(std::array<std::byte, kPrivateDataLimit>& room);
   void learn_how_to_wake_peer();
   bool take_answer();
+  bool passes_over_requests();
   void trim();
   void finish(std::uint32_t peer_state, std::string_view cause);
   bool close_to_requests();
@@ -108,7 +109,7 @@ class alignas(kApart) LocalConnection final : public transport::Connection,
   std::uint16_t peer_number_ = 0;
   BellBit peer_bell_ = kNoBell;
   std::uint32_t state_ = 0;            // as published
-  bool requests_passed_over_ = false;  // by the last poll
+  bool passed_over_requests_ = false;  // by the last poll
   bool memory_used_ = false;
   bool session_ended_ = false;
   bool peer_may_store_ = false;  // to shared pages, when it continues

@@ -122,9 +122,9 @@ void Requester::on_posted() {
     reap();
   }
   transmit();
-  if (wire_.armed && !wire_.pair->ended()) {
+  if (wire_.armed && may_be_held_up() && !wire_.pair->ended()) {
     ask_for_notification();
-    if (!delay_) mind_delay();
+    if (!delay_ || delay_->consumed != consumed_) mind_delay();
   }
   note_burst();
 }
@@ -179,7 +179,7 @@ Step Requester::advance_send(Work& work) {
   return step;
 }
 
-Step Requester::advance_one_sided(Work& work) {
+[[gnu::noinline]] Step Requester::advance_one_sided(Work& work) {
   const bool is_new = route_ == Route::Undecided;
   if (is_new) {
     route_ = choose_route(work);

@@ -25,6 +25,7 @@ class Requester {
     if (awaits_reply() && !wire_.was_told) {
       if (wire_.reply.spend_poll()) return false;
       end_wait_for_reply();
+      if (wire_.pair->ended()) return true;
     }
     return attend();
   }
@@ -115,11 +116,15 @@ class Requester {
   bool awaits_reply() const { return wire_.reply.waits() && !wire_.armed; }
   void end_wait_for_reply();
   bool acknowledged(std::uint32_t end);
+  bool acknowledged_among_writes(std::uint32_t end);
   bool attend();
+  bool may_be_held_up() const { return !is_consumed(one_sided_end_) || wire_.pair->waiting() != 0; }
+  bool look_after_requests(bool advanced);
   bool reap();
   void reap_all();
   Step collect_response(const Work& work);
   bool run_errand();
+  bool run_offered_errand();
   bool is_being_sent(const Piece& piece);
 
   Wire& wire_;

@@ -11,7 +11,14 @@ namespace dapl::soft::shm {
   if (!wire_.reply.peer_wrote()) wire_.reply.note_miss();
 }
 
-bool Requester::acknowledged(std::uint32_t end) {
+inline bool Requester::acknowledged(std::uint32_t end) {
+  if (is_consumed(end)) return true;
+  if (!is_consumed(one_sided_end_)) return acknowledged_among_writes(end);
+  refresh();
+  return is_consumed(end);
+}
+
+[[gnu::noinline]] bool Requester::acknowledged_among_writes(std::uint32_t end) {
   if (std::exchange(wire_.was_told, false) && !is_consumed(wire_.told_consumed)) {
     consumed_ = wire_.told_consumed;
   }
@@ -24,20 +31,21 @@ bool Requester::acknowledged(std::uint32_t end) {
 }
 
 bool Requester::attend() {
-  if (wire_.pair->ended()) return false;
   burst_ = 0;
   bool worked = run_errand();
   worked |= reap();
   if (wire_.pair->waiting() != 0) worked |= transmit();
-  if (wire_.pair->ended()) return worked;
-  if (wire_.armed) ask_for_notification();
-  if (worked) {
-    delay_.reset();
-  } else {
-    worked = mind_delay();
-  }
+  if (may_be_held_up()) worked |= look_after_requests(worked);
   note_burst();
   return worked;
+}
+
+// Returns whether it did something.
+[[gnu::noinline]] bool Requester::look_after_requests(bool advanced) {
+  if (wire_.pair->ended()) return false;
+  if (wire_.armed) ask_for_notification();
+  if (advanced) delay_.reset();
+  return !advanced && mind_delay();
 }
 
 bool Requester::reap() {
@@ -127,13 +135,15 @@ bool Requester::is_being_sent(const Piece& piece) {
   return next != nullptr && sends_it(*next);
 }
 
-bool Requester::run_errand() {
+inline bool Requester::run_errand() {
+  return wire_.peer.errand.state.load(std::memory_order_relaxed) == ErrandState::Offered &&
+         run_offered_errand();
+}
+
+[[gnu::noinline]] bool Requester::run_offered_errand() {
   Errand& errand = wire_.peer.errand;
   ErrandState offered = ErrandState::Offered;
-  if (errand.state.load(std::memory_order_relaxed) != offered ||
-      !errand.state.compare_exchange_strong(offered, ErrandState::Taken)) {
-    return false;
-  }
+  if (!errand.state.compare_exchange_strong(offered, ErrandState::Taken)) return false;
   const Piece source{reinterpret_cast<std::byte*>(errand.source), errand.size, errand.source_key};
   const Piece sink{reinterpret_cast<std::byte*>(errand.sink), source.size, errand.sink_key};
   std::atomic_thread_fence(std::memory_order_acquire);  // they are read once, before the checks

@@ -28,7 +28,7 @@ std::uint32_t size_in_stream(std::uint32_t size) { return size > kInlineSize ? p
 
 }  // namespace
 
-Requester::Route Requester::choose_route(const Work& work) {
+[[gnu::noinline]] Requester::Route Requester::choose_route(const Work& work) {
   const std::uint32_t length = work.buffers.length;
   if (length == 0) return Route::Slots;
   const bool is_short = length <= kLongestFollower;
@@ -96,6 +96,7 @@ bool Requester::leaves_completion_to_poll(const Work& work) {
   }
   wire_.owner.keep_polling();
   wire_.pair->progress().note_find();
+  wire_.was_told = false;
   wire_.reply.note_own_write(0);
   take_knock();
   return !wire_.armed;
@@ -110,7 +111,7 @@ void Requester::begin_waiting() {
 
 // Returns whether it did something. A poller looks at the clock now and then, and a timer stands in
 // where there is none.
-bool Requester::mind_delay() {
+[[gnu::noinline]] bool Requester::mind_delay() {
   if (is_consumed(one_sided_end_) && route_ == Route::Undecided) return false;
   if (!wire_.armed && ++idle_polls_ % kPollsPerLook != 0) return false;
   const support::Clock::time_point now = support::Clock::now();

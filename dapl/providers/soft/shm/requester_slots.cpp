@@ -115,7 +115,7 @@ inline Step Requester::emit_part(Work& work, SlotKind kind, std::uint8_t last_fl
   return emit_fragment(work, kind, limit, last_flags);
 }
 
-Step Requester::emit_pull(Work& work, const Piece& part) {
+[[gnu::noinline]] Step Requester::emit_pull(Work& work, const Piece& part) {
   Slot* slot = free_slot();
   if (slot == nullptr) return Step::Blocked;
   slot->size = 0;
