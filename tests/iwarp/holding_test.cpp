@@ -14,6 +14,12 @@ bool is_unhurried(const Frame& read) {
   return ReadRequest::decode(read.content).source_key == kUnhurriedKey;
 }
 
+ByteString repeated(const ByteString& bytes, int times) {
+  ByteString all;
+  while (times-- > 0) all.insert(all.end(), bytes.begin(), bytes.end());
+  return all;
+}
+
 }  // namespace
 
 TEST_CASE("the read behind writes is unhurried unless something waits for it", "[holding]") {
@@ -106,4 +112,44 @@ TEST_CASE("an acknowledgement that waits for a reply leaves without one", "[hold
     peer.ask_for_nothing(sequence);
     CHECK(peer.frame().header.op == Op::ReadResponse);
   }
+}
+
+TEST_CASE("a held acknowledgement leaves although a busier link took its turn", "[holding]") {
+  GENERATE(range(0, 8));  // the timing may be off
+  Side side("tcp");
+  const MockPeer peer(side);
+  peer.greet();
+  client::Endpoint neighbour(side.adapter, side.transfers, side.transfers);
+  const auto listener = client::Listener::from(side.adapter, kFirstQualifier);
+  MockPeer busy(listener.qualifier());
+  busy.send(handshake_bytes(Role::Initiator, MockPeer::plain_request()));
+  neighbour.accept(listener.next(kLimit));
+  busy.handshake(Role::Responder);
+  busy.greet();
+  const Header nothing{.op = Op::Write, .key = kUnusedKey};
+  const ByteString burst = repeated(busy.encode(nothing), 2048);
+
+  DAT_EVENT event;
+  std::uint32_t sequence = 0, answered = 0;
+  const auto take_answers = [&] {
+    while (answered != sequence) {
+      REQUIRE(client::spin_until(
+          [&] { return peer.unread() != 0 || (side.transfers.poll(event), false); }));
+      answered += peer.frame().header.op == Op::ReadResponse ? 1 : 0;
+    }
+  };
+  // Replies that come at once make the side sure of the next, and earn it a lease.
+  for (int round = 0; round < 20; ++round) {
+    busy.send(nothing);
+    peer.ask_for_nothing(++sequence);
+    side.transfers.poll(event);
+    side.endpoint.send(side.memory.segment(0, 8));
+    take_answers();
+  }
+  busy.send(nothing);
+  peer.ask_for_nothing(++sequence);
+  side.transfers.poll(event);
+  busy.send(burst);
+  peer.ask_for_nothing(++sequence);
+  take_answers();
 }

@@ -135,3 +135,20 @@ TEST_CASE("a wrong datagram is ignored, and the request answered all the same", 
     }));
   }
 }
+
+TEST_CASE("offers do not pile up behind a send that has no receive", "[nudges]") {
+  Side side("tcp");
+  const MockPeer peer(side);
+  peer.greet();
+  side.endpoint.read(side.memory.segment(0, 8), {0x1000, 8, 7});
+  const Frame read = peer.next(Op::ReadRequest);
+  peer.send({.op = Op::Send, .sequence = 1}, filled(8));
+  const ByteString offer = peer.encode(NudgeOffer{}.encode());
+  ByteString offers;
+  while (offers.size() < 2 * kUncreditedLimit) {
+    offers.insert(offers.end(), offer.begin(), offer.end());
+  }
+  peer.send(offers);
+  peer.answer(read);
+  CHECK(side.completion().status == DAT_DTO_SUCCESS);
+}

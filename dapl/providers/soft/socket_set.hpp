@@ -43,7 +43,7 @@ class SocketWatch : public TaggedHook<SocketTag>,
   void modify(std::uint32_t events);
   // Asks for one on_ready(0): at the program's next poll that finds its queue empty, or from the
   // service thread. With Progress::leased() that makes no system call, but may take 4 ms. exit()
-  // waits for it.
+  // waits for it. A call with events that were left over from a burst may come in its place.
   void defer();
   // The same, but it leaves the service thread asleep. Without a lease, the caller sees to it that
   // the work is done although no poll may come.

@@ -104,11 +104,8 @@ bool Reader::on_head(const Header& header, Bytes head) {
     took_leave_ = ended_ = true;
     return false;
   }
-  if (stream_.peer == Peer::Ours && NudgeOffer::is_in(header)) {
-    stream_.nudges.on_offer(NudgeOffer::decode(header));
-  }
   if (header.op == Op::ReadResponse || header.op == Op::AtomicResponse ||
-      (stream_.peer == Peer::Ours && Receipt::is_in(header))) {
+      (stream_.peer == Peer::Ours && (Receipt::is_in(header) || NudgeOffer::is_in(header)))) {
     placer_ = &requester_;
     return requester_.on_head(header, head);
   }

@@ -1,8 +1,9 @@
 // Reads a link's socket, and hands each frame to the requester or the responder.
 //
-// A send that finds no receive goes into a backlog, and so does every request behind it. Responses
-// pass them, so a side that is short of receives still completes its own requests. Only a peer that
-// does not keep to kUncreditedLimit can fill the backlog; the rest then waits in the socket.
+// A send that finds no receive goes into a backlog, and so does every request behind it. Responses,
+// receipts and offers pass them, so a side that is short of receives still completes its own
+// requests. Only a peer that does not keep to kUncreditedLimit can fill the backlog; the rest then
+// waits in the socket.
 #pragma once
 
 #include "dapl/providers/soft/iwarp/requester.hpp"

@@ -241,6 +241,7 @@ void Requester::complete_placed() {
 
 bool Requester::on_head(const Header& header, Bytes head) {
   header_ = header;
+  if (NudgeOffer::is_in(header)) return stream_.nudges.on_offer(NudgeOffer::decode(header)), true;
   if (header.op == Op::Write) return on_receipt(Receipt::decode(header));
   if (fetches_.empty()) return stream_.refuse(Fault::UnexpectedOpcode, header);
   const Fetch& fetch = fetches_.front();

@@ -71,7 +71,8 @@ bool TcpLink::hold_acknowledgements() {
   const Debt debt = responder_.debt();
   if (debt == Debt::Unhurried) return start_slow_flush(), true;
   if (debt != Debt::Acknowledgements) return false;
-  if (reply_wait_.running() || polls_to_hold_ != 0) return true;
+  if (reply_wait_.running()) return true;
+  if (polls_to_hold_ != 0) return watch_->defer(), true;  // this arrival may have used its turn
   const ReplyForecast::Reply reply = replies_.note_arrival();
   if (reply == ReplyForecast::Reply::Unlikely) return false;
   const bool sure = reply == ReplyForecast::Reply::Sure;
