@@ -153,3 +153,21 @@ TEST_CASE("a held acknowledgement leaves although a busier link took its turn", 
   peer.ask_for_nothing(++sequence);
   take_answers();
 }
+
+TEST_CASE("a long response starts on a cache line, behind receipts that only our own ends get",
+          "[holding]") {
+  const bool ours = GENERATE(true, false);
+  Side side("tcp");
+  const MockPeer peer(side);
+  if (ours) peer.greet();
+  const DAT_RMR_TRIPLET source = side.memory.remote().segment(0, 65536);
+  peer.send({.op = Op::ReadRequest, .sequence = 1},
+            ReadRequest{kUnusedKey, 0, 65536, source.rmr_context, source.virtual_address}
+                .encode()
+                .bytes());
+  std::size_t lead = 0;
+  for (Header header; (header = peer.frame().header).op != Op::ReadResponse;) {
+    if (Receipt::is_in(header)) lead += frame_size(header);
+  }
+  CHECK((ours ? (lead + header_size(Op::ReadResponse)) % 64 : lead) == 0);
+}

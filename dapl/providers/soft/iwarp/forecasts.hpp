@@ -23,6 +23,9 @@ class RunForecast {
   Next note_post(const Work& work, support::Clock::duration pause);
   // If so, note_post() would say Likely, and need not be called.
   bool is_gathering(const Work& work) const { return gathering_ && is_short(work); }
+  // Whether a pause would tell it anything: at a post, and at the end of a run.
+  bool in_run() const { return posts_ != 0; }
+  bool holding() const { return holding_; }
   // The link has kept bytes back because the next post is sure.
   void note_hold() { holding_ = true; }
   void end_run(support::Clock::duration pause);

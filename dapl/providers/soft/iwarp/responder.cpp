@@ -3,6 +3,10 @@
 namespace dapl::soft::iwarp {
 namespace {
 
+constexpr std::uint32_t kLongestUnshifted = 32768;
+// The payload behind so many starts on a cache line.
+constexpr int kShiftingReceipts = 12;
+
 // DDP checks the key and bounds of a write. All else is RDMAP's to check.
 Fault fault_for(Refusal refusal, Op op) {
   const bool tagged = op == Op::Write;
@@ -177,6 +181,14 @@ void Responder::add_receipt() {
   stream_.writer.add_frame(told_.encode());
 }
 
+// On an idle socket the kernel copies to the start of a page, where programs' buffers tend to begin
+// too, and on some processors a copy that shifts its bytes by only a header is several times
+// slower.
+void Responder::shift_response() {
+  if (stream_.peer != Peer::Ours || !stream_.writer.empty()) return;
+  for (int count = 0; count < kShiftingReceipts; ++count) add_receipt();
+}
+
 void Responder::transmit() {
   const Response& response = responses_.front();
   Refusal refusal{};
@@ -186,6 +198,7 @@ void Responder::transmit() {
   } else if (const ReadRequest& read = response.read;
              const Buffers* source = look_up(source_of(read), transport::kRemoteRead, refusal)) {
     const Header first{.op = response.op, .key = read.sink_key, .offset = read.sink_offset};
+    if (!mid_message() && read.length > kLongestUnshifted) shift_response();
     if (!stream_.writer.add_message(first, *source, transmitted_)) return;
   } else {
     // This read came before whatever else may have been refused meanwhile.

@@ -70,6 +70,7 @@ class Responder final : public Placer {
   bool end_message();
   bool take_read(Bytes body);
   bool take_atomic(Bytes body);
+  void shift_response();
   const Buffers* look_up(const RemoteRange& range, transport::Access access, Refusal& refusal);
 
   // The result of the last look_up().

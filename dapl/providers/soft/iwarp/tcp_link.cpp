@@ -95,7 +95,7 @@ bool TcpLink::on_ready(std::uint32_t events) {
   } else if (reader_.received() - received >= kBulkRead) {
     stream_.pair.progress().expect_more();
   }
-  runs_.end_run(since_review());
+  runs_.end_run(runs_.holding() ? since_review() : support::Clock::duration{});
   hung_up_ |= (events & kHangUp) != 0;
   if ((events & EPOLLOUT) != 0) stream_.writer.unblock();
   if (!established_ && reader_.heard()) establish({});

@@ -27,13 +27,13 @@ void TcpLink::on_request_posted() {
   review();
 }
 
-// A stream of short requests gathers without a look at the clock.
+// Neither the first post of a run nor a stream of short requests looks at the clock.
 RunForecast::Next TcpLink::forecast_next_post() {
   const QueuePair& pair = stream_.pair;
   if (pair.waiting() == 0) return RunForecast::Next::Unknown;
   const Work& work = pair.started_request(pair.started() + pair.waiting() - 1);
   if (runs_.is_gathering(work)) return RunForecast::Next::Likely;
-  return runs_.note_post(work, since_review());
+  return runs_.note_post(work, runs_.in_run() ? since_review() : support::Clock::duration{});
 }
 
 // Leaves what does not fill a packet for the next post, or else for the next poll.
