@@ -11,11 +11,12 @@ namespace {
 using Next = RunForecast::Next;
 using Reply = ReplyForecast::Reply;
 
-Next post(RunForecast& runs, std::uint32_t length, support::Clock::duration pause = {}) {
+Next post(RunForecast& runs, std::uint32_t length, support::Clock::duration pause = {},
+          support::Clock::duration rest = support::Clock::duration::max()) {
   dapl::soft::Work work{};
   work.opcode = dapl::transport::Opcode::Write;
   work.buffers.length = length;
-  return runs.note_post(work, pause);
+  return runs.note_post(work, pause, rest);
 }
 
 // Ends within the run whose first post was sure of another, and returns how many came before.
@@ -71,6 +72,13 @@ TEST_CASE("short requests gather from the third on, until a pause", "[forecasts]
   CHECK(post(runs, 8) == Next::Likely);
   CHECK(post(runs, 1 << 20) == Next::Unknown);
   CHECK(post(runs, 8, 1ms) == Next::Unknown);
+}
+
+TEST_CASE("short requests also gather on links that take turns", "[forecasts]") {
+  RunForecast runs;
+  CHECK(post(runs, 8, 1ms, 1us) == Next::Unknown);
+  CHECK(post(runs, 8, 1ms, 1us) == Next::Unknown);
+  CHECK(post(runs, 8, 1ms, 1us) == Next::Likely);
 }
 
 TEST_CASE("acknowledgements seldom wait for a reply that waits for them", "[forecasts]") {

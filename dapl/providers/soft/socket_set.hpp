@@ -76,6 +76,9 @@ class SocketSet final : public Source {
   SocketSet(const support::Strand& group, Progress& progress);
 
   bool empty() const { return watches_.empty(); }
+  // When a post on any of them last ended, of those that looked at the clock.
+  support::Clock::time_point last_post() const { return last_post_; }
+  void note_post(support::Clock::time_point end) { last_post_ = end; }
   // Both are for a merge, with both groups' locks.
   void move_to(const support::Strand& group, Progress& progress);
   // This has a socket. If it throws, each set keeps its own.
@@ -116,6 +119,7 @@ class SocketSet final : public Source {
   bool polling_ = false;  // a handler may be under way that exit() must wait for
   TaggedList<SocketWatch, AlarmTag> alarms_;
   support::Clock::time_point first_alarm_{};  // none is earlier
+  support::Clock::time_point last_post_{};
   support::Descriptor epoll_;
   std::unique_ptr<support::Watch> service_watch_;
   std::uint32_t service_events_ = 0;  // 0 while that is suspended

@@ -18,8 +18,10 @@ constexpr int kMostDistrust = 4096;
 
 }  // namespace
 
-RunForecast::Next RunForecast::note_post(const Work& work, support::Clock::duration pause) {
-  if (pause > kLongestPause) end_run(pause);
+RunForecast::Next RunForecast::note_post(const Work& work, support::Clock::duration pause,
+                                         support::Clock::duration rest) {
+  // Links that take turns pause for as long as the others' packets take.
+  if (std::min(pause, rest) > kLongestPause) end_run(pause);
   if (Habit* const before = std::exchange(latest_, nullptr)) {
     before->streak = pause < kAtOnce ? std::min(before->streak + 1, kLongestStreak) : 0;
     if (++followers_ == 0) convincing_streak_ = std::max(convincing_streak_ - 1, kShortestStreak);

@@ -20,7 +20,8 @@ class RunForecast {
     Sure,    // it has after this kind of request, at this place in a run
   };
 
-  Next note_post(const Work& work, support::Clock::duration pause);
+  // `rest` is the time since the last post on any link of the group.
+  Next note_post(const Work& work, support::Clock::duration pause, support::Clock::duration rest);
   // If so, note_post() would say Likely, and need not be called.
   bool is_gathering(const Work& work) const { return gathering_ && is_short(work); }
   // Whether a pause would tell it anything: at a post, and at the end of a run.

@@ -25,6 +25,7 @@ void TcpLink::on_request_posted() {
   if (next != RunForecast::Next::Unknown) return gather(next);
   transmit();
   review();
+  stream_.pair.group().sockets().note_post(reviewed_);
 }
 
 // Neither the first post of a run nor a stream of short requests looks at the clock.
@@ -33,7 +34,9 @@ RunForecast::Next TcpLink::forecast_next_post() {
   if (pair.waiting() == 0) return RunForecast::Next::Unknown;
   const Work& work = pair.started_request(pair.started() + pair.waiting() - 1);
   if (runs_.is_gathering(work)) return RunForecast::Next::Likely;
-  return runs_.note_post(work, runs_.in_run() ? since_review() : support::Clock::duration{});
+  if (!runs_.in_run()) return runs_.note_post(work, {}, {});
+  const support::Clock::time_point now = support::Clock::now();
+  return runs_.note_post(work, now - reviewed_, now - pair.group().sockets().last_post());
 }
 
 // Leaves what does not fill a packet for the next post, or else for the next poll.
