@@ -171,3 +171,24 @@ TEST_CASE("a long response starts on a cache line, behind receipts that only our
   }
   CHECK((ours ? (lead + header_size(Op::ReadResponse)) % 64 : lead) == 0);
 }
+
+TEST_CASE("a receipt does not wait for a program that does not poll", "[holding]") {
+  constexpr std::uint32_t kRounds = 40;
+  Side side("tcp");
+  const MockPeer peer(side);
+  peer.greet();
+  side.endpoint.receive(side.memory.segment(0, 1));
+  const std::atomic_ref arrived(side.memory.data()[0]);
+  std::uint32_t early = 0;
+  for (std::uint32_t sequence = 1; sequence <= kRounds; ++sequence) {
+    peer.send({.op = Op::Send, .sequence = sequence}, filled(1, static_cast<int>(sequence)));
+    REQUIRE(client::spin_until([&] { return arrived.load() == std::byte(sequence); }));
+    side.endpoint.receive(side.memory.segment(0, 1));  // it waits for the service thread's turn
+    early += peer.unread() != 0 ? 1 : 0;
+    side.endpoint.send(side.memory.segment(8, 8));
+    peer.next(Op::Send);
+    while (peer.unread() != 0) peer.frame();
+  }
+  // A busy kernel may deliver a packet late.
+  CHECK(early > kRounds * 3 / 4);
+}

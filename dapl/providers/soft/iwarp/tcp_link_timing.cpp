@@ -84,8 +84,10 @@ bool TcpLink::hold_acknowledgements() {
     watch_->defer();
     return true;
   }
-  if (sure) reply_wait_.start(kReplyWait);
-  return sure;
+  // A receive's program is likely asleep. A sender that waited for it to wake would sleep too.
+  if (!sure || responder_.owes_receipt()) return false;
+  reply_wait_.start(kReplyWait);
+  return true;
 }
 
 // An MPI library may poll a few times between a message and its reply.
