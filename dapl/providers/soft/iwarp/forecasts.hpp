@@ -27,6 +27,7 @@ class RunForecast {
   // Whether a pause would tell it anything: at a post, and at the end of a run.
   bool in_run() const { return posts_ != 0; }
   bool holding() const { return holding_; }
+  bool gathering() const { return gathering_; }
   // The link has kept bytes back because the next post is sure.
   void note_hold() { holding_ = true; }
   void end_run(support::Clock::duration pause);

@@ -198,6 +198,13 @@ std::uint64_t Requester::bytes_in_flight() const {
   return stream_.writer.position() - oldest.mark + oldest.buffers.length;
 }
 
+bool Requester::has_signalled() const {
+  for (std::uint32_t age = stream_.pair.started(); age-- != 0;) {
+    if ((stream_.pair.started_request(age).flags & transport::kSignalled) != 0) return true;
+  }
+  return false;
+}
+
 bool Requester::awaits_response() const {
   return std::any_of(fetches_.begin(), fetches_.end(),
                      [](const Fetch& fetch) { return fetch.work != nullptr; });

@@ -27,6 +27,8 @@ class Requester final : public Placer {
   void add_empty_read(bool unhurried = false);
   // Whether there is nothing to transmit or to confirm.
   bool idle() const { return stream_.pair.waiting() == 0 && !unconfirmed_ && !awaited_; }
+  // Among the requests that have started.
+  bool has_signalled() const;
   // For a read or atomic of the program.
   bool awaits_response() const;
   // The sequence number of the last read or atomic that the peer should have answered at once, if

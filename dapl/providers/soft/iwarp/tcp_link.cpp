@@ -52,6 +52,7 @@ TcpLink::TcpLink(Context& context, support::Descriptor& socket, const support::S
                     on_ready(0);
                   }),
       slow_flush_(pair.strand(), [this] { watch_->defer(); }),
+      gather_wait_(pair.strand(), [this] { on_ready(0); }),
       watchdog_(pair.strand(), socket.get(), context.timeout,
                 [this] { end(Ending::Broken, kPeerSilent); }) {
   allow_closed_window(socket.get());
@@ -95,7 +96,7 @@ bool TcpLink::on_ready(std::uint32_t events) {
   } else if (reader_.received() - received >= kBulkRead) {
     stream_.pair.progress().expect_more();
   }
-  runs_.end_run(runs_.holding() ? since_review() : support::Clock::duration{});
+  end_run();
   hung_up_ |= (events & kHangUp) != 0;
   if ((events & EPOLLOUT) != 0) stream_.writer.unblock();
   if (!established_ && reader_.heard()) establish({});
@@ -130,6 +131,8 @@ void TcpLink::fill_writer(std::uint64_t& until) {
 
 void TcpLink::transmit() {
   reply_wait_.cancel();
+  flushes_soon_ |= gather_wait_.running();
+  gather_wait_.cancel();
   polls_to_hold_ = 0;
   if (reader_.ended()) return;
   Writer& writer = stream_.writer;
@@ -264,6 +267,7 @@ void TcpLink::on_stop() {
   settle_.cancel();
   reply_wait_.cancel();
   slow_flush_.cancel();
+  gather_wait_.cancel();
   watchdog_.cancel();
 }
 

@@ -38,6 +38,8 @@ class TcpLink final : private Link, private SocketHandler, private NudgeTarget {
   void transmit();
   RunForecast::Next forecast_next_post();
   void gather(RunForecast::Next next);
+  void limit_gathering();
+  void end_run();
   void start_slow_flush();
   void acknowledge();
   bool hold_acknowledgements();
@@ -72,6 +74,7 @@ class TcpLink final : private Link, private SocketHandler, private NudgeTarget {
   support::Timer settle_;
   support::Timer reply_wait_;
   support::Timer slow_flush_;
+  support::Timer gather_wait_;
   support::Clock::duration settle_delay_{};
   Watchdog watchdog_;
   Wait wait_ = Wait::Nothing;
@@ -83,6 +86,7 @@ class TcpLink final : private Link, private SocketHandler, private NudgeTarget {
   ReplyForecast replies_;
   unsigned polls_to_hold_ = 0;     // acknowledgements, for a reply
   std::uint32_t last_nudged_ = 0;  // the last of the peer's fetches that needed a nudge
+  bool flushes_soon_ = false;      // the program's own call sent what gathered last
   bool responder_turn_ = true;
   bool established_ = false;
   bool hung_up_ = false;

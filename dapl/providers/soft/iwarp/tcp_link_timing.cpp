@@ -7,6 +7,8 @@ namespace {
 
 // What waits for other traffic leaves after this long without any, as at the end of a lease.
 constexpr std::chrono::milliseconds kSlowFlush{4};
+// How long requests gather when no completion is due, for which the program would poll.
+constexpr std::chrono::microseconds kGatherWait{200};
 // How long acknowledgements wait for a reply that is forecast.
 constexpr std::chrono::microseconds kReplyWait{50};
 constexpr unsigned kPollsBeforeReply = 8;
@@ -21,8 +23,12 @@ void TcpLink::on_request_posted() {
   replies_.note_post();
   // Behind the reply, they keep a peer that polls for them polling until it has all of that too.
   if (std::exchange(polls_to_hold_, 0) != 0 || reply_wait_.running()) responder_turn_ = false;
+  const bool had_gathered = runs_.gathering();
   const RunForecast::Next next = forecast_next_post();
-  if (next != RunForecast::Next::Unknown) return gather(next);
+  if (next != RunForecast::Next::Unknown) {
+    if (!had_gathered) limit_gathering();
+    return gather(next);
+  }
   transmit();
   review();
   stream_.pair.group().sockets().note_post(reviewed_);
@@ -55,6 +61,19 @@ void TcpLink::gather(RunForecast::Next next) {
     if (!stream_.pair.progress().leased()) start_slow_flush();
   }
   review();
+}
+
+// A timer for every batch would slow a stream by a fifth.
+void TcpLink::limit_gathering() {
+  if (flushes_soon_ || gather_wait_.running() || !stream_.pair.progress().leased()) return;
+  if (!requester_.has_signalled()) gather_wait_.start(kGatherWait);
+}
+
+void TcpLink::end_run() {
+  const auto pause =
+      runs_.holding() || runs_.gathering() ? since_review() : support::Clock::duration{};
+  if (pause > kGatherWait) flushes_soon_ = false;
+  runs_.end_run(pause);
 }
 
 // It is never cancelled, which would cost more than its one needless call.
