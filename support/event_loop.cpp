@@ -8,7 +8,6 @@
 #include <span>
 
 #include "support/log.hpp"
-#include "support/scheduling.hpp"
 #include "support/thread.hpp"
 
 namespace support {
@@ -122,7 +121,7 @@ void EventLoop::start(Scheduling scheduling) {
   std::condition_variable changed;
   bool placed = false;
   thread_ = std::thread([&, scheduling] {
-    if (scheduling == Scheduling::Own) get_out_of_makers_way();
+    if (scheduling == Scheduling::Own) own_scheduling_.emplace();
     {
       const std::lock_guard guard(mutex_);
       placed = true;

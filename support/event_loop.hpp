@@ -15,10 +15,12 @@
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <thread>
 #include <unordered_map>
 
 #include "support/descriptor.hpp"
+#include "support/scheduling.hpp"
 #include "support/strand.hpp"
 
 namespace support {
@@ -115,6 +117,11 @@ class EventLoop : public Strand {
 
   // Starts the thread, with every signal blocked.
   void start(Scheduling scheduling = Scheduling::Inherited);
+  // While it runs: keeps it off the CPUs that a peer is pinned to, unless its scheduling is
+  // inherited.
+  void leave_cpus_of(pid_t peer) const {
+    if (own_scheduling_) own_scheduling_->leave_cpus_of(peer);
+  }
   // Joins it, if it runs. Call this with no lock held.
   void stop();
   // Whoever holds it, after the locks of all strands, knows that the thread stores to no handler.
@@ -152,6 +159,7 @@ class EventLoop : public Strand {
   bool asleep_ = false;
   bool stopping_ = false;
 
+  std::optional<OwnScheduling> own_scheduling_;
   std::thread thread_;
 };
 

@@ -4,9 +4,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include <array>
-#include <cstdint>
-
 #include "support/kernel.hpp"
 
 namespace support {
@@ -16,21 +13,12 @@ namespace {
 // slice. Its share of the CPU stays the same.
 constexpr std::uint64_t kShortSliceNs = 100'000;
 
-// The kernel leaves out what the cpuset does not have. Old glibc refuses bits for CPUs that cannot
-// exist, so this is the bare call.
-void use_whole_cpuset() {
-  constexpr std::size_t kMostCpus = 8192;
-  std::array<std::uint64_t, kMostCpus / 64> all;
-  all.fill(~std::uint64_t{0});
-  syscall(SYS_sched_setaffinity, 0, sizeof all, all.data());
-}
-
 // At one real-time priority, a thread that spins keeps its CPU.
-void rise_one_priority() {
+bool rise_one_priority() {
   sched_param priority{};
-  if (sched_getparam(0, &priority) != 0) return;
+  if (sched_getparam(0, &priority) != 0) return false;
   ++priority.sched_priority;
-  sched_setparam(0, &priority);
+  return sched_setparam(0, &priority) == 0;
 }
 
 // A thread of SCHED_BATCH preempts nobody when it wakes.
@@ -45,11 +33,44 @@ void preempt_on_waking() {
 
 }  // namespace
 
-void get_out_of_makers_way() {
-  use_whole_cpuset();
+OwnScheduling::OwnScheduling()
+    : thread_(static_cast<pid_t>(syscall(SYS_gettid))), makers_(cpus_of(thread_)) {
+  Cpus all;
+  all.fill(~std::uint64_t{0});
+  use(all);  // the kernel leaves out what the cpuset does not have
+  cpuset_ = cpus_of(thread_);
+
   const int policy = sched_getscheduler(0);
-  if (policy == SCHED_FIFO || policy == SCHED_RR) rise_one_priority();
-  if (policy == SCHED_OTHER || policy == SCHED_BATCH) preempt_on_waking();
+  const bool is_real_time = policy == SCHED_FIFO || policy == SCHED_RR;
+  follows_real_time_ = is_real_time && !rise_one_priority();
+  // The kernel keeps a share of each CPU for ordinary threads, and none for an equal of SCHED_FIFO.
+  if (policy == SCHED_OTHER || policy == SCHED_BATCH ||
+      (policy == SCHED_FIFO && follows_real_time_)) {
+    preempt_on_waking();
+  }
+}
+
+void OwnScheduling::leave_cpus_of(pid_t process) const {
+  if (follows_real_time_) return;  // its maker's CPUs may be of no use to it
+  const Cpus taken = cpus_of(process);
+  const Cpus own = cpus_of(thread_);
+  Cpus kept{};
+  bool is_pinned = false;
+  for (std::size_t word = 0; word < kept.size(); ++word) {
+    is_pinned |= (cpuset_[word] & ~taken[word]) != 0;
+    kept[word] = own[word] & (makers_[word] | ~taken[word]);
+  }
+  if (is_pinned && kept != own) use(kept);
+}
+
+OwnScheduling::Cpus OwnScheduling::cpus_of(pid_t thread) {
+  Cpus cpus{};
+  syscall(SYS_sched_getaffinity, thread, sizeof cpus, cpus.data());
+  return cpus;
+}
+
+void OwnScheduling::use(const Cpus& cpus) const {
+  syscall(SYS_sched_setaffinity, thread_, sizeof cpus, cpus.data());
 }
 
 }  // namespace support

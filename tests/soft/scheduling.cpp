@@ -28,15 +28,20 @@ cpu_set_t cpus_of(pid_t thread) {
   return cpus;
 }
 
+void pin_to(int cpu) {
+  cpu_set_t cpus;
+  CPU_ZERO(&cpus);
+  CPU_SET(cpu, &cpus);
+  support::checked(sched_setaffinity(0, sizeof cpus, &cpus), "sched_setaffinity");
+}
+
 // Returns what this thread could have had.
 cpu_set_t pin_to_one_cpu() {
   cpu_set_t cpus;
   std::memset(&cpus, 0xff, sizeof cpus);
   support::checked(sched_setaffinity(0, sizeof cpus, &cpus), "sched_setaffinity");
   const cpu_set_t cpuset = cpus_of(0);
-  CPU_ZERO(&cpus);
-  CPU_SET(sched_getcpu(), &cpus);
-  support::checked(sched_setaffinity(0, sizeof cpus, &cpus), "sched_setaffinity");
+  pin_to(sched_getcpu());
   return cpuset;
 }
 
@@ -63,6 +68,42 @@ TEST_CASE("the service thread has the whole cpuset and the ordinary class, unles
     expect(CPU_EQUAL(&own, &pinned) && sched_getscheduler(0) == SCHED_BATCH,
            "the opener is as it was");
   });
+  CHECK(child.succeeds());
+}
+
+TEST_CASE("the service thread leaves the CPU that a peer is pinned to", "[once]") {
+  const cpu_set_t allowed = cpus_of(0);
+  std::vector<int> cpus;
+  for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
+    if (CPU_ISSET(cpu, &allowed)) cpus.push_back(cpu);
+  }
+  if (cpus.size() < 2) return cases::skip("it needs two CPUs");
+  const auto play = [&](const Line& line, Role role) {
+    const int own = cpus[role == Role::Server ? 0 : 1];
+    pin_to(own);
+    const Party party(line, role);
+    const cpu_set_t its = cpus_of(find_service_thread());
+    expect(CPU_ISSET(own, &its) && !CPU_ISSET(cpus[role == Role::Server ? 1 : 0], &its),
+           "the thread has its maker's CPU, and not the peer's");
+    line.meet();
+  };
+  Child client([&](const Line&) {
+    Child server([&](const Line& line) { play(line, Role::Server); });
+    play(server.line(), Role::Client);
+    expect(server.succeeds(), "so has the server's");
+  });
+  CHECK(client.succeeds());
+}
+
+TEST_CASE("a service thread that may not rise above SCHED_FIFO leaves that class", "[once]") {
+  Child child([](const Line& line) {
+    const bool may = enter_class(SCHED_FIFO, sched_get_priority_max(SCHED_FIFO));
+    line.tell(may);
+    if (!may) return;
+    const client::Adapter adapter("soft");
+    expect(sched_getscheduler(find_service_thread()) == SCHED_OTHER, "it is an ordinary thread");
+  });
+  if (!child.line().hear<bool>()) return cases::skip("this user may not use SCHED_FIFO");
   CHECK(child.succeeds());
 }
 

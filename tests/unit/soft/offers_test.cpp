@@ -74,8 +74,9 @@ TEST_CASE_METHOD(Offers, "writes that a poller leaves lying land by the writer, 
   const std::uint32_t size = GENERATE(8U, 5000U, 100'000U, 1U << 20);
   target.set_leased(true);
   writer.set_leased(GENERATE(false, true));
-  write(0, size, false);
-  write(size, size);
+  write(0, size);
+  write(size, size, false);
+  while (landed() != 2 * size) writer.poll();
   await_completion();
   CHECK(landed() == 2 * size);
   CHECK(writer.nudges == 0);
@@ -114,9 +115,9 @@ TEST_CASE_METHOD(Offers, "a withdrawn read is not answered too") {
 
 TEST_CASE_METHOD(Offers, "a withdrawn short write has the bytes that it had at its post") {
   target.set_leased(true);
-  write(0, 8, false);
+  write(0, 8);
   write(8, 200, false);
-  write(208, 100);
+  write(208, 100, false);
   fill(source.bytes, std::byte{});
   source.region.reset();
   await_completion();
@@ -142,11 +143,15 @@ TEST_CASE_METHOD(Offers,
 
 TEST_CASE_METHOD(Offers, "a request that waits behind silent ones needs no poll") {
   target.set_leased(true);
-  write(0, 8, false);
-  write(8, 8, false);
+  write(0, 8);
+  write(8, 4, false);
+  let_target_catch_up();
+  write(12, 2, false);
+  write(14, 2, false);
+  while (writer.due) writer.serve();
+  REQUIRE(writer.take());
   let_target_catch_up();
   REQUIRE(writer.requester.drained());
-  writer.due = false;
   write(16, 1U << 20);
   for (int turn = 0; turn < 100; ++turn) {
     target.poll();
@@ -167,6 +172,14 @@ TEST_CASE_METHOD(Offers,
   CHECK_FALSE(writer.take());
   write(16, 8);
   CHECK(landed() == 24);
+}
+
+TEST_CASE_METHOD(Offers, "a lone unsignalled write lands with no further call at either end") {
+  const std::uint32_t size = GENERATE(8U, 5000U, 300'000U);
+  target.set_leased(true);
+  writer.set_leased(GENERATE(false, true));
+  write(0, size, false);
+  CHECK(landed() == size);
 }
 
 TEST_CASE("a write that cannot be withdrawn nudges its target") {

@@ -25,7 +25,7 @@ class ReplyWatch {
 
   void note_own_write(std::uint32_t length) {
     expected_ = std::exchange(peer_wrote_, false) && unwatched_ == 0;
-    polls_left_ = expected_ ? kPollsPerLook : 0;
+    polls_left_ = expected_ ? 1 : 0;
     allowance_ = kRoundTrip + std::chrono::nanoseconds(length / kBytesPerNanosecond);
     if (unwatched_ != 0) --unwatched_;
   }
@@ -39,8 +39,12 @@ class ReplyWatch {
   bool spend_poll() {
     if (--polls_left_ != 0) return true;
     const support::Clock::time_point now = support::Clock::now();
-    if (allowance_ != support::Clock::duration{}) end_ = now + std::exchange(allowance_, {});
-    if (now < end_) polls_left_ = kPollsPerLook;
+    if (allowance_ != support::Clock::duration{}) {
+      end_ = now + std::exchange(allowance_, {});
+      polls_left_ = 2;  // enough to find a slow poller out
+    } else if (now < end_) {
+      polls_left_ = kPollsPerLook;
+    }
     return waits();
   }
   // The peer's service thread has placed the write, and the peer's program is yet to get the CPU
@@ -60,7 +64,7 @@ class ReplyWatch {
 
  private:
   static constexpr std::uint32_t kPollsPerLook = 24;  // at the clock
-  static constexpr std::chrono::nanoseconds kRoundTrip{500};
+  static constexpr std::chrono::nanoseconds kRoundTrip{800};
   static constexpr std::uint32_t kBytesPerNanosecond = 2;
   static constexpr std::chrono::microseconds kResumption{10};
   static constexpr std::uint32_t kGreatestPenalty = 63;

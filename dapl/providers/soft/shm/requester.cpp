@@ -69,8 +69,8 @@ std::optional<std::uint32_t> Requester::start_at_once(const transport::Request& 
   if (wire_.armed || wire_.peer.armed.load(std::memory_order_relaxed) != 0 ||
       write.segment_count != 1 || length - 1 >= kLongestAtOnce ||
       (write.flags & transport::kFence) != 0 || head_ - consumed_ >= kSlots - 1 ||
-      (offers && (has_void_slots_ || router_.shuns_offers())) || peer.shares_pages() ||
-      wire_.peer_closed()) {
+      (offers && (has_void_slots_ || router_.shuns_offers() || may_be_forgotten(write.flags))) ||
+      peer.shares_pages() || wire_.peer_closed()) {
     return std::nullopt;
   }
   Slot& slot = wire_.own_slots[head_ % kSlots];
@@ -121,7 +121,11 @@ void Requester::on_posted() {
   if (wire_.pair->started() != 0 && (is_consumed(one_sided_end_) || !wire_.peer_attends())) {
     reap();
   }
+  sees_through_ = false;
   transmit();
+  if (sees_through_ && !wire_.pair->ended()) [[unlikely]] {
+    see_through();
+  }
   if (wire_.armed && may_be_held_up() && !wire_.pair->ended()) {
     ask_for_notification();
     if (!delay_ || delay_->consumed != consumed_) mind_delay();

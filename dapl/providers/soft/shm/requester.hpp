@@ -107,6 +107,12 @@ class Requester {
   void take_knock();
   bool leaves_completion_to_poll(const Work& work);
   void begin_waiting();
+  // Whether the program may make no further call after posting a request with these flags.
+  bool may_be_forgotten(std::uint8_t flags) const {
+    return (flags & transport::kSignalled) == 0 && wire_.pair->started() == 0 &&
+           !router_.expects_run();
+  }
+  void see_through();
   bool mind_delay();
   Delay begin_delay(support::Clock::time_point now) const;
   bool withdraw();
@@ -144,6 +150,7 @@ class Requester {
   std::uint32_t offset_ = 0;
   bool pulled_ = false;
   bool credited_ = false;
+  bool sees_through_ = false;
   Route route_ = Route::Undecided;
 
   std::uint32_t responses_read_ = 0;

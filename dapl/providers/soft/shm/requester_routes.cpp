@@ -41,6 +41,7 @@ std::uint32_t size_in_stream(std::uint32_t size) { return size > kInlineSize ? p
     return Route::Slots;
   }
   if (may_offer() && wants_offer(work)) {
+    sees_through_ = may_be_forgotten(work.flags) && wire_.pair->waiting() == 1;
     router_.note_offer(length, wire_.pair->started() != 0);
     return Route::Offer;
   }
@@ -102,6 +103,25 @@ bool Requester::leaves_completion_to_poll(const Work& work) {
   return !wire_.armed;
 }
 
+// Stays with the one outstanding request until the peer has taken it or it is withdrawn, and for
+// about as long as copying it would have taken.
+[[gnu::noinline]] void Requester::see_through() {
+  QueuePair& pair = *wire_.pair;
+  const std::uint32_t length = std::min(pair.started_request(0).buffers.length, kLongestCopy);
+  const auto end =
+      support::Clock::now() + kPatienceWithPoller + 2 * Router::time_of(Router::weight(length));
+  const auto is_outstanding = [&] { return !pair.ended() && pair.started() + pair.waiting() != 0; };
+  wire_.reply.cancel();
+  while (is_outstanding() && support::Clock::now() < end) {
+    burst_ = 0;
+    run_errand();
+    reap();
+    transmit();
+    support::cpu_relax();
+  }
+  if (is_outstanding()) withdraw();
+}
+
 // Before a one-sided request, with none outstanding, comes to depend on the peer.
 void Requester::begin_waiting() {
   wire_.woke_peer = false;
@@ -113,7 +133,9 @@ void Requester::begin_waiting() {
 // where there is none.
 [[gnu::noinline]] bool Requester::mind_delay() {
   if (is_consumed(one_sided_end_) && route_ == Route::Undecided) return false;
-  if (!wire_.armed && ++idle_polls_ % kPollsPerLook != 0) return false;
+  // The first looks come early, for a program that polls slowly.
+  idle_polls_ = delay_ ? idle_polls_ + 1 : 0;
+  if (!wire_.armed && idle_polls_ % kPollsPerLook != 0 && idle_polls_ != 2) return false;
   const support::Clock::time_point now = support::Clock::now();
   if (delay_ && now >= std::min(delay_->withdrawal, delay_->due)) refresh();
   if (wire_.pair->ended()) return false;

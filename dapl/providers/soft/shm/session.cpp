@@ -70,6 +70,7 @@ Session::Session(Host& host, support::Descriptor socket, pid_t peer,
     std::memcpy(own().address.data(), host.context.address.get(), host.context.address.size());
     send_with_keys({file_.get()});
   }
+  if (peer > 0) host.context.loop.leave_cpus_of(peer);
   host_.sessions.push_back(*this);
 }
 
