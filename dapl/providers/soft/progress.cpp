@@ -108,11 +108,13 @@ void Progress::deliver_urgently(Letter& letter) {
   service_.schedule();
 }
 
-// The program may be back in a moment, so a little work leaves it the lease.
+// The program may be back in a moment, so it keeps the lease. After long work more is likely, which
+// is the poller's if it has come back.
 void Progress::stand_in() {
   const std::uint64_t before = bytes_.get();
   visit_active();
-  if (bytes_.get() - before >= kBytesPerPoll) end_lease();
+  stands_in_ = bytes_.get() - before >= kBytesPerCall;
+  polls_at_stand_in_ = polls_.get();
 }
 
 // A source may deliver letters as it is woken.
@@ -237,7 +239,8 @@ void Progress::on_polls_stopped() {
 void Progress::serve_due() {
   const bool nudged = nudged_.exchange(false);
   read_letters();
-  if (nudged && leased()) stand_in();
+  const bool goes_on = std::exchange(stands_in_, false) && polls_.get() == polls_at_stand_in_;
+  if ((nudged || goes_on) && leased()) stand_in();
   TaggedList<Source, DueTag> busy;
   for (begin_burst(); !due_.empty() && !burst_is_over(); shorten_burst(kBytesPerFind)) {
     Source& source = due_.front();
@@ -249,7 +252,7 @@ void Progress::serve_due() {
     if (source.poll() && !source.DueHook::is_linked()) busy.push_back(source);
   }
   due_.splice(due_.end(), busy);
-  if (due_.empty() && !expects_more()) {
+  if (due_.empty() && !expects_more() && !stands_in_) {
     service_.cancel();
     if (!has_letters_.load() && !nudged_.load()) return;
   }

@@ -172,6 +172,8 @@ class Progress {
   Review last_review_{};
   support::Clock::duration spin_limit_;
   support::Clock::time_point awake_until_{};
+  bool stands_in_ = false;  // at the next turn too
+  std::uint64_t polls_at_stand_in_ = 0;
   std::uint32_t hand_overs_ = 0;
   TaggedList<Source, ActiveTag> resting_;  // idle and armed, and glanced at in turn
   TaggedList<Source, DueTag> due_;

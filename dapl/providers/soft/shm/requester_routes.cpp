@@ -21,6 +21,9 @@ constexpr auto kLastNudge = 8ms;
 // A timer costs a wake-up, and few offers need it.
 constexpr auto kShortestTimer = 200us;
 constexpr std::uint32_t kPollsPerLook = 16;
+// A program that polls slowly may be sharing its CPU, and so may the peer, which a nudge would only
+// deprive of more.
+constexpr std::uint32_t kPollsBeforeNudge = 64;
 // The threads may have moved since the streams were gauged.
 constexpr std::uint32_t kUnofferedPerSample = 32;
 
@@ -141,11 +144,12 @@ void Requester::begin_waiting() {
   if (wire_.pair->ended()) return false;
   if (!delay_ || delay_->consumed != consumed_) {
     delay_ = begin_delay(now);
-  } else if (now >= delay_->withdrawal && now < delay_->due) {
+    idle_polls_ = 0;
+  } else if (now >= delay_->withdrawal) {
     delay_->withdrawal = support::Clock::time_point::max();
     if (withdraw()) return true;
-  } else if (now >= delay_->due) {
-    delay_->withdrawal = support::Clock::time_point::max();
+  } else if (now >= delay_->due &&
+             (idle_polls_ >= kPollsBeforeNudge || now - delay_->since >= kShortestTimer)) {
     const Duration waited = std::min<Duration>(now - delay_->since, kLastNudge);
     delay_->due = waited < kLastNudge ? now + std::max<Duration>(waited, kPatienceWithSleeper)
                                       : support::Clock::time_point::max();
@@ -168,9 +172,10 @@ void Requester::begin_waiting() {
 Requester::Delay Requester::begin_delay(support::Clock::time_point now) const {
   const QueuePair& pair = *wire_.pair;
   const std::uint32_t requests = pair.started() + (offset_ != 0 ? 1 : 0);
+  const std::uint32_t longest_step = pulled_ ? kLongestCopy : kFragmentSize;
   std::uint64_t weight = 0;
   for (std::uint32_t age = 0; age < std::min(requests, kSlots); ++age) {
-    weight += Router::weight(pair.started_request(age).buffers.length);
+    weight += Router::weight(std::min(pair.started_request(age).buffers.length, longest_step));
   }
   const auto after = [&](std::uint64_t bytes) {
     const Duration first = wire_.woke_peer ? kPatienceWithSleeper : kPatienceWithPoller;
