@@ -27,6 +27,10 @@ std::uint64_t parse_size(std::string_view word, std::string_view option = "--siz
   int shift = 0;
   if (word.ends_with('K') || word.ends_with('k')) shift = 10;
   if (word.ends_with('M') || word.ends_with('m')) shift = 20;
+  if (word.find_first_not_of("0123456789abcdefABCDEFx") < word.size() - (shift != 0 ? 1 : 0)) {
+    client::refuse("{} takes a size such as 8, 64K or 1M, not \"{}\"", option,
+                   client::printable(word));
+  }
   if (shift != 0) word.remove_suffix(1);
   return client::parse_number(word, option, 1, kMaxSize >> shift) << shift;
 }
@@ -71,7 +75,7 @@ void check_patterns(const Options& options) {
                    named_target ? "--target" : "--test completion");
   }
   if (named_target && (has_test(Test::Connect) || has_test(Test::Register))) {
-    client::refuse("connect and register have no target; leave out them or --target");
+    client::refuse("connect and register have no target; leave them out, or leave out --target");
   }
   const bool writes =
       options.operations.empty() || std::ranges::count(options.operations, Operation::Write) != 0;
