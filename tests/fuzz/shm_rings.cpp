@@ -81,6 +81,7 @@ struct End final : WireOwner {
   bool ring_peer() override { return false; }
   void nudge_peer() override {}
   void poll_after(support::Clock::duration /*delay*/) override {}
+  void serve_peer() override {}
   void keep_polling() override {}
   void poll_again() override {}
   void on_memory_used() override {}

@@ -20,12 +20,15 @@ constexpr std::uint64_t kPollsPerGlance = 64;
 
 constexpr std::uint32_t kFewestFinds = 4;
 constexpr std::uint32_t kMostFinds = 4096;
+constexpr std::uint32_t kMostHints = 1024;
+constexpr std::uint32_t kFindsOfUsefulLease = 32;
 
 }  // namespace
 
 Progress::Progress(const support::Strand& strand, support::Clock::duration spin_limit,
                    std::mutex& inbox_mutex)
-    : finds_for_lease_(kFewestFinds),
+    : hints_for_lease_(kFewestFinds),
+      finds_for_lease_(kFewestFinds),
       spin_limit_(spin_limit),
       strand_(strand),
       service_(strand, [this] { serve_due(); }),
@@ -84,13 +87,18 @@ void Progress::drive() {
   if (has_letters_.load(std::memory_order_relaxed)) [[unlikely]] {
     read_letters();
   }
-  if (visit_active() && !leased()) [[unlikely]] {
-    note_find();
+  if (visit_active() && ++finds_ >= finds_for_lease_ && !leased()) [[unlikely]] {
+    begin_lease();
   }
 }
 
-void Progress::note_find() {
-  if (!leased() && ++finds_ >= finds_for_lease_) begin_lease();
+void Progress::note_hint() {
+  if (!leased() && ++hints_ >= std::max(hints_for_lease_, finds_for_lease_)) begin_lease();
+}
+
+void Progress::note_hint(Source& source) {
+  activate(source);
+  note_hint();
 }
 
 // Either this sees that the lease has ended, or end_lease() sees the letter.
@@ -144,7 +152,7 @@ void Progress::rest(Source& source) {
 }
 
 [[gnu::noinline]] void Progress::glance() {
-  if (std::exchange(answer_expected_, false)) note_find();
+  if (std::exchange(answer_expected_, false)) note_hint();
   if (resting_.empty()) return;
   Source& source = resting_.front();
   resting_.splice(resting_.end(), resting_, resting_.begin());
@@ -184,12 +192,13 @@ bool Progress::expects_more() const { return !leased() && support::Clock::now() 
 
 void Progress::hand_over() {
   ++hand_overs_;
-  finds_ = 0;
   if (leased()) end_lease();
+  finds_ = hints_ = 0;
 }
 
 void Progress::begin_lease() {
   leased_ = true;
+  finds_ = 0;
   for (Source& source : active_) source.disarm();
   // The poller inherits what the service thread had left to do.
   due_.clear_and_dispose([this](Source* source) { wake(*source); });
@@ -199,7 +208,9 @@ void Progress::begin_lease() {
 
 void Progress::end_lease() {
   leased_ = false;
-  finds_ = 0;
+  hints_for_lease_ =
+      finds_ >= kFindsOfUsefulLease ? kFewestFinds : std::min(4 * hints_for_lease_, kMostHints);
+  finds_ = hints_ = 0;
   review_.cancel();
   if (last_review_.interval == kLongestReview) finds_for_lease_ = kFewestFinds;
   read_letters();

@@ -93,8 +93,11 @@ class Progress {
       activate(source);
     }
   }
-  // For work that a poller has found, or would have. Enough of it earns a lease.
-  void note_find();
+  // For work that a lease would have made quicker, but that woke nobody. Enough of it earns one,
+  // unless leases have been of little use: their timer costs more than a few system calls.
+  void note_hint();
+  // The same from a poll of `source`, which then stays among those that are polled.
+  void note_hint(Source& source);
   // Has `source` polled soon: by the poller if there is a lease, else by the service thread.
   void wake(Source& source);
   // The same, with the inbox's mutex in place of the group's lock.
@@ -167,7 +170,9 @@ class Progress {
   std::atomic<bool> has_letters_{false};
   std::atomic<bool> nudged_{false};
   bool answer_expected_ = false;  // since the last glance
-  std::uint32_t finds_ = 0;       // by pollers, since the last lease
+  std::uint32_t hints_ = 0;       // since the last lease
+  std::uint32_t hints_for_lease_;
+  std::uint32_t finds_ = 0;  // by pollers, since a lease began or ended
   std::uint32_t finds_for_lease_;
   Review last_review_{};
   support::Clock::duration spin_limit_;

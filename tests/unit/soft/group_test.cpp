@@ -180,6 +180,28 @@ TEST_CASE("a poller finds work on an idle source that it glances at") {
   }
 }
 
+TEST_CASE("hints earn a lease ever more slowly while leases are of little use") {
+  Device device;
+  LockedGroup owner(device);
+  Progress& progress = owner.group->progress();
+  const std::lock_guard held(owner.lock);
+  Stub source;
+  const auto hints_for_lease_with = [&](int finds) {
+    int hints = 0;
+    for (; !progress.leased(); ++hints) progress.note_hint();
+    source.busy = true;
+    progress.wake(source);
+    for (int find = 0; find < finds; ++find) progress.drive();
+    source.busy = false;
+    progress.hand_over();
+    return hints;
+  };
+  CHECK(hints_for_lease_with(2) == 4);
+  CHECK(hints_for_lease_with(2) == 16);
+  CHECK(hints_for_lease_with(100) == 64);
+  CHECK(hints_for_lease_with(2) == 4);
+}
+
 TEST_CASE("a nudge has the service thread stand in for a poller that has a lease") {
   Device device;
   LockedGroup owner(device);

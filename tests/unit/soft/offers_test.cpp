@@ -29,7 +29,10 @@ long count_data(std::span<const std::byte> bytes) {
 }
 
 struct Offers : Ends {
-  explicit Offers(bool copies = true) : Ends(copies) { fill(source.bytes, kData); }
+  explicit Offers(bool copies = true) : Ends(copies) {
+    fill(source.bytes, kData);
+    writer.set_leased(true);
+  }
 
   void write(std::size_t offset, std::uint32_t size, bool signalled = true) {
     REQUIRE(
@@ -61,7 +64,6 @@ TEST_CASE_METHOD(Offers,
                  "a write to a poller is left to it, and completes only once it has landed") {
   const std::uint32_t size = GENERATE(8U, 33U, 5000U, 100'000U, 1U << 20);
   target.set_leased(true);
-  writer.set_leased(GENERATE(false, true));
   write(0, size);
   CHECK(landed() == 0);
   CHECK_FALSE(writer.take());
@@ -73,8 +75,8 @@ TEST_CASE_METHOD(Offers,
 TEST_CASE_METHOD(Offers, "writes that a poller leaves lying land by the writer, and never again") {
   const std::uint32_t size = GENERATE(8U, 5000U, 100'000U, 1U << 20);
   target.set_leased(true);
-  writer.set_leased(GENERATE(false, true));
   write(0, size);
+  writer.set_leased(GENERATE(false, true));
   write(size, size, false);
   while (landed() != 2 * size) writer.poll();
   await_completion();
@@ -85,6 +87,7 @@ TEST_CASE_METHOD(Offers, "writes that a poller leaves lying land by the writer, 
   CHECK(landed() == 0);
 
   // The target has shown that it polls again.
+  writer.set_leased(true);
   write(0, 8);
   CHECK(landed() == 0);
   let_target_catch_up();
@@ -145,6 +148,7 @@ TEST_CASE_METHOD(Offers, "a request that waits behind silent ones needs no poll"
   target.set_leased(true);
   write(0, 8);
   write(8, 4, false);
+  writer.set_leased(false);
   let_target_catch_up();
   write(12, 2, false);
   write(14, 2, false);
@@ -180,6 +184,17 @@ TEST_CASE_METHOD(Offers, "a lone unsignalled write lands with no further call at
   writer.set_leased(GENERATE(false, true));
   write(0, size, false);
   CHECK(landed() == size);
+}
+
+TEST_CASE_METHOD(Offers, "a writer with no lease leaves no offer behind, and is not rung for one") {
+  target.set_leased(true);
+  writer.set_leased(false);
+  writer.serve();
+  write(0, 8);
+  CHECK(landed() == 8);
+  CHECK(writer.take());
+  let_target_catch_up();
+  CHECK_FALSE(writer.due);
 }
 
 TEST_CASE("a write that cannot be withdrawn nudges its target") {

@@ -68,6 +68,9 @@ struct End final : shm::WireOwner, Link {
   }
   void nudge_peer() override { ++nudges; }
   void poll_after(support::Clock::duration /*delay*/) override {}
+  void serve_peer() override {
+    if (responder.poll()) due = true;
+  }
   void keep_polling() override {}
   void poll_again() override { due = true; }
   void on_memory_used() override {}

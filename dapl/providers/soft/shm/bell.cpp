@@ -23,7 +23,13 @@ void Bell::remove(std::uint16_t bit) {
   --count_;
 }
 
-bool Bell::poll() { return memory_.ready.any() ? wake_ready_connections() : take_knock(); }
+bool Bell::poll() {
+  if (memory_.ready.any()) return wake_ready_connections();
+  if (take_knock()) [[unlikely]] {
+    progress().note_hint(*this);
+  }
+  return false;
+}
 
 [[gnu::noinline]] bool Bell::wake_ready_connections() {
   memory_.ready.take_each(connections_.size(), [this](std::size_t bit) {

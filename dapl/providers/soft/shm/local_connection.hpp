@@ -67,6 +67,7 @@ class alignas(kApart) LocalConnection final : public transport::Connection,
   void poll_after(support::Clock::duration delay) override {
     if (!delay_timer_->running()) delay_timer_->start(delay);
   }
+  void serve_peer() override { on_receive_posted(); }
   void keep_polling() override { wire_.pair->progress().keep_polling(*this); }
   void poll_again() override { wire_.pair->progress().wake(*this); }
   void on_memory_used() override;

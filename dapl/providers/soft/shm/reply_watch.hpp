@@ -18,6 +18,7 @@ class ReplyWatch {
   void note_peer_write() {
     peer_wrote_ = true;
     if (waits()) penalty_ /= 2;
+    if (waits() && awaits_resumption_) futile_resumptions_ = 0;
     cancel();
   }
   // Since this side last did.
@@ -31,7 +32,7 @@ class ReplyWatch {
   }
   void cancel() {
     polls_left_ = 0;
-    expected_ = false;
+    expected_ = awaits_resumption_ = false;
   }
 
   bool waits() const { return polls_left_ != 0; }
@@ -51,6 +52,9 @@ class ReplyWatch {
   // back. Returns whether to wait for that.
   bool wait_for_resumed_peer() {
     if (!std::exchange(expected_, false)) return false;
+    const std::uint32_t futile = ++futile_resumptions_;
+    if (futile > kResumptionsTried && futile % kResumptionsPerTry != 0) return false;
+    awaits_resumption_ = true;
     allowance_ = kResumption;
     polls_left_ = 1;
     return true;
@@ -67,11 +71,15 @@ class ReplyWatch {
   static constexpr std::chrono::nanoseconds kRoundTrip{800};
   static constexpr std::uint32_t kBytesPerNanosecond = 2;
   static constexpr std::chrono::microseconds kResumption{10};
+  static constexpr std::uint32_t kResumptionsTried = 2;
+  static constexpr std::uint32_t kResumptionsPerTry = 8;
   static constexpr std::uint32_t kGreatestPenalty = 63;
 
   std::uint32_t polls_left_ = 0;
   std::uint32_t unwatched_ = 0;
   std::uint32_t penalty_ = 0;
+  std::uint32_t futile_resumptions_ = 0;  // in a row
+  bool awaits_resumption_ = false;
   bool peer_wrote_ = false;
   bool expected_ = false;
   support::Clock::duration allowance_{};  // which runs from the first look

@@ -121,11 +121,13 @@ void Requester::on_posted() {
   if (wire_.pair->started() != 0 && (is_consumed(one_sided_end_) || !wire_.peer_attends())) {
     reap();
   }
-  sees_through_ = false;
+  in_post_ = true;
   transmit();
+  in_post_ = false;
   if (sees_through_ && !wire_.pair->ended()) [[unlikely]] {
     see_through();
   }
+  sees_through_ = false;
   if (wire_.armed && may_be_held_up() && !wire_.pair->ended()) {
     ask_for_notification();
     if (!delay_ || delay_->consumed != consumed_) mind_delay();
@@ -205,7 +207,7 @@ Step Requester::advance_write(Work& work) {
   }
   const bool immediate = work.opcode == Opcode::WriteWithImmediate;
   const Step step = emit_part(work, immediate ? SlotKind::WriteWithImmediate : SlotKind::Write,
-                              notify_flag(work.flags));
+                              sees_through_ ? 0 : notify_flag(work.flags));
   if (step != Step::Finished) return step;
   if (immediate) ++credits_used_;
   if (!immediate && work.buffers.length <= kFragmentSize)

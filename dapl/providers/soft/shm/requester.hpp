@@ -92,6 +92,7 @@ class Requester {
   void claim_payload_lines();
   void publish(Slot& slot, SlotKind kind, std::uint8_t flags);
   void ask_for_notification();
+  void emit_nothing();
   std::uint8_t offer_flag();
   Step emit_part(Work& work, SlotKind kind, std::uint8_t last_flags);
   Step emit_pull(Work& work, const Piece& part);
@@ -150,6 +151,7 @@ class Requester {
   std::uint32_t offset_ = 0;
   bool pulled_ = false;
   bool credited_ = false;
+  bool in_post_ = false;
   bool sees_through_ = false;
   Route route_ = Route::Undecided;
 

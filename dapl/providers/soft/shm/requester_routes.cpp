@@ -44,7 +44,10 @@ std::uint32_t size_in_stream(std::uint32_t size) { return size > kInlineSize ? p
     return Route::Slots;
   }
   if (may_offer() && wants_offer(work)) {
-    sees_through_ = may_be_forgotten(work.flags) && wire_.pair->waiting() == 1;
+    sees_through_ =
+        in_post_ && wire_.pair->waiting() == 1 &&
+        (may_be_forgotten(work.flags) || (wire_.armed && wire_.pair->started() == 0 &&
+                                          wire_.peer_attends() && !router_.expects_run()));
     router_.note_offer(length, wire_.pair->started() != 0);
     return Route::Offer;
   }
@@ -73,7 +76,10 @@ bool Requester::wants_offer(const Work& work) {
   const bool is_quicker = work.fetches() ? wire_.gauge.pace().beats_copy(length)
                                          : is_long || wire_.outward_pace().beats_copy(length);
   const bool follows = !is_consumed(one_sided_end_);
-  if (wire_.peer_attends() && (is_quicker || ++unoffered_ % kUnofferedPerSample == 0)) return true;
+  // Each part of a longer response would ring for this side.
+  const bool is_quiet = !wire_.armed || !work.fetches() || length <= kFragmentSize;
+  if (wire_.peer_attends() && is_quiet && (is_quicker || ++unoffered_ % kUnofferedPerSample == 0))
+    return true;
   // A run hides the pace of the stream only for short requests.
   if (is_long && !is_quicker) return false;
   if (follows) return true;
@@ -99,15 +105,15 @@ bool Requester::leaves_completion_to_poll(const Work& work) {
     return false;
   }
   wire_.owner.keep_polling();
-  wire_.pair->progress().note_find();
+  wire_.pair->progress().note_hint();
   wire_.was_told = false;
   wire_.reply.note_own_write(0);
   take_knock();
   return !wire_.armed;
 }
 
-// Stays with the one outstanding request until the peer has taken it or it is withdrawn, and for
-// about as long as copying it would have taken.
+// Stays with the one outstanding offer for about as long as copying it would take, and then
+// withdraws it. So it needs no later call, no notification and no timer.
 [[gnu::noinline]] void Requester::see_through() {
   QueuePair& pair = *wire_.pair;
   const std::uint32_t length = std::min(pair.started_request(0).buffers.length, kLongestCopy);
@@ -117,12 +123,16 @@ bool Requester::leaves_completion_to_poll(const Work& work) {
   wire_.reply.cancel();
   while (is_outstanding() && support::Clock::now() < end) {
     burst_ = 0;
+    wire_.owner.serve_peer();  // which may be doing the same
+    if (pair.ended()) return;
     run_errand();
     reap();
     transmit();
     support::cpu_relax();
   }
-  if (is_outstanding()) withdraw();
+  sees_through_ = false;
+  if (!is_outstanding()) return pair.progress().note_hint();
+  if (!withdraw() && last_slot_ == LastSlot::Silent) emit_nothing();
 }
 
 // Before a one-sided request, with none outstanding, comes to depend on the peer.
@@ -160,9 +170,9 @@ void Requester::begin_waiting() {
     }
     wire_.owner.nudge_peer();
   }
-  // A service thread that was woken needs no nudge.
-  const bool needs_timer = !wire_.woke_peer || !is_consumed(offers_end_);
-  if (wire_.armed && needs_timer && delay_->due != support::Clock::time_point::max()) {
+  // The peer may be suspended, and only this side can carry out an offer then.
+  if (wire_.armed && !is_consumed(offers_end_) &&
+      delay_->due != support::Clock::time_point::max()) {
     wire_.owner.poll_after(std::max<Duration>(delay_->due - now, kShortestTimer));
   }
   return false;

@@ -90,6 +90,10 @@ void Requester::ask_for_notification() {
   const QueuePair& pair = *wire_.pair;
   if (pair.waiting() == 0 || backlog_ || last_slot_ != LastSlot::Silent) return;
   if (pair.started() == 0 && consumed_ == head_) return;
+  emit_nothing();
+}
+
+void Requester::emit_nothing() {
   Slot* slot = free_slot();
   if (slot == nullptr) return;
   slot->size = 0;
@@ -178,7 +182,8 @@ Step Requester::emit_fetch(Work& work) {
   std::memcpy(slot->data.data() + sizeof work.operand, &work.swap, sizeof work.swap);
   const SlotKind atomic =
       work.opcode == Opcode::FetchAdd ? SlotKind::FetchAdd : SlotKind::CompareSwap;
-  publish(*slot, work.opcode == Opcode::Read ? SlotKind::Read : atomic, kNotify | offer_flag());
+  publish(*slot, work.opcode == Opcode::Read ? SlotKind::Read : atomic,
+          (sees_through_ ? 0 : kNotify) | offer_flag());
   work.mark = head_;
   return Step::Finished;
 }

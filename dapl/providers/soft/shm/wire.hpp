@@ -23,6 +23,8 @@ class WireOwner {
   virtual void nudge_peer() = 0;
   // Has this side polled after `delay`, unless an earlier call has seen to that.
   virtual void poll_after(support::Clock::duration delay) = 0;
+  // Does a turn of the peer's requests.
+  virtual void serve_peer() = 0;
   // Has this side's polls visit the connection.
   virtual void keep_polling() = 0;
   // Work is left that no message from the peer will announce.
