@@ -59,4 +59,7 @@ if(TARGET daplofa)
   opendat_add_guest_test(NAME conformance.dat1-cma COMMAND ${suite_of_dat1} TIMEOUT 300 ANY_DEVICE
     ENVIRONMENT CONFORMANCE_IA=lab-cma DAPL_ACK_TIMER=16)
   opendat_mark_long(conformance.dat1-cma)
+  if(OPENDAT_SANITIZE)
+    opendat_mark_long(conformance.cma)
+  endif()
 endif()
