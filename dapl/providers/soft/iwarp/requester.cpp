@@ -9,14 +9,11 @@ namespace {
 
 using transport::Opcode;
 
-bool is_write(const Work& work) {
-  return work.opcode == Opcode::Write || work.opcode == Opcode::WriteWithImmediate;
-}
 bool takes_receive(const Work& work) { return work.opcode != Opcode::Write && !work.fetches(); }
 bool is_solicited(const Work& work) { return (work.flags & transport::kSolicited) != 0; }
 
 Header first_header(const Work& work) {
-  if (is_write(work)) {
+  if (work.writes()) {
     if (work.buffers.length == 0) return {.op = Op::Write, .key = kUnusedKey};
     return {.op = Op::Write, .key = work.remote_key, .offset = work.remote_address};
   }
@@ -119,7 +116,7 @@ bool Requester::needs_length_notice(const Work& write) const {
 bool Requester::transmit_message(Work& work) {
   if (transmitted_ == 0) {
     if (awaited_ && work.buffers.length > Writer::kShortPayload) confirm();
-    if (is_write(work) && needs_length_notice(work)) {
+    if (work.writes() && needs_length_notice(work)) {
       stream_.writer.add_frame(
           {.op = Op::Write, .key = kLengthNoticeKey, .offset = work.buffers.length});
     }
@@ -315,7 +312,7 @@ const Work* Requester::find_culprit(const Header& quoted) const {
     const std::uint64_t start = quoted.offset - work.remote_address;
     if (lane == Lane::Sends && takes_receive(work) && work.sequence == quoted.sequence)
       return &work;
-    if (quoted.op == Op::Write && is_write(work) && work.remote_key == quoted.key &&
+    if (quoted.op == Op::Write && work.writes() && work.remote_key == quoted.key &&
         start < work.buffers.length && quoted.length <= work.buffers.length - start) {
       return &work;
     }

@@ -82,6 +82,9 @@ inline std::uint8_t stamp_of(std::uint32_t position) {
 
 // Payloads start on cache lines, and never wrap.
 inline std::uint32_t padded(std::uint32_t size) { return (size + 63) & ~63U; }
+inline std::uint32_t size_in_stream(std::uint32_t size) {
+  return size > kInlineSize ? padded(size) : 0;
+}
 
 enum class ErrandState : std::uint32_t { None, Offered, Taken, Done, Declined };
 

@@ -27,8 +27,6 @@ constexpr std::uint32_t kPollsBeforeNudge = 64;
 // The threads may have moved since the streams were gauged.
 constexpr std::uint32_t kUnofferedPerSample = 32;
 
-std::uint32_t size_in_stream(std::uint32_t size) { return size > kInlineSize ? padded(size) : 0; }
-
 }  // namespace
 
 [[gnu::noinline]] Requester::Route Requester::choose_route(const Work& work) {

@@ -119,7 +119,7 @@ inline bool Responder::take_short_sends() {
     const Slot slot = read_slot();
     const std::byte* payload = find_payload(slot);
     if (payload == nullptr || place_plain_write(slot, payload) != Step::Finished) return true;
-    if (slot.size > kInlineSize) payload_tail_ += padded(slot.size);
+    payload_tail_ += size_in_stream(slot.size);
     wire_.note_credits(slot.credits);
     flags |= slot.type;
   }
@@ -174,11 +174,9 @@ inline bool Responder::take_short_sends() {
     flags |= slot.type;
     holds_offer_ = false;
     ++tail_;
-    if (slot.size > kInlineSize) {
-      payload_tail_ += padded(slot.size);
-      burst_ += padded(slot.size);
-      if (slot.size == kFragmentSize) publish();  // the peer refills the stream meanwhile
-    }
+    payload_tail_ += size_in_stream(slot.size);
+    burst_ += size_in_stream(slot.size);
+    if (slot.size == kFragmentSize) publish();  // the peer refills the stream meanwhile
   } while (--slots_left != 0 && (burst_ < kBytesPerTurn || tail_is_next) && has_slot());
 
   wire_.pair->progress().note_bytes(burst_ + (kSlotsPerTurn - slots_left) * kBytesPerStep);
