@@ -27,7 +27,7 @@ set_tests_properties(registry.calls PROPERTIES TIMEOUT 120 ENVIRONMENT "DAT_OVER
 add_executable(open_privately open_privately.c)
 target_link_libraries(open_privately PRIVATE dat2_headers ${CMAKE_DL_LIBS})
 if(NOT OPENDAT_SANITIZE)
-  add_test(NAME registry.dlopen COMMAND open_privately $<TARGET_LINKER_FILE:dat2> mock
+  add_test(NAME registry.dlopen COMMAND open_privately $<TARGET_LINKER_FILE:dat2> mock $<TARGET_FILE:mock_provider>
     WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
   set_tests_properties(registry.dlopen PROPERTIES TIMEOUT 60 ENVIRONMENT DAT_OVERRIDE=dat.conf)
 endif()
