@@ -93,7 +93,8 @@ void Progress::drive() {
 }
 
 void Progress::note_hint() {
-  if (!leased() && ++hints_ >= std::max(hints_for_lease_, finds_for_lease_)) begin_lease();
+  if (leased() || ignores_hints_) return;
+  if (++hints_ >= std::max(hints_for_lease_, finds_for_lease_)) begin_lease();
 }
 
 void Progress::note_hint(Source& source) {
@@ -206,6 +207,14 @@ void Progress::begin_lease() {
   review_.start(kFirstReview);
 }
 
+// For polls that are not the program's. A lease that they began would have no poller.
+bool Progress::poll_without_hints(Source& source) {
+  ignores_hints_ = true;
+  const bool worked = source.poll();
+  ignores_hints_ = false;
+  return worked;
+}
+
 void Progress::end_lease() {
   leased_ = false;
   hints_for_lease_ =
@@ -218,7 +227,7 @@ void Progress::end_lease() {
   for (Source& source : active_) {
     if (!burst_is_over()) {
       source.arm();
-      if (!source.poll()) continue;
+      if (!poll_without_hints(source)) continue;
       shorten_burst(kBytesPerFind);
     }
     make_due(source);
@@ -257,10 +266,10 @@ void Progress::serve_due() {
     Source& source = due_.front();
     due_.pop_front();
     busy.push_back(source);
-    if (source.poll()) continue;
+    if (poll_without_hints(source)) continue;
     source.DueHook::unlink();
     source.arm();
-    if (source.poll() && !source.DueHook::is_linked()) busy.push_back(source);
+    if (poll_without_hints(source) && !source.DueHook::is_linked()) busy.push_back(source);
   }
   due_.splice(due_.end(), busy);
   if (due_.empty() && !expects_more() && !stands_in_) {

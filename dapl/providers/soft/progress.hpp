@@ -154,6 +154,7 @@ class Progress {
   void retire(Source& source);
   void read_letters();
   void begin_lease();
+  bool poll_without_hints(Source& source);
   void end_lease();
   support::Clock::duration renew_lease();
   void on_polls_stopped();
@@ -169,6 +170,7 @@ class Progress {
   std::atomic<bool> leased_{false};
   std::atomic<bool> has_letters_{false};
   std::atomic<bool> nudged_{false};
+  bool ignores_hints_ = false;
   bool answer_expected_ = false;  // since the last glance
   std::uint32_t hints_ = 0;       // since the last lease
   std::uint32_t hints_for_lease_;

@@ -2,6 +2,8 @@
 #include <sys/socket.h>
 
 #include <filesystem>
+#include <functional>
+#include <thread>
 
 #include "tests/catch.hpp"
 #include "tests/unit/soft/device.hpp"
@@ -15,12 +17,14 @@ struct Stub final : Source {
   bool poll() override {
     ++polls;
     if (progress != nullptr) progress->note_bytes(kBurstBytes);
+    if (on_poll) on_poll();
     return busy;
   }
   void arm() override { armed = true; }
   void disarm() override { armed = false; }
 
   Progress* progress = nullptr;  // if set, each poll is a whole burst
+  std::function<void()> on_poll;
   bool busy = false;
   std::atomic<int> polls{0};
   std::atomic<bool> armed{true};
@@ -200,6 +204,36 @@ TEST_CASE("hints earn a lease ever more slowly while leases are of little use") 
   CHECK(hints_for_lease_with(2) == 16);
   CHECK(hints_for_lease_with(100) == 64);
   CHECK(hints_for_lease_with(2) == 4);
+}
+
+TEST_CASE("hints earn no lease in polls that are not the program's") {
+  Device device;
+  LockedGroup owner(device);
+  Progress& progress = owner.group->progress();
+  bool saw_lease = false;
+  Stub source;
+  source.on_poll = [&] {
+    for (int hint = 0; hint < 100; ++hint) progress.note_hint(source);
+    saw_lease = saw_lease || progress.leased();
+  };
+
+  SECTION("at the end of a lease") {
+    earn_lease(owner);
+    const std::lock_guard held(owner.lock);
+    progress.wake(source);
+    progress.hand_over();
+  }
+  SECTION("on the service thread") {
+    device.loop.start();
+    {
+      const std::lock_guard held(owner.lock);
+      progress.wake(source);
+    }
+    while (source.polls < 2) std::this_thread::yield();
+  }
+  device.loop.stop();
+  CHECK(source.polls > 0);
+  CHECK_FALSE(saw_lease);
 }
 
 TEST_CASE("a nudge has the service thread stand in for a poller that has a lease") {
