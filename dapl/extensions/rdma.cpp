@@ -37,8 +37,9 @@ DAT_RETURN compare_and_swap(DAT_EP_HANDLE handle, va_list arguments) {
   transport::Request request;
   request.operand = va_arg(arguments, DAT_UINT64);
   request.swap = va_arg(arguments, DAT_UINT64);
-  return post_atomic<transport::Opcode::CompareSwap>("dat_ib_post_cmp_and_swap", handle, request,
-                                                     arguments);
+  const DAT_RETURN code = post_atomic<transport::Opcode::CompareSwap>("dat_ib_post_cmp_and_swap",
+                                                                      handle, request, arguments);
+  return with_arguments_moved(code, 3, 1);
 }
 
 DAT_RETURN write_with_immediate(DAT_EP_HANDLE handle, va_list arguments) {

@@ -29,6 +29,24 @@ std::uint64_t counter(DAT_HANDLE object, int which, bool reset = false) {
 
 }  // namespace
 
+TEST_CASE_METHOD(ConnectedPair, "a refused extension names its argument by that call's order",
+                 "[extensions]") {
+  constexpr DAT_COMPLETION_FLAGS kRefused = DAT_COMPLETION_UNSIGNALLED_FLAG;
+  DAT_LMR_TRIPLET local = client.memory.local(0, 8);
+  DAT_RMR_TRIPLET word = server.memory.remote(0, 8);
+  const DAT_RMR_TRIPLET askew = server.memory.remote(1, 8);
+  if (lacks_immediate_data(client)) return;
+  FAILS(post_immediate(client.ep, local, word, 0, 1, kRefused), DAT_INVALID_PARAMETER,
+        DAT_INVALID_ARG7);
+  if (lacks_atomics(client)) return;
+  FAILS(post_add(client.ep, local, askew, 1, 1), DAT_INVALID_PARAMETER, DAT_INVALID_ARG5);
+  FAILS(post_add(client.ep, local, word, 1, 1, kRefused), DAT_INVALID_PARAMETER, DAT_INVALID_ARG6);
+  FAILS(post_swap(client.ep, local, askew, 0, 1, 1), DAT_INVALID_PARAMETER, DAT_INVALID_ARG6);
+  FAILS(dat_ib_post_cmp_and_swap(client.ep, DAT_UINT64{0}, DAT_UINT64{1}, &local, cookie_of(1),
+                                 &word, kRefused),
+        DAT_INVALID_PARAMETER, DAT_INVALID_ARG7);
+}
+
 TEST_CASE_METHOD(ConnectedPair, "immediate data arrives unswapped, with the write's length",
                  "[extensions]") {
   if (lacks_immediate_data(client)) return;

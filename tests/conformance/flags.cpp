@@ -69,8 +69,13 @@ TEST_CASE_METHOD(ConnectedPair, "a suppressed request that succeeded is not flus
 }
 
 TEST_CASE_METHOD(ConnectedPair, "UNSIGNALLED needs an endpoint that allows it", "[flags]") {
-  FAILS(write_word(*this, 1, kUnsignalled), DAT_INVALID_PARAMETER);
-  FAILS(post_receive(client.ep, client.memory.local(0, 8), 1, kUnsignalled), DAT_INVALID_PARAMETER);
+  const DAT_LMR_TRIPLET local = client.memory.local(0, 8);
+  const DAT_RMR_TRIPLET remote = server.memory.remote(0, 8);
+  FAILS(post_send(client.ep, local, 1, kUnsignalled), DAT_INVALID_PARAMETER, DAT_INVALID_ARG5);
+  FAILS(post_receive(client.ep, local, 1, kUnsignalled), DAT_INVALID_PARAMETER, DAT_INVALID_ARG5);
+  FAILS(write_word(*this, 1, kUnsignalled), DAT_INVALID_PARAMETER, DAT_INVALID_ARG6);
+  FAILS(post_read(client.ep, local, remote, 1, kUnsignalled), DAT_INVALID_PARAMETER,
+        DAT_INVALID_ARG6);
 }
 
 TEST_CASE_METHOD(Pair, "an UNSIGNALLED completion is queued and wakes no waiter", "[flags]") {

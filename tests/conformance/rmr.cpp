@@ -244,6 +244,14 @@ TEST_CASE_METHOD(Windows, "a send cannot invalidate an LMR", "[rmr][protection]"
   expect_done(client.requests, 1);
 }
 
+TEST_CASE_METHOD(Windows, "a bind names the argument that holds refused flags", "[rmr]") {
+  if (lacks_rmrs(server, DAT_RMR_SCOPE_PZ)) return;
+  DAT_RMR_CONTEXT context = 0;
+  FAILS(post_bind(make_rmr(DAT_RMR_SCOPE_PZ), hidden, 0, 8, DAT_MEM_PRIV_ALL_FLAG, &context,
+                  DAT_COMPLETION_UNSIGNALLED_FLAG),
+        DAT_INVALID_PARAMETER, DAT_INVALID_ARG8);
+}
+
 TEST_CASE_METHOD(Windows, "a read can land in an RMR, or in an LMR named by its remote context",
                  "[rmr][dat2]") {
   client.memory.fill(0, kWindowLength, 3);
@@ -257,6 +265,10 @@ TEST_CASE_METHOD(Windows, "a read can land in an RMR, or in an LMR named by its 
   CHECK(expect_done(server.requests, 1).operation == DAT_DTO_RDMA_READ);
   CHECK(server.memory.holds(0, kWindowLength, 3));
   FAILS(read_to(server.memory, 0, kWindowLength - 1), DAT_LENGTH_ERROR);
+  const DAT_RMR_TRIPLET sink = server.memory.remote(0, 8), source = client.memory.remote(0, 8);
+  FAILS(dat_ep_post_rdma_read_to_rmr(server.ep, &sink, cookie_of(1), &source,
+                                     DAT_COMPLETION_UNSIGNALLED_FLAG),
+        DAT_INVALID_PARAMETER, DAT_INVALID_ARG5);
 
   if (lacks_rmrs(server, DAT_RMR_SCOPE_PZ)) return;
   DAT_RMR_HANDLE rmr = make_rmr(DAT_RMR_SCOPE_PZ);

@@ -146,8 +146,9 @@ DAT_RETURN ep_post_rdma_read_to_rmr(DAT_EP_HANDLE handle, const DAT_RMR_TRIPLET*
   return with<Endpoint>("dat_ep_post_rdma_read_to_rmr", handle, [&](Endpoint& ep) {
     const DAT_LMR_TRIPLET segment = Rmr::local_segment_of(ep.ia(), output(local, 2));
     transport::Request request;
-    return ep.queues().post_request<Opcode::Read>(request, {1, &segment, cookie, flags},
-                                                  &output(remote, 4));
+    const DAT_RETURN code = ep.queues().post_request<Opcode::Read>(
+        request, {1, &segment, cookie, flags}, &output(remote, 4));
+    return with_arguments_moved(code, 3, -1);
   });
 }
 

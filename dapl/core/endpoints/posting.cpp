@@ -13,14 +13,24 @@ DAT_RETURN refuse_length(const char* what, std::uint32_t length, const char* rel
 
 namespace {
 
-DAT_RETURN admit_flags(DAT_COMPLETION_FLAGS flags, unsigned plain) {
+constexpr int position_of_flags(Opcode opcode) {
+  switch (opcode) {
+    case Opcode::Send:
+    case Opcode::SendWithInvalidate: return 5;
+    case Opcode::WriteWithImmediate: return 7;
+    case Opcode::Marker: return 8;  // in dat_rmr_bind
+    default: return 6;
+  }
+}
+
+DAT_RETURN admit_flags(DAT_COMPLETION_FLAGS flags, unsigned plain, int position) {
   const auto bits = static_cast<unsigned>(flags);
   if ((bits & ~kAllCompletionFlags) != 0) {
-    return refuse(bad_argument(5), "a post has unknown completion flags {:#x}", bits);
+    return refuse(bad_argument(position), "a post has unknown completion flags {:#x}", bits);
   }
   // Programs add UNSIGNALLED to SUPPRESS on any endpoint, and there it changes nothing.
   if ((bits & ~plain) != 0 && (bits & DAT_COMPLETION_SUPPRESS_FLAG) == 0) {
-    return refuse(bad_argument(5),
+    return refuse(bad_argument(position),
                   "a post is unsignalled, but its EP's completion flags do not allow that");
   }
   return DAT_SUCCESS;
@@ -47,7 +57,9 @@ DAT_RETURN WorkQueues::admit_request(Opcode opcode, DAT_COMPLETION_FLAGS flags) 
     return refuse(failure(DAT_INVALID_STATE, DAT_INVALID_STATE_EP_EVD_REQUEST),
                   "a request cannot be posted to an EP with no request EVD");
   }
-  if (const DAT_RETURN refused = admit_flags(flags, plain_request_flags_)) return refused;
+  if (const DAT_RETURN refused =
+          admit_flags(flags, plain_request_flags_, position_of_flags(opcode)))
+    return refused;
   return make_room(requests_, *request_evd_.get());
 }
 
@@ -61,7 +73,7 @@ DAT_RETURN WorkQueues::admit_receive(DAT_COMPLETION_FLAGS flags) {
                           regions_ ? DAT_INVALID_STATE_EP_EVD_RECV : DAT_INVALID_STATE_EP_PZ),
                   "a receive cannot be posted to an EP with no PZ or no receive EVD");
   }
-  if (const DAT_RETURN refused = admit_flags(flags, plain_receive_flags_)) return refused;
+  if (const DAT_RETURN refused = admit_flags(flags, plain_receive_flags_, 5)) return refused;
   return make_room(receives_, *receive_evd_.get());
 }
 

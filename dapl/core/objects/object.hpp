@@ -78,6 +78,12 @@ constexpr DAT_RETURN bad_argument(int position) {
   return failure(DAT_INVALID_PARAMETER) | static_cast<DAT_RETURN>(DAT_INVALID_ARG1 + position - 1);
 }
 
+// For a call that shares another's checks, but has its arguments from `first` on `places` later.
+constexpr DAT_RETURN with_arguments_moved(DAT_RETURN code, int first, int places) {
+  const bool is_moved = code >= bad_argument(first) && code <= bad_argument(10);
+  return is_moved ? code + static_cast<DAT_RETURN>(places) : code;
+}
+
 inline void require(bool condition, DAT_RETURN code, const char* otherwise) {
   if (!condition) throw Error(code, "{}", otherwise);
 }
