@@ -66,6 +66,13 @@ bool lacks_receiver_retry(const Side& side) {
   return true;
 }
 
+void await_placement_on_iwarp(const Side& writer, DAT_EP_HANDLE ep, const Memory& target) {
+  if (!writer.is_iwarp_device()) return;
+  constexpr std::uint64_t kCookie = 903;
+  OK(post_read(ep, writer.memory.local(writer.memory.size - 1, 1), target.remote(0, 1), kCookie));
+  expect_done(writer.requests, kCookie);
+}
+
 void stall(const Pair& pair) {
   const Side& client = pair.client;
   OK(post_send(client.ep, client.memory.local(0, 8), kStalledWrite - 1));

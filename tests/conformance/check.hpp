@@ -35,6 +35,10 @@ bool lacks_immediate_data(const Side& connected);
 // True, and reported, if a send cannot wait for its receive.
 bool lacks_receiver_retry(const Side& side);
 
+// An iWARP device completes a write once it is sent, so there this reads `target` behind it.
+// Elsewhere it does nothing: a completed write must be in place.
+void await_placement_on_iwarp(const Side& writer, DAT_EP_HANDLE ep, const Memory& target);
+
 // Leaves two requests of the connected client outstanding until the server posts a receive: a send,
 // which may complete early, and a write behind it, which cannot.
 inline constexpr std::uint64_t kStalledWrite = 902;

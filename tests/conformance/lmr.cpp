@@ -189,6 +189,7 @@ TEST_CASE_METHOD(ConnectedPair, "local read needs no right, and heap and stack m
   from.fill(0, from.size, 1);
   OK(post_write(client.ep, from.local(0, from.size), to.remote(2 * kPage - 32, from.size), 1));
   expect_done(client.requests, 1);
+  await_placement_on_iwarp(client, client.ep, to);
   OK(dat_lmr_free(from.lmr));
   OK(dat_lmr_free(to.lmr));
   CHECK(to.holds(2 * kPage - 32, from.size, 1));

@@ -48,6 +48,7 @@ TEST_CASE_METHOD(ConnectedPair, "writes of every size are placed when they compl
     from.fill(1, size, size);
     OK(post_write(client.ep, from.local(1, size), to.remote(3, size + 32), size));
     check_completion(expect_done(client.requests, size), client.ep, DAT_DTO_RDMA_WRITE, size);
+    await_placement_on_iwarp(client, client.ep, to);
     CHECK(holds_only(to, 3, size, size));
   }
   expect_empty(server.receives);
@@ -115,6 +116,7 @@ TEST_CASE_METHOD(Pair, "segments are gathered and scattered in order", "[transfe
     OK(dat_ep_post_rdma_write(client.ep, 4, local, cookie_of(3), &remote,
                               DAT_COMPLETION_DEFAULT_FLAG));
     expect_done(client.requests, 3);
+    await_placement_on_iwarp(client, client.ep, far);
     EXPECT(std::memcmp(far.bytes, message.data(), message.size()) == 0);
 
     near.wipe();
@@ -281,6 +283,7 @@ TEST_CASE_METHOD(Side, "two endpoints of one IA connect to each other", "[transf
   deliver(*this, ep, *this, passive);
   OK(post_write(passive, memory.local(0, 100), memory.remote(2 * kPage, 100), 1));
   expect_done(requests, 1);
+  await_placement_on_iwarp(*this, passive, memory);
   CHECK(std::memcmp(memory.bytes, memory.bytes + 2 * kPage, 100) == 0);
 }
 
