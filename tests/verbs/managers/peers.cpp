@@ -38,7 +38,12 @@ TEST_CASE_METHOD(ConnectedPair, "sends that reported success arrive, whoever dis
       OK(post_send(client.ep, client.memory.local(0, kLength), i));
     }
     for (std::size_t i = 0; i < kSends; ++i) expect_done(client.requests, i);
-    OK(dat_ep_disconnect(round % 2 == 0 ? client.ep : server.ep,
+    const Side& leaver = round % 2 == 0 ? client : server;
+    // On iWARP a completed send may still be on its way, and a receiver that leaves refuses it.
+    if (&leaver == &server && server.is_iwarp_device()) {
+      eventually([&] { return server.memory.holds((kSends - 1) * kLength, kLength, round); });
+    }
+    OK(dat_ep_disconnect(leaver.ep,
                          round % 4 < 2 ? DAT_CLOSE_ABRUPT_FLAG : DAT_CLOSE_GRACEFUL_FLAG));
     expect_event(client.connections, DAT_CONNECTION_EVENT_DISCONNECTED);
     expect_event(server.connections, DAT_CONNECTION_EVENT_DISCONNECTED);
