@@ -14,12 +14,6 @@ bool is_unhurried(const Frame& read) {
   return ReadRequest::decode(read.content).source_key == kUnhurriedKey;
 }
 
-ByteString repeated(const ByteString& bytes, int times) {
-  ByteString all;
-  while (times-- > 0) all.insert(all.end(), bytes.begin(), bytes.end());
-  return all;
-}
-
 }  // namespace
 
 TEST_CASE("the read behind writes is unhurried unless something waits for it", "[holding]") {

@@ -29,6 +29,12 @@ support::Descriptor patient_socket(sa_family_t family = AF_INET) {
 
 ByteString filled(std::size_t size, int value) { return ByteString(size, std::byte(value)); }
 
+ByteString repeated(const ByteString& bytes, std::size_t times) {
+  ByteString all;
+  while (times-- > 0) all.insert(all.end(), bytes.begin(), bytes.end());
+  return all;
+}
+
 ByteString handshake_bytes(Role sender, const Handshake& handshake) {
   const HandshakeBytes bytes = encode_handshake(sender, handshake);
   return {bytes.begin(), bytes.end()};

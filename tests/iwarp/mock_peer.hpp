@@ -13,6 +13,7 @@ using namespace dapl::soft::iwarp;
 using ByteString = std::vector<std::byte>;
 
 ByteString filled(std::size_t size, int value = 0xee);
+ByteString repeated(const ByteString& bytes, std::size_t times);
 ByteString handshake_bytes(Role sender, const Handshake& handshake);
 
 // It blocks, for kLimit at most.

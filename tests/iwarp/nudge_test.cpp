@@ -144,11 +144,7 @@ TEST_CASE("offers do not pile up behind a send that has no receive", "[nudges]")
   const Frame read = peer.next(Op::ReadRequest);
   peer.send({.op = Op::Send, .sequence = 1}, filled(8));
   const ByteString offer = peer.encode(NudgeOffer{}.encode());
-  ByteString offers;
-  while (offers.size() < 2 * kUncreditedLimit) {
-    offers.insert(offers.end(), offer.begin(), offer.end());
-  }
-  peer.send(offers);
+  peer.send(repeated(offer, 2 * kUncreditedLimit / offer.size() + 1));
   peer.answer(read);
   CHECK(side.completion().status == DAT_DTO_SUCCESS);
 }
