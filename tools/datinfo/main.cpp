@@ -2,11 +2,13 @@
 #include <dat2/udat.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 
 #include "dat/catalog.hpp"
 #include "dat/discovery.hpp"
 #include "dat/provider_kind.hpp"
+#include "support/random.hpp"
 #include "support/settings.hpp"
 #include "tools/common/program.hpp"
 #include "tools/datinfo/adapters.hpp"
@@ -46,6 +48,10 @@ void print_names() {
   require_sound(conf);
 }
 
+void require_written() {
+  if (std::ferror(stdout) != 0) throw std::runtime_error("cannot write to stdout");
+}
+
 void print_conf() {
   support::warn_of_misspelt_variables("DAT_");  // libdat2 does so only when it reads dat.conf
   client::write_line("# Written by `datinfo --conf`. dat.conf(5) explains the fields.");
@@ -53,7 +59,18 @@ void print_conf() {
   for (const dat::Entry& entry : dat::offered_entries(host)) {
     client::write_line(dat::format_entry(entry));
   }
-  if (std::ferror(stdout) != 0) throw std::runtime_error("cannot write to stdout");
+  require_written();
+}
+
+void print_new_shared_key() {
+  std::array<std::uint8_t, 32> bytes{};
+  if (!support::fill_randomly(bytes.data(), bytes.size())) {
+    throw std::runtime_error("the kernel gives no random bytes: allow getrandom or /dev/urandom");
+  }
+  std::string digits;
+  for (const std::uint8_t byte : bytes) digits += support::text("{:02x}", byte);
+  client::write_line(digits);
+  require_written();
 }
 
 Item describe_settings() {
@@ -191,6 +208,7 @@ void run(int argc, char** argv) {
     case 'V': return client::say_version("datinfo");
     case 'l': return print_names();
     case 'c': return print_conf();
+    case 'k': return print_new_shared_key();
     case 's': return print(describe_settings(), options);
     case 't': return self_test::run(options.self_test);
     default: return survey(options);

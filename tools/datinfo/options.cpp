@@ -14,7 +14,7 @@ namespace {
 using client::refuse;
 
 constexpr const char* kUsage = R"(usage: datinfo [-v] [-y] [IA...]
-       datinfo -l | -c | -s [-y]
+       datinfo -l | -c | -k | -s [-y]
        datinfo --self-test IA [--server | --client HOST] [-y]
 
 Opens each IA, or those named, and gives its attributes or why it fails.
@@ -24,6 +24,7 @@ Then shows the RDMA ports, and the host's limits.
   -y, --yaml       YAML, with every attribute
   -l, --list       only the names that programs see; opens nothing
   -c, --conf       print a dat.conf for this host
+  -k, --new-key    print a new shared key, for DAPL_SOFT_KEY_FILE
   -s, --settings   every setting, with its default and help
   -t, --self-test  check that the IA works, between two processes of this host
   -V, --version
@@ -43,6 +44,7 @@ constexpr option kLong[] = {{"verbose", 0, nullptr, 'v'},
                             {"yaml", 0, nullptr, 'y'},
                             {"list", 0, nullptr, 'l'},
                             {"conf", 0, nullptr, 'c'},
+                            {"new-key", 0, nullptr, 'k'},
                             {"settings", 0, nullptr, 's'},
                             {"self-test", 0, nullptr, 't'},
                             {"version", 0, nullptr, 'V'},
@@ -122,7 +124,7 @@ const char* usage() { return kUsage; }
 Options parse_options(int argc, char** argv) {
   Options options;
   Given given;
-  for (int letter = 0; (letter = getopt_long(argc, argv, ":vylcstVh", kLong, nullptr)) != -1;) {
+  for (int letter = 0; (letter = getopt_long(argc, argv, ":vylckstVh", kLong, nullptr)) != -1;) {
     if (letter == '?' && optopt >= kServer) refuse("{} takes no value", long_name(optopt));
     if (letter == '?' || letter == ':') client::refuse_option(letter, argv[optind - 1]);
     if (letter == 'v') {
@@ -134,7 +136,9 @@ Options parse_options(int argc, char** argv) {
         refuse("give {} only once", long_name(letter));
       }
     } else if (std::exchange(options.action, letter) != 0) {
-      refuse("give only one of --list, --conf, --settings, --self-test, --version and --help");
+      refuse(
+          "give only one of --list, --conf, --new-key, --settings, --self-test, --version and "
+          "--help");
     }
   }
   options.names.assign(argv + optind, argv + argc);
