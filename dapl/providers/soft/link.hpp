@@ -16,6 +16,8 @@ class QueuePair;
 
 // The most private data in a request, a reply or a rejection.
 inline constexpr std::size_t kPrivateDataLimit = 256;
+// The most that a fabric carries there. What passes a program's share is the provider's own.
+inline constexpr std::size_t kHandshakeDataLimit = 384;
 
 // What every user looks like who has no id in this user namespace.
 inline constexpr uid_t kOverflowUser = 65534;

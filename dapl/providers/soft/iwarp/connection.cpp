@@ -23,7 +23,7 @@ void bind_to(int socket, const support::SocketAddress& own) {
 }
 
 transport::PrivateData within_limit(Bytes data) {
-  return data.first(std::min(data.size(), kPrivateDataLimit));
+  return data.first(std::min(data.size(), kHandshakeDataLimit));
 }
 
 }  // namespace
@@ -34,7 +34,7 @@ TcpConnection::TcpConnection(Context& context, QueuePair& pair,
     : context_(context),
       state_(State::Dialling),
       remote_(remote),
-      socket_(open_socket(remote.family(), context.timeout)),
+      socket_(open_socket(remote.family(), context.socket_options)),
       request_(make_request(context.revision, context.crc)),
       pair_(&pair),
       observer_(&observer),
@@ -103,7 +103,7 @@ void TcpConnection::on_silence() {
 bool TcpConnection::ask_mapper() try {
   if (!may_ask_mapper()) return query_ != nullptr;
   asked_mapper_ = true;
-  next_socket_ = open_socket(remote_.family(), context_.timeout);
+  next_socket_ = open_socket(remote_.family(), context_.socket_options);
   bind_to(next_socket_.get(), local_.with_port(0));
   query_ = std::make_unique<PortQuery>(context_.loop, context_.mappers,
                                        local_address(next_socket_.get()), remote_,
@@ -216,7 +216,7 @@ void TcpConnection::accept(transport::QueuePair& pair, transport::PrivateData re
 }
 
 void TcpConnection::reject(transport::PrivateData reply) {
-  std::array<std::byte, kRejectTag.size() + kPrivateDataLimit> data;
+  std::array<std::byte, kRejectTag.size() + kHandshakeDataLimit> data;
   refuse({data.data(), FieldWriter(data.data()).copy(kRejectTag).copy(within_limit(reply)).end()});
 }
 

@@ -5,6 +5,7 @@
 #include "dapl/providers/soft/iwarp/mapper_stand_in.hpp"
 #include "dapl/providers/soft/iwarp/nudge_port.hpp"
 #include "dapl/providers/soft/iwarp/port_query.hpp"
+#include "dapl/providers/soft/iwarp/socket.hpp"
 #include "dapl/providers/soft/link.hpp"
 
 namespace dapl::soft::iwarp {
@@ -16,6 +17,7 @@ struct Context : FabricContext {
   std::uint8_t revision = static_cast<std::uint8_t>(settings.number("DAPL_SOFT_MPA_REVISION"));
   // For every wait on a peer's host, on a stranger's request, and on a peer's close.
   std::chrono::milliseconds timeout{settings.number("DAPL_SOFT_TCP_TIMEOUT_MS")};
+  SocketOptions socket_options{timeout, settings.number("DAPL_SOFT_MULTIPATH") != 0};
   Closer closer{loop, timeout};
   NudgePort nudge_port{loop, address};
   KnownMappers mappers;

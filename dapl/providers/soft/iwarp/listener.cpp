@@ -73,7 +73,7 @@ class TcpListener::HalfOpen {
 std::unique_ptr<TcpListener> TcpListener::open(Context& context, std::uint16_t port,
                                                transport::ListenerObserver& observer) {
   const support::SocketAddress address = context.address.with_port(port);
-  support::Descriptor socket = open_socket(address.family(), context.timeout);
+  support::Descriptor socket = open_socket(address.family(), context.socket_options);
   if (address.family() == AF_INET6) set_socket_option(socket.get(), IPPROTO_IPV6, IPV6_V6ONLY, 1);
   if (bind(socket.get(), address.get(), address.size()) == 0 &&
       ::listen(socket.get(), INT_MAX) == 0) {

@@ -57,11 +57,11 @@ void set_socket_option(int socket, int level, int name, int value) {
   support::checked(setsockopt(socket, level, name, &value, sizeof value), "setsockopt");
 }
 
-support::Descriptor open_socket(sa_family_t family, std::chrono::milliseconds timeout) {
+support::Descriptor open_socket(sa_family_t family, const SocketOptions& options) {
   support::Descriptor owned(
       support::checked(socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0), "socket"));
   const int fd = owned.get();
-  const auto milliseconds = static_cast<int>(timeout.count());
+  const auto milliseconds = static_cast<int>(options.timeout.count());
   // Connections, in either direction, must not keep a later listener off their port.
   set_socket_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
   set_socket_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);

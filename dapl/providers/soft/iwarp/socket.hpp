@@ -15,9 +15,14 @@ namespace dapl::soft::iwarp {
 // long RDMA reads by up to a fifth.
 inline constexpr std::size_t kSocketBurst = std::size_t{1} << 20;
 
-// It fails once its peer has taken nothing for `timeout`, as do those accepted from it.
+struct SocketOptions {
+  std::chrono::milliseconds timeout;
+  bool multipath;
+};
+
+// It fails once its peer has taken nothing for the timeout, as do those accepted from it.
 // Throws std::system_error.
-support::Descriptor open_socket(sa_family_t family, std::chrono::milliseconds timeout);
+support::Descriptor open_socket(sa_family_t family, const SocketOptions& options);
 // For UDP. Other processes may share a port that `address` names. Throws std::system_error.
 support::Descriptor open_datagram_socket(const support::SocketAddress& address);
 // From now on, it fails by itself only while it is idle. A Watchdog must guard what it transmits.
