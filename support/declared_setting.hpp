@@ -29,6 +29,7 @@ struct Allowed {
   std::int64_t most = -1;
   Misfit misfit = Misfit::Refused;
   std::string_view choices;  // Separated by '|'. Numbers among them can be read with number().
+  bool is_safeguard = false;
 };
 
 struct Setting {
@@ -43,6 +44,13 @@ constexpr Allowed tuning(std::int64_t least, std::int64_t most) {
 }
 
 inline constexpr Allowed kAnyText;
+// Text that turns a protection on. A slip that would leave it off, such as an empty value or a
+// misspelt name, is refused.
+inline constexpr Allowed kSafeguardText = [] {
+  Allowed allowed;
+  allowed.is_safeguard = true;
+  return allowed;
+}();
 inline constexpr Allowed kOffOrOn{0, 1};
 inline constexpr Allowed kLogLines{0, 0xffffffff, Misfit::Masked};
 inline constexpr Allowed kLogDestinations{0, 3, Misfit::Masked};

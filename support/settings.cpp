@@ -87,6 +87,41 @@ void warn_of_key(std::string_view origin, std::string_view key, std::string_view
                  fmt::make_format_args(key, problem));
 }
 
+std::string name_for_key(std::string_view key) {
+  std::string name = upper_case(key);
+  if (!name.starts_with(kProviderPrefix)) name.insert(0, kProviderPrefix);
+  return name;
+}
+
+// Throws if the environment or the entry seems to ask for a safeguard that has no value.
+void refuse_slips(std::string_view safeguard, std::string_view field, std::string_view origin) {
+  constexpr std::size_t kEditsOfALostWord = 5;
+  const auto refuse_if_near = [&](std::string_view written, const std::string& name,
+                                  std::string_view place) {
+    if (nearest_setting(name, kEditsOfALostWord) != safeguard) return;
+    throw std::invalid_argument(support::text(
+        "\"{}\" ({}) does not set {}; write {}=VALUE with a value and no spaces, or remove it to "
+        "go without that protection",
+        written, place, safeguard, safeguard));
+  };
+  if (getenv(safeguard.data()) != secure_getenv(safeguard.data())) {
+    throw std::invalid_argument(support::text(
+        "a program with raised privileges takes no {} from the environment; give it in the last "
+        "field of the IA's line in dat.conf",
+        safeguard));
+  }
+  for (char** variable = environ; variable != nullptr && *variable != nullptr; ++variable) {
+    std::string_view assignment = *variable;
+    const std::string_view name = take_word(assignment, "=");
+    if (!upper_case(name).starts_with("DA")) continue;
+    refuse_if_near(name, std::string(name), "in the environment");
+  }
+  for (std::string_view pair; !(pair = take_word(field, " \t,")).empty();) {
+    const std::string_view key = pair.substr(0, pair.find_first_of("=:"));
+    refuse_if_near(key, name_for_key(key), origin);
+  }
+}
+
 }  // namespace
 
 Settings::Settings(const Reader& reader) {
@@ -102,6 +137,12 @@ Settings::Settings(const Reader& reader, std::string_view entry_field, std::stri
     : Settings(reader) {
   warn_of_misspelt_variables(kProviderPrefix);
   read_entry(reader, entry_field, origin);
+  for (std::size_t index = 0; index < given_.size(); ++index) {
+    const Setting& setting = kKnown[index];
+    if (setting.allowed.is_safeguard && given_[index].value.empty() && reader.reads(setting.name)) {
+      refuse_slips(setting.name, entry_field, origin);
+    }
+  }
 }
 
 void Settings::read_entry(const Reader& reader, std::string_view field, std::string_view origin) {
@@ -109,8 +150,7 @@ void Settings::read_entry(const Reader& reader, std::string_view field, std::str
   for (std::string_view pair; !(pair = take_word(field, " \t,")).empty();) {
     const std::size_t equals = pair.find('=');
     const std::string_view key = pair.substr(0, equals);
-    std::string name = upper_case(key);
-    if (!name.starts_with(kProviderPrefix)) name.insert(0, kProviderPrefix);
+    const std::string name = name_for_key(key);
 
     const Setting* setting = find_setting(name);
     if (setting == nullptr) {
