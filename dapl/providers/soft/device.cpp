@@ -4,6 +4,7 @@
 #include "dapl/providers/soft/address.hpp"
 #include "dapl/providers/soft/connector.hpp"
 #include "dapl/providers/soft/queue_pair.hpp"
+#include "dapl/providers/soft/tls/credentials.hpp"
 
 namespace dapl::soft {
 namespace {
@@ -64,10 +65,12 @@ class Device final : public transport::Device {
  public:
   Device(const transport::DeviceContext& context, const AdapterAddress& adapter)
       : info_(describe_device(adapter.address)),
+        credentials_(tls::load_credentials(context.settings)),
         calls_for_a_loan_(prepare_for_loans(context.settings)),
         memory_(context.loop.lock()),
         groups_(memory_.keys, std::chrono::microseconds(context.settings.number("DAPL_SPIN_US"))),
-        connector_({context.loop, context.settings, context.observer, groups_, info_.address},
+        connector_({context.loop, context.settings, context.observer, groups_, info_.address,
+                    credentials_.get()},
                    memory_, adapter.stands_for_host) {
     if (context.settings.number("DAPL_SOFT_SHARE_PAGES") != 0) share_pages(context.loop);
   }
@@ -111,6 +114,7 @@ class Device final : public transport::Device {
   }
 
   transport::DeviceInfo info_;
+  std::unique_ptr<tls::Credentials> credentials_;
   std::uint32_t calls_for_a_loan_;
   Memory memory_;
   Groups groups_;

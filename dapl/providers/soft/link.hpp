@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "dapl/providers/soft/group.hpp"
+#include "dapl/providers/soft/tls/module.hpp"
 #include "dapl/transport/transport.hpp"
 
 namespace dapl::soft {
@@ -65,7 +66,8 @@ struct FabricContext {
   const support::Settings& settings;
   transport::DeviceObserver& observer;
   Groups& groups;
-  support::SocketAddress address;  // the IA's, with port 0
+  support::SocketAddress address;       // the IA's, with port 0
+  const tls::Credentials* credentials;  // null without a shared key
 };
 
 // The client's side of one attempt to connect. Called with the lock of the pair's group.

@@ -8,6 +8,7 @@ opendat_add_layer(dapl_soft_iwarp
   forecasts.cpp
   frame.cpp
   handshake_io.cpp
+  key_mismatch.cpp
   listener.cpp
   mapper_message.cpp
   mapper_stand_in.cpp
@@ -24,6 +25,7 @@ opendat_add_layer(dapl_soft_iwarp
   socket.cpp
   tcp_link.cpp
   tcp_link_timing.cpp
+  tunnel.cpp
   watchdog.cpp
   writer.cpp)
 target_link_libraries(dapl_soft_iwarp PUBLIC dapl_soft)

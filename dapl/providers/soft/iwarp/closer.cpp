@@ -31,12 +31,13 @@ void log_abrupt_close(const std::exception& error) {
 
 class Closer::Closing {
  public:
-  Closing(Closer& owner, support::Descriptor socket, Writer writer, bool shut)
+  Closing(Closer& owner, Arrival arrival)
       : owner_(owner),
-        socket_(std::move(socket)),
-        writer_(std::move(writer)),
-        shut_(shut),
-        watch_(owner.loop_, socket_.get(), shut ? EPOLLIN : EPOLLIN | EPOLLOUT,
+        socket_(std::move(arrival.socket)),
+        tunnel_(std::move(arrival.tunnel)),
+        writer_(std::move(arrival.writer)),
+        shut_(arrival.shut),
+        watch_(owner.loop_, socket_.get(), shut_ ? EPOLLIN : EPOLLIN | EPOLLOUT,
                [this](std::uint32_t) { serve(); }),
         deadline_(owner.loop_, [this] { on_deadline(); }),
         watchdog_(owner.loop_, socket_.get(), owner.timeout_,
@@ -79,6 +80,7 @@ class Closer::Closing {
   Closer& owner_;
   std::list<Closing>::iterator place_;
   support::Descriptor socket_;
+  std::unique_ptr<Tunnel> tunnel_;
   Writer writer_;
   bool shut_;
   bool overdue_ = false;
@@ -100,13 +102,13 @@ Closer::~Closer() {
   }
 }
 
-void Closer::close(support::Descriptor socket, Writer writer) {
+void Closer::close(support::Descriptor socket, std::unique_ptr<Tunnel> tunnel, Writer writer) {
   // Only the wait needs memory, so the peer is told also when there is none.
   const bool shut = finish_output(socket.get(), writer);
   if (discard_input(socket.get()).ended) return;
   try {
     const std::lock_guard held(arrivals_mutex_);
-    arrivals_.push_back({std::move(socket), std::move(writer), shut});
+    arrivals_.push_back({std::move(socket), std::move(tunnel), std::move(writer), shut});
     admit_.schedule();
   } catch (const std::exception& error) {
     log_abrupt_close(error);
@@ -121,7 +123,7 @@ void Closer::admit_arrivals() {
   }
   for (Arrival& each : arrived) {
     try {
-      closing_.emplace_front(*this, std::move(each.socket), std::move(each.writer), each.shut);
+      closing_.emplace_front(*this, std::move(each));
       closing_.front().start(closing_.begin());
     } catch (const std::exception& error) {
       log_abrupt_close(error);

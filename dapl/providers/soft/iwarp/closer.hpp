@@ -20,12 +20,13 @@ class Closer {
   ~Closer();
 
   // With any lock. All else runs with the IA's.
-  void close(support::Descriptor socket, Writer writer);
+  void close(support::Descriptor socket, std::unique_ptr<Tunnel> tunnel, Writer writer);
 
  private:
   class Closing;
   struct Arrival {
     support::Descriptor socket;
+    std::unique_ptr<Tunnel> tunnel;  // the writer's
     Writer writer;
     bool shut;
   };

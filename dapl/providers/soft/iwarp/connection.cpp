@@ -2,6 +2,7 @@
 
 #include <sys/epoll.h>
 
+#include "dapl/providers/soft/iwarp/key_mismatch.hpp"
 #include "support/kernel.hpp"
 #include "support/log.hpp"
 
@@ -54,12 +55,14 @@ TcpConnection::TcpConnection(Context& context, QueuePair& pair,
 }
 
 TcpConnection::TcpConnection(Context& context, support::Descriptor socket,
-                             const support::SocketAddress& remote, const Handshake& request)
+                             std::unique_ptr<Tunnel> tunnel, const support::SocketAddress& remote,
+                             const Handshake& request)
     : context_(context),
       state_(State::Requested),
       remote_(remote),
       local_(local_address(socket.get())),
       socket_(std::move(socket)),
+      tunnel_(std::move(tunnel)),
       request_(request) {
   request_.data = {};
 }
@@ -86,10 +89,11 @@ void TcpConnection::dial(std::uint16_t port) {
                  [this](std::uint32_t) { on_socket_ready(); });
 }
 
-// No adapter serves loopback. Where this user had the listener, another user must not stand in.
+// No adapter serves loopback, or speaks TLS. Where this user had the listener, another user must
+// not stand in.
 bool TcpConnection::may_ask_mapper() const {
-  return !asked_mapper_ && !is_loopback(remote_) && !pair_->own_listener() &&
-         !context_.mappers.lacks_mapper(remote_);
+  return !asked_mapper_ && !is_loopback(remote_) && context_.credentials == nullptr &&
+         !pair_->own_listener() && !context_.mappers.lacks_mapper(remote_);
 }
 
 void TcpConnection::on_silence() {
@@ -135,6 +139,7 @@ void TcpConnection::on_mapped(std::uint16_t port) {
 std::string_view TcpConnection::stage() const {
   if (state_ == State::Dialling) return "making the TCP connection";
   if (state_ == State::AwaitingMapper) return "asking the peer's port mapper";
+  if (state_ == State::Securing) return "waiting for the peer to show that it holds the shared key";
   return "waiting for the peer to accept";
 }
 
@@ -147,9 +152,15 @@ void TcpConnection::on_socket_ready() {
       getsockopt(socket_.get(), SOL_SOCKET, SO_ERROR, &error, &size);
       // If this process was stopped, the listener may have tired of waiting for the request.
       on_dialled(error == 0 && is_at_end(socket_.get()) ? ECONNRESET : error);
-    } else if (reply_.read(socket_.get())) {
+    } else if (state_ == State::Securing) {
+      secure();
+    } else if (reply_.read(socket_.get(), tunnel_.get())) {
       on_reply(reply_.message());
     }
+  } catch (const KeyMismatch& mismatch) {
+    support::log_warning("cannot connect to TCP port {} of {}: {}", remote_.port(),
+                         remote_.digits().data(), mismatch.what());
+    give_up(Ending::Refused, mismatch.what());
   } catch (const std::exception& error) {
     give_up(Ending::Refused, error.what());
   }
@@ -170,9 +181,22 @@ void TcpConnection::on_dialled(int error) {
   if (error != 0) return on_not_reached(error);
   query_.reset();
   next_socket_.reset();
-  send_handshake(socket_.get(), Role::Initiator, request_);
-  state_ = State::AwaitingReply;
   watch_->modify(EPOLLIN);
+  if (context_.credentials == nullptr) return send_request();
+  tunnel_ = std::make_unique<Tunnel>(*context_.credentials, socket_.get(), Role::Initiator);
+  state_ = State::Securing;
+  secure();
+}
+
+void TcpConnection::secure() {
+  if (!tunnel_->shake_hands()) return;
+  // Here too, the listener may have tired of waiting.
+  is_at_end(socket_.get()) ? on_not_reached(ECONNRESET) : send_request();
+}
+
+void TcpConnection::send_request() {
+  send_handshake(socket_.get(), tunnel_.get(), Role::Initiator, request_);
+  state_ = State::AwaitingReply;
 }
 
 void TcpConnection::on_not_reached(int error) {
@@ -192,8 +216,8 @@ void TcpConnection::on_reply(const Handshake& reply) {
   }
   const Terms terms = agree(Role::Initiator, request_, reply, pair_->reads_out());
   watch_.reset();
-  link_ = std::make_unique<TcpLink>(context_, socket_, remote_.with_port(dialled_port_), *pair_,
-                                    terms, *observer_);
+  link_ = std::make_unique<TcpLink>(context_, socket_, tunnel_, remote_.with_port(dialled_port_),
+                                    *pair_, terms, *observer_);
   state_ = State::Linked;
   link_->start(within_limit(reply.data));
 }
@@ -209,9 +233,9 @@ void TcpConnection::accept(transport::QueuePair& pair, transport::PrivateData re
   Handshake answer = make_reply(request_, context_.crc);
   answer.data = reply;
   const Terms terms = agree(Role::Responder, request_, answer, own.reads_out());
-  link_ = std::make_unique<TcpLink>(context_, socket_, remote_, own, terms, observer);
+  link_ = std::make_unique<TcpLink>(context_, socket_, tunnel_, remote_, own, terms, observer);
   state_ = State::Linked;
-  send_handshake(socket_.get(), Role::Responder, answer);
+  send_handshake(socket_.get(), tunnel_.get(), Role::Responder, answer);
   link_->start({});
 }
 
@@ -224,7 +248,7 @@ void TcpConnection::refuse(Bytes data) {
   Handshake answer = make_reply(request_, context_.crc);
   answer.rejected = true;
   answer.data = data;
-  send_handshake(socket_.get(), Role::Responder, answer);
+  send_handshake(socket_.get(), tunnel_.get(), Role::Responder, answer);
   disconnect(false);
 }
 
@@ -238,6 +262,7 @@ void TcpConnection::disconnect(bool failed) {
   // A forked child may hold the socket too.
   if (socket_) shutdown(socket_.get(), SHUT_RDWR);
   socket_.reset();
+  tunnel_.reset();
 }
 
 }  // namespace dapl::soft::iwarp

@@ -12,8 +12,8 @@ class TcpConnection final : public transport::Connection {
   TcpConnection(Context& context, QueuePair& pair, const support::SocketAddress& remote,
                 transport::PrivateData data, DialObserver& observer);
   // A request that awaits the program's answer.
-  TcpConnection(Context& context, support::Descriptor socket, const support::SocketAddress& remote,
-                const Handshake& request);
+  TcpConnection(Context& context, support::Descriptor socket, std::unique_ptr<Tunnel> tunnel,
+                const support::SocketAddress& remote, const Handshake& request);
   ~TcpConnection() override;
 
   support::SocketAddress remote_address() const override { return remote_; }
@@ -30,6 +30,7 @@ class TcpConnection final : public transport::Connection {
   enum class State : std::uint8_t {
     Dialling,
     AwaitingMapper,
+    Securing,
     AwaitingReply,
     Requested,
     Linked,
@@ -44,6 +45,8 @@ class TcpConnection final : public transport::Connection {
   void on_mapped(std::uint16_t port);
   void on_socket_ready();
   void on_dialled(int error);
+  void secure();
+  void send_request();
   void on_not_reached(int error);
   void on_reply(const Handshake& reply);
   void give_up(transport::Ending ending, std::string_view cause, transport::PrivateData reply = {});
@@ -54,6 +57,7 @@ class TcpConnection final : public transport::Connection {
   support::SocketAddress remote_;
   support::SocketAddress local_;
   support::Descriptor socket_;
+  std::unique_ptr<Tunnel> tunnel_;  // with a shared key, while the socket is connected
   Handshake request_;
 
   // The initiator's.

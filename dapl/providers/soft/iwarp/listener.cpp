@@ -5,6 +5,7 @@
 #include <climits>
 
 #include "dapl/providers/soft/iwarp/connection.hpp"
+#include "dapl/providers/soft/iwarp/key_mismatch.hpp"
 
 namespace dapl::soft::iwarp {
 namespace {
@@ -41,20 +42,41 @@ class TcpListener::HalfOpen {
  private:
   void read() {
     try {
-      if (reader_.read(socket_.get())) return hand_over(reader_.message());
-      if (!deadline_.running()) return drop("it did not arrive in time");
+      const bool had_spoken = tunnel_ && tunnel_->has_spoken();
+      if (has_request()) return hand_over(reader_.message());
+      if (!deadline_.running()) {
+        // If this process was stopped, it has only now answered the client's hello.
+        if (had_spoken || !tunnel_ || !tunnel_->has_spoken())
+          return drop("it did not arrive in time");
+        deadline_.start(owner_.context_.timeout);
+      }
       if (watch_) return;
       watch_.emplace(owner_.context_.loop, socket_.get(), EPOLLIN,
                      [this](std::uint32_t) { read(); });
+    } catch (const KeyMismatch& mismatch) {
+      const support::SocketAddress remote = remote_;
+      drop(mismatch.what());
+      support::log_warning("refused a connection from {}: {}", remote.digits().data(),
+                           mismatch.what());
     } catch (const std::exception& error) {
       drop(error.what());
     }
   }
 
+  bool has_request() {
+    if (const tls::Credentials* credentials = owner_.context_.credentials) {
+      if (!tunnel_)
+        tunnel_ = std::make_unique<Tunnel>(*credentials, socket_.get(), Role::Responder);
+      if (!tunnel_->shake_hands()) return false;
+    }
+    return reader_.read(socket_.get(), tunnel_.get());
+  }
+
   void hand_over(const Handshake& request) {
     watch_.reset();
     transport::IncomingRequest incoming{
-        std::make_unique<TcpConnection>(owner_.context_, std::move(socket_), remote_, request),
+        std::make_unique<TcpConnection>(owner_.context_, std::move(socket_), std::move(tunnel_),
+                                        remote_, request),
         request.data, false};
     if (request.markers) throw HandshakeError("it needs MPA markers, which are not supported");
     owner_.observer_.on_request(incoming);
@@ -64,6 +86,7 @@ class TcpListener::HalfOpen {
   TcpListener& owner_;
   std::list<HalfOpen>::iterator place_;
   support::Descriptor socket_;
+  std::unique_ptr<Tunnel> tunnel_;
   support::SocketAddress remote_;
   HandshakeReader reader_{Role::Initiator};
   std::optional<support::Watch> watch_;
@@ -94,7 +117,7 @@ TcpListener::TcpListener(Context& context, support::Descriptor socket,
       watch_(context.loop, socket_.get(), EPOLLIN, [this](std::uint32_t) { accept_waiting(); }),
       wake_(context.loop, [this] { watch_.modify(EPOLLIN); }),
       stand_in_(context.stand_in.lock()) {
-  if (stand_in_ || is_loopback(context.address)) return;
+  if (stand_in_ || is_loopback(context.address) || context.credentials != nullptr) return;
   context.stand_in = stand_in_ = MapperStandIn::open(context.loop, context.address);
 }
 

@@ -46,6 +46,8 @@ struct HandshakeError : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+inline constexpr const char* kClosedInHandshake = "the peer closed the connection in the handshake";
+
 using HandshakeBytes = boost::container::static_vector<std::byte, kMaxHandshakeSize>;
 
 HandshakeBytes encode_handshake(Role sender, const Handshake& handshake);

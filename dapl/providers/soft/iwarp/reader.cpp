@@ -16,7 +16,8 @@ Reader::Reader(Stream& stream, Requester& requester, Responder& responder, const
       requester_(requester),
       responder_(responder),
       terms_(terms),
-      arrived_(terms.crc ? kMaxFrameSize + kReadSize : kReadSize),
+      arrived_(kReadSize + (terms.crc ? kMaxFrameSize : 0) +
+               (stream.tunnel != nullptr ? Tunnel::kReserve : 0)),
       wire_(terms.crc) {}
 
 bool Reader::in_long_payload() const {
@@ -28,7 +29,7 @@ bool Reader::read() {
   std::size_t burst = 0;
   while (!ended_ && !full()) {
     Transfer transfer{};
-    const bool direct = stream_.heeds_peer() && in_long_payload();
+    const bool direct = stream_.heeds_peer() && in_long_payload() && stream_.tunnel == nullptr;
     if (direct) {
       const Buffers* destination = placer_->destination();
       if (destination == nullptr) return true;
@@ -58,7 +59,14 @@ void Reader::drain() {
   }
 }
 
+// A tunnel's end counts once all that came before it is parsed, as a socket's does.
+void Reader::parse() {
+  arrived_.consume(wire_.parse(arrived_.bytes(), *this));
+  if (stream_.tunnel != nullptr && stream_.tunnel->ended() && !full()) ended_ = true;
+}
+
 Transfer Reader::receive_into_buffer() {
+  if (stream_.tunnel != nullptr) return stream_.tunnel->receive(arrived_);
   iovec room{arrived_.tail(), arrived_.room()};
   const Transfer transfer = receive_vectors(stream_.socket, {&room, 1});
   arrived_.commit(transfer.bytes);
@@ -148,16 +156,25 @@ void Reader::refuse_backlog() {
 
 std::string_view Reader::breakage() const {
   if (took_leave_) return {};
+  const Tunnel* const tunnel = stream_.tunnel;
+  if (tunnel != nullptr && !tunnel->failure().empty()) return tunnel->failure();
   // A write after the peer's orderly close gives EPIPE.
   const int error = error_ != 0 ? error_ : stream_.writer.error();
   if (error == ETIMEDOUT) return kPeerSilent;
   if (error != 0 && error != EPIPE) return std::strerror(error);
   if (stream_.peer == Peer::Ours) return "the peer's process ended without disconnecting";
   if (!wire_.between_frames() || !arrived_.empty()) return "the stream ended within a frame";
+  if (tunnel != nullptr && !tunnel->ended()) return "the stream was cut before TLS had ended it";
   return {};
 }
 
+std::size_t Reader::touched() const {
+  return arrived_.touched() + backlog_.touched() +
+         (stream_.tunnel != nullptr ? stream_.tunnel->touched() : 0);
+}
+
 void Reader::trim() {
+  if (stream_.tunnel != nullptr) stream_.tunnel->trim();
   arrived_.trim();
   backlog_.trim();
 }

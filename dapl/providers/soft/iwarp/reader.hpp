@@ -30,6 +30,7 @@ class Reader final : private FrameSink {
   // Delivers what waited for a receive.
   void resume();
 
+  // The bytes taken from the socket.
   std::uint64_t received() const { return received_; }
   bool mid_message() const {
     return !in_last_frame_ || !wire_.between_frames() || !arrived_.empty();
@@ -46,14 +47,14 @@ class Reader final : private FrameSink {
   std::string_view breakage() const;
   bool terminated() const { return terminated_; }
 
-  std::size_t touched() const { return arrived_.touched() + backlog_.touched(); }
+  std::size_t touched() const;
   void trim();
 
  private:
   Transfer receive_into_buffer();
   Transfer receive_into_place(const Buffers& destination);
   bool in_long_payload() const;
-  void parse() { arrived_.consume(wire_.parse(arrived_.bytes(), *this)); }
+  void parse();
   void replay();
   bool hold_back(const Header& header, Bytes head);
 

@@ -41,6 +41,7 @@ struct Stream {
 
   QueuePair& pair;
   int socket;
+  Tunnel* tunnel;  // null without a shared key
   Writer writer;
   Nudges nudges;
   std::optional<Objection> objection{};

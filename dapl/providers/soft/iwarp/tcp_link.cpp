@@ -26,13 +26,15 @@ constexpr std::uint32_t kHangUp = EPOLLRDHUP | EPOLLHUP | EPOLLERR;
 
 }  // namespace
 
-TcpLink::TcpLink(Context& context, support::Descriptor& socket, const support::SocketAddress& peer,
-                 QueuePair& pair, const Terms& terms, transport::ConnectionObserver& observer)
+TcpLink::TcpLink(Context& context, support::Descriptor& socket, std::unique_ptr<Tunnel>& tunnel,
+                 const support::SocketAddress& peer, QueuePair& pair, const Terms& terms,
+                 transport::ConnectionObserver& observer)
     : context_(context),
       socket_(socket),
+      tunnel_(tunnel),
       observer_(observer),
       terms_(terms),
-      stream_{pair, socket.get(), Writer(socket.get(), terms.crc),
+      stream_{pair, socket.get(), tunnel.get(), Writer(socket.get(), terms.crc, tunnel.get()),
               Nudges(context, socket.get(), peer, *this)},
       requester_(stream_, terms.reads_out),
       responder_(stream_),
@@ -56,7 +58,7 @@ TcpLink::TcpLink(Context& context, support::Descriptor& socket, const support::S
       watchdog_(pair.strand(), socket.get(), context.timeout,
                 [this] { end(Ending::Broken, kPeerSilent); }) {
   allow_closed_window(socket.get());
-  stream_.writer.keep_to_segments();
+  if (!tunnel) stream_.writer.keep_to_segments();
 }
 
 void TcpLink::start(transport::PrivateData reply) {
@@ -283,7 +285,8 @@ void TcpLink::close(bool failed) {
       writer.add_frame({.op = Op::Terminate, .sequence = 1}, stream_.objection->terminate.bytes());
     }
   }
-  context_.closer.close(std::move(socket_), std::move(writer));
+  writer.end_stream();
+  context_.closer.close(std::move(socket_), std::move(tunnel_), std::move(writer));
 }
 
 }  // namespace dapl::soft::iwarp

@@ -11,9 +11,11 @@ namespace dapl::soft::iwarp {
 
 class TcpLink final : private Link, private SocketHandler, private NudgeTarget {
  public:
-  // Takes `socket` only when it closes. It is made and destroyed with the IA's lock too.
-  TcpLink(Context& context, support::Descriptor& socket, const support::SocketAddress& peer,
-          QueuePair& pair, const Terms& terms, transport::ConnectionObserver& observer);
+  // Takes `socket` and `tunnel` only when it closes. It is made and destroyed with the IA's lock
+  // too.
+  TcpLink(Context& context, support::Descriptor& socket, std::unique_ptr<Tunnel>& tunnel,
+          const support::SocketAddress& peer, QueuePair& pair, const Terms& terms,
+          transport::ConnectionObserver& observer);
   ~TcpLink() { close(false); }
 
   // Once the reply is sent or received, whose private data the initiator passes.
@@ -61,6 +63,7 @@ class TcpLink final : private Link, private SocketHandler, private NudgeTarget {
 
   Context& context_;
   support::Descriptor& socket_;
+  std::unique_ptr<Tunnel>& tunnel_;
   transport::ConnectionObserver& observer_;
   Terms terms_;
   Stream stream_;

@@ -26,8 +26,13 @@ Header frame_at(const Header& first, std::uint32_t length, std::uint32_t done,
 
 }  // namespace
 
-Writer::Writer(int socket, bool crc)
-    : socket_(socket), crc_(crc), buffer_(kBatchSize + kMaxFrameSize + kRoomForSmallFrames) {}
+Writer::Writer(int socket, bool crc, Tunnel* tunnel)
+    : socket_(socket),
+      tunnel_(tunnel),
+      crc_(crc),
+      buffer_(kBatchSize + kMaxFrameSize + kRoomForSmallFrames) {
+  static_assert(kBatchSize + kMaxFrameSize + kRoomForSmallFrames <= Tunnel::kLongestText);
+}
 
 void Writer::add_frame(Header header, Bytes body) {
   header.length = static_cast<std::uint32_t>(body.size());
@@ -38,7 +43,8 @@ void Writer::add_frame(Header header, Bytes body) {
 
 bool Writer::add_message(const Header& first, const Buffers& source, std::uint32_t& done) {
   // A CRC is taken of a copy, because the program may change memory that its peer is reading.
-  if (const std::uint32_t left = source.length - done; crc_ || segments_ || left <= kShortPayload) {
+  if (const std::uint32_t left = source.length - done;
+      crc_ || segments_ || tunnel_ != nullptr || left <= kShortPayload) {
     const std::uint32_t most = segments_ ? segments_->payload_of(first.op, left) : kMaxFramePayload;
     const Header header = frame_at(first, source.length, done, most);
     std::byte* const start = buffer_.tail();
@@ -104,6 +110,7 @@ void Writer::keep_rest(std::span<const iovec> frame, std::size_t sent) {
 }
 
 bool Writer::flush() {
+  if (tunnel_ != nullptr) return flush_through(*tunnel_);
   if (segments_) {
     while (!buffer_.empty() && !blocked_) send_segment(*segments_);
   } else if (!buffer_.empty()) {
@@ -112,6 +119,27 @@ bool Writer::flush() {
   }
   cork(false);
   return buffer_.empty();
+}
+
+bool Writer::flush_through(Tunnel& tunnel) {
+  Buffer& records = tunnel.unsent();
+  for (;;) {
+    if (records.empty() && !buffer_.empty() && error_ == 0) {
+      if (!tunnel.seal(buffer_.bytes())) {
+        error_ = EPROTO;
+        blocked_ = true;
+        return false;
+      }
+      sealed_ = buffer_.size();
+      buffer_.consume(sealed_);
+    }
+    if (buffer_.empty() && std::exchange(ends_stream_, false)) tunnel.close();
+    if (records.empty()) return buffer_.empty();
+    iovec vector = vector_of(records.bytes());
+    records.consume(offer({&vector, 1}, 0));
+    if (!records.empty()) return false;
+    sent_ += std::exchange(sealed_, 0);
+  }
 }
 
 // MSG_MORE keeps a short segment back only until the next acknowledgement arrives.
@@ -131,13 +159,18 @@ void Writer::send_segment(Segments& segments) {
 }
 
 std::size_t Writer::send(std::span<iovec> vectors, int flags) {
+  const std::size_t taken = offer(vectors, flags);
+  sent_ += taken;
+  return taken;
+}
+
+std::size_t Writer::offer(std::span<iovec> vectors, int flags) {
   blocked_ |= error_ != 0;
   if (blocked_) return 0;
   const Transfer transfer = send_vectors(socket_, vectors, flags);
   error_ = transfer.error;
   blocked_ = !transfer.whole;
   if (blocked_) cork(false);  // or the kernel might keep what takes up the room
-  sent_ += transfer.bytes;
   return transfer.bytes;
 }
 

@@ -3,11 +3,13 @@
 // leaves of a frame is copied, so a region can be freed, or a connection closed, between any two
 // calls.
 //
-// To a peer that may be an adapter, all frames go through the buffer, a TCP segment at a time.
+// To a peer that may be an adapter, all frames go through the buffer, a TCP segment at a time. In a
+// tunnel they do too, and are sealed a buffer at a time.
 #pragma once
 
 #include "dapl/providers/soft/iwarp/buffer.hpp"
 #include "dapl/providers/soft/iwarp/segments.hpp"
+#include "dapl/providers/soft/iwarp/tunnel.hpp"
 #include "dapl/providers/soft/placement.hpp"
 
 namespace dapl::soft::iwarp {
@@ -17,8 +19,8 @@ class Writer {
   // Up to here, a copy costs less than a system call of its own.
   static constexpr std::uint32_t kShortPayload = 8192;
 
-  // `socket` must not block.
-  Writer(int socket, bool crc);
+  // `socket` must not block. `tunnel` outlives it.
+  Writer(int socket, bool crc, Tunnel* tunnel = nullptr);
 
   // Before the first frame. Until ignore_segments(), no frame crosses the end of a TCP segment.
   void keep_to_segments() { segments_.emplace(socket_); }
@@ -34,13 +36,15 @@ class Writer {
   // and advances `done`. Returns whether the last one was among them.
   bool add_message(const Header& first, const Buffers& source, std::uint32_t& done);
 
+  // No frame follows. The next flush() says so, in a tunnel.
+  void end_stream() { ends_stream_ = true; }
   // Returns whether everything is in the socket.
   bool flush();
-  bool empty() const { return buffer_.empty(); }
-  // The bytes that the socket has taken.
+  bool empty() const { return buffer_.empty() && sealed_ == 0; }
+  // The bytes of frames that the socket has taken.
   std::uint64_t sent() const { return sent_; }
   // Where in the stream the next frame begins.
-  std::uint64_t position() const { return sent_ + buffer_.size(); }
+  std::uint64_t position() const { return sent_ + sealed_ + buffer_.size(); }
   // Since the socket was found full, nothing is offered to it until unblock().
   bool blocked() const { return blocked_; }
   void unblock() { blocked_ = false; }
@@ -57,15 +61,20 @@ class Writer {
   std::uint32_t send_frames(const Header& first, const Buffers& source, std::uint32_t done);
   void keep_rest(std::span<const iovec> frame, std::size_t sent);
   void send_segment(Segments& segments);
+  bool flush_through(Tunnel& tunnel);
   void cork(bool corked);
   std::size_t send(std::span<iovec> vectors, int flags);
+  std::size_t offer(std::span<iovec> vectors, int flags);
 
   int socket_;
+  Tunnel* tunnel_;
   bool crc_;
+  bool ends_stream_ = false;
   bool blocked_ = false;
   bool corked_ = false;
   int error_ = 0;
   std::uint64_t sent_ = 0;
+  std::size_t sealed_ = 0;  // the bytes of frames whose records the socket has yet to take in full
   Buffer buffer_;
   std::optional<Segments> segments_;
 };

@@ -2,6 +2,7 @@ opendat_add_layer(dapl_soft_shm
   bell.cpp
   direct.cpp
   fabric.cpp
+  key_check.cpp
   local_connection.cpp
   local_socket.cpp
   peer_files.cpp

@@ -90,7 +90,7 @@ class LocalFabric final : public Fabric, public DirectAccess {
   std::unique_ptr<transport::Listener> listen(std::uint16_t port,
                                               transport::ListenerObserver& observer) override {
     const support::SocketAddress address = host_.context.address.with_port(port);
-    support::Descriptor socket = listen_locally(socket_name(address));
+    support::Descriptor socket = listen_locally(name_for(address));
     if (!socket) return nullptr;
     return std::make_unique<LocalListener>(host_, std::move(socket), address, observer);
   }
@@ -125,6 +125,11 @@ class LocalFabric final : public Fabric, public DirectAccess {
   }
 
  private:
+  // A process without a shared key would take the check of one for wake-ups.
+  std::string name_for(const support::SocketAddress& address) const {
+    return socket_name(address) + (host_.context.credentials != nullptr ? "/tls" : "");
+  }
+
   bool cancel(const Revocation& revocation) {
     bool none = true;
     for (Session& session : host_.sessions) none &= session.cancel_copies(revocation);
@@ -145,7 +150,7 @@ class LocalFabric final : public Fabric, public DirectAccess {
     for (Session& session : host_.sessions) {
       if (session.leads_to(remote)) return session.shared_from_this();
     }
-    support::Descriptor socket = connect_locally(socket_name(remote));
+    support::Descriptor socket = connect_locally(name_for(remote));
     const std::optional<pid_t> peer = socket ? peer_of_same_user(socket.get()) : std::nullopt;
     if (!peer) return nullptr;
     return std::make_shared<Session>(host_, std::move(socket), *peer, remote, nullptr);

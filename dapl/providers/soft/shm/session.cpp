@@ -49,7 +49,7 @@ Session::Session(Host& host, support::Descriptor socket, pid_t peer,
       listener_(listener),
       peer_id_(peer),
       socket_(std::move(socket)),
-      more_requests_(host.context.loop, [this] { on_socket(); }),
+      next_turn_(host.context.loop, [this] { on_socket(); }),
       resend_keys_(host.context.loop, [this] { send_keys(); }) {
   // The peers of a job share pages if this process does.
   require_share_of_descriptors((host.sessions.size() + 1) * (host.memory.shared_pages ? 4 : 3));
@@ -63,18 +63,32 @@ Session::Session(Host& host, support::Descriptor socket, pid_t peer,
   }
   socket_watch_.emplace(host.context.loop, socket_.get(), EPOLLIN,
                         [this](std::uint32_t) { on_socket(); });
+  if (const tls::Credentials* credentials = host.context.credentials) {
+    key_check_.emplace(*credentials, socket_.get(),
+                       role_ == kClient ? tls::Side::Client : tls::Side::Server);
+    checks_key_.store(true);
+  }
   if (role_ == kClient) {
     file_size_ = largest_file();
     file_ = create_sealed_memory("dapl-session", std::max(file_size_, connection_offset(1)));
     map_file();
     std::memcpy(own().address.data(), host.context.address.get(), host.context.address.size());
-    send_with_keys({file_.get()});
+    key_check_ ? next_turn_.schedule() : send_with_keys({file_.get()});
   }
   if (peer > 0) host.context.loop.leave_cpus_of(peer);
   host_.sessions.push_back(*this);
 }
 
 Session::~Session() { shutdown(socket_.get(), SHUT_RDWR); }
+
+// Returns whether the peer has passed.
+bool Session::check_key() {
+  if (!key_check_->advance()) return false;
+  key_check_.reset();
+  checks_key_.store(false);
+  if (role_ == kClient) send_with_keys({file_.get()});
+  return true;
+}
 
 void Session::map_file() {
   memory_ = Mapping(file_.get(), sizeof(SessionMemory), PROT_READ | PROT_WRITE);
@@ -158,6 +172,7 @@ void Session::take_keys(support::Descriptor keys, support::Descriptor pages) {
 void Session::on_socket() {
   const std::shared_ptr<Session> alive = shared_from_this();
   try {
+    if (key_check_ && !check_key()) return;
     if (!took_descriptors_) support::reserve_standard_descriptors();
     Received received = receive(socket_.get());
     if (received.ended) return end(kPeerGone);
@@ -180,7 +195,7 @@ void Session::end(std::string_view cause) {
   socket_watch_.reset();
   exit_watch_.reset();
   awaits_descriptors_.store(false);
-  more_requests_.cancel();
+  next_turn_.cancel();
   shutdown(socket_.get(), SHUT_RDWR);
   if (role_ == kClient) give_back_untaken();
   roster_.for_each([cause](LocalConnection& connection) { connection.on_session_ended(cause); });
@@ -216,7 +231,7 @@ void Session::announce_request() {
 void Session::take_requests() {
   const std::uint64_t announced = peer().requests.load(std::memory_order_acquire);
   for (unsigned taken = 0; listener_ != nullptr && requests_ < announced; ++taken) {
-    if (taken == kRequestsPerTurn) return more_requests_.schedule();
+    if (taken == kRequestsPerTurn) return next_turn_.schedule();
     take_request();
   }
 }
@@ -329,6 +344,7 @@ bool Session::notify(std::uint16_t number, BellBit bell) const {
 // If the socket is full, the peer has yet to wake for what is in it. After any other failure it
 // would sleep for ever, so the session ends.
 void Session::ring() const {
+  if (checks_key_.load()) return;
   const char wake_up = 0;
   if (syscall(SYS_sendto, socket_.get(), &wake_up, 1, MSG_NOSIGNAL, nullptr, 0) < 0 &&
       errno != EAGAIN) {

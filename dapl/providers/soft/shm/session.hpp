@@ -1,5 +1,6 @@
 // What a device shares with one service point of another: a socket, a file and a pidfd, however
 // many connections there are. The socket carries descriptors once each way, and wake-ups.
+// With a shared key, its check comes first: the client keeps its file until the server has passed.
 #pragma once
 
 #include <memory>
@@ -8,6 +9,7 @@
 #include <vector>
 
 #include "dapl/providers/soft/memory.hpp"
+#include "dapl/providers/soft/shm/key_check.hpp"
 #include "dapl/providers/soft/shm/local_socket.hpp"
 #include "dapl/providers/soft/shm/peer_files.hpp"
 #include "dapl/providers/soft/shm/revocation.hpp"
@@ -90,6 +92,7 @@ class Session final : public TaggedHook<SessionTag>, public std::enable_shared_f
   SessionSide& own() const { return memory_.as<SessionMemory>()->sides[role_]; }
   SessionSide& peer() const { return memory_.as<SessionMemory>()->sides[opposite(role_)]; }
 
+  bool check_key();
   void map_file();
   void await_roll_call() const;
   void send_with_keys(std::vector<int> descriptors);
@@ -116,16 +119,18 @@ class Session final : public TaggedHook<SessionTag>, public std::enable_shared_f
   bool sent_keys_ = false;
   bool took_descriptors_ = false;
   std::atomic<bool> awaits_descriptors_{true};  // until it took them, or ended
+  std::atomic<bool> checks_key_{false};         // which a wake-up would disturb
   bool warned_ = false;
   bool gave_back_untaken_ = false;
   pid_t peer_id_;
   support::Descriptor socket_;
+  std::optional<KeyCheck> key_check_;
   support::Descriptor peer_exit_;
   support::Descriptor file_;
   std::uint64_t file_size_ = 0;  // the client's; under `ulimit -f` its places run out
   std::optional<support::Watch> socket_watch_;  // empty once ended
   std::optional<support::Watch> exit_watch_;
-  support::Task more_requests_;
+  support::Task next_turn_;
   support::Timer resend_keys_;
   std::chrono::milliseconds resend_pause_{1};
   std::shared_ptr<Session> self_;
