@@ -11,6 +11,8 @@ opendat_add_layer(dapl_support
   lock_loans.cpp
   log.cpp
   log_outlets.cpp
+  mptcp.cpp
+  netlink.cpp
   random.cpp
   scheduling.cpp
   settings.cpp

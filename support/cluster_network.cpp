@@ -19,6 +19,11 @@ bool is_in(const SocketAddress& address, std::initializer_list<std::string_view>
   });
 }
 
+// RFC 1918, and RFC 4193.
+bool is_private(const SocketAddress& address) {
+  return is_in(address, {"10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "fc00::/7"});
+}
+
 bool is_prefix_and_id(std::string_view name, std::string_view prefix, std::size_t least_digits) {
   return name.starts_with(prefix) && name.size() >= prefix.size() + least_digits &&
          name.find_first_not_of("0123456789abcdef", prefix.size()) == name.npos;
@@ -96,24 +101,39 @@ HostAddresses::HostAddresses() : all_(find_addresses()) {
     ranks.emplace_back((entry.flags & kHasCarrier) == 0, is_ipv6, !is_default, position);
   }
   std::ranges::sort(ranks);
-  for (const Rank& rank : ranks) outward_.push_back(all_[std::get<std::size_t>(rank)].address);
+  for (const Rank& rank : ranks) outward_.push_back(all_[std::get<std::size_t>(rank)]);
 }
 
-// RFC 1918, and RFC 4193. Many programs pass on only 16 bytes of an address, too few for IPv6.
+bool HostAddresses::has_ipv4() const {
+  return std::ranges::any_of(
+      outward_, [](const InterfaceAddress& entry) { return entry.address.family() == AF_INET; });
+}
+
+// Many programs pass on only 16 bytes of an address, too few for IPv6.
 std::optional<SocketAddress> HostAddresses::private_address() const {
-  const bool has_ipv4 = std::ranges::count(outward_, AF_INET, &SocketAddress::family) > 0;
-  for (const SocketAddress& address : outward_) {
-    if (has_ipv4 ? is_in(address, {"10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16"})
-                 : is_in(address, {"fc00::/7"})) {
-      return address;
-    }
+  const sa_family_t family = has_ipv4() ? AF_INET : AF_INET6;
+  for (const InterfaceAddress& entry : outward_) {
+    if (entry.address.family() == family && is_private(entry.address)) return entry.address;
   }
   return std::nullopt;
 }
 
+std::vector<InterfaceAddress> HostAddresses::one_for_each_link() const {
+  const sa_family_t family = has_ipv4() ? AF_INET : AF_INET6;
+  const bool private_only = private_address().has_value();
+  std::vector<InterfaceAddress> chosen;
+  for (const InterfaceAddress& entry : outward_) {
+    if (entry.address.family() == family && (!private_only || is_private(entry.address)) &&
+        std::ranges::count(chosen, entry.link(), &InterfaceAddress::link) == 0) {
+      chosen.push_back(entry);
+    }
+  }
+  return chosen;
+}
+
 std::optional<SocketAddress> HostAddresses::address_in(const Subnet& subnet) const {
-  for (const SocketAddress& address : outward_) {
-    if (subnet.contains(address)) return address;
+  for (const InterfaceAddress& entry : outward_) {
+    if (subnet.contains(entry.address)) return entry.address;
   }
   // A wider subnet holds loopback or a gateway only by chance.
   for (const InterfaceAddress& entry : all_) {

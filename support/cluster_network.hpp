@@ -38,10 +38,14 @@ class HostAddresses {
   // The best of those that is private.
   std::optional<SocketAddress> private_address() const;
   std::optional<SocketAddress> address_in(const Subnet& subnet) const;
+  // The best of each link, in the family that has the best: the private ones, if there are any.
+  std::vector<InterfaceAddress> one_for_each_link() const;
 
  private:
+  bool has_ipv4() const;
+
   std::vector<InterfaceAddress> all_;
-  std::vector<SocketAddress> outward_;  // the best first
+  std::vector<InterfaceAddress> outward_;  // the best first
 };
 
 }  // namespace support

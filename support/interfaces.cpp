@@ -5,70 +5,23 @@
 
 #include <algorithm>
 #include <bit>
-#include <cerrno>
-#include <functional>
 #include <memory>
-#include <span>
 
 #include "support/descriptor.hpp"
+#include "support/netlink.hpp"
 
 namespace support {
 namespace {
 
-using Bytes = std::span<const char>;
+using netlink::after;
+using netlink::attribute;
+using netlink::Bytes;
+using netlink::text_at;
+using netlink::value_at;
 
-// Zeros stand for what `bytes` lacks.
-template <typename Value>
-Value value_at(Bytes bytes) {
-  Value value{};
-  std::copy_n(bytes.begin(), std::min(bytes.size(), sizeof value), reinterpret_cast<char*>(&value));
-  return value;
-}
-
-std::string text_at(Bytes bytes) { return {bytes.begin(), std::ranges::find(bytes, '\0')}; }
-
-Bytes after(Bytes bytes, std::size_t size) {
-  return bytes.subspan(std::min<std::size_t>(NLMSG_ALIGN(size), bytes.size()));
-}
-
-Bytes attribute(Bytes attributes, unsigned type) {
-  for (;;) {
-    const auto header = value_at<rtattr>(attributes);
-    if (header.rta_len < sizeof header || header.rta_len > attributes.size()) return {};
-    if ((header.rta_type & ~unsigned{NLA_F_NESTED}) == type) {
-      return after(attributes.first(header.rta_len), sizeof header);
-    }
-    attributes = after(attributes, header.rta_len);
-  }
-}
-
-// Gives `visit` the body of each message of a table that the kernel dumps.
 template <typename Selector>
-void dump(std::uint16_t table, Selector selector, const std::function<void(Bytes)>& visit) {
-  struct {
-    nlmsghdr header;
-    Selector selector;
-  } request{{sizeof request, table, NLM_F_REQUEST | NLM_F_DUMP, 0, 0}, selector};
-  const Descriptor kernel(socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_ROUTE));
-  if (!kernel || send(kernel.get(), &request, sizeof request, 0) < 0) {
-    return throw_if_shortage("asking about the network");
-  }
-  // The most that the kernel puts in one datagram of a dump.
-  std::vector<char> buffer(32768);
-  for (;;) {
-    const ssize_t size = TEMP_FAILURE_RETRY(recv(kernel.get(), buffer.data(), buffer.size(), 0));
-    if (size < 0) return throw_if_shortage("asking about the network");
-    Bytes rest(buffer.data(), static_cast<std::size_t>(size));
-    do {
-      const auto header = value_at<nlmsghdr>(rest);
-      if (header.nlmsg_type < NLMSG_MIN_TYPE || header.nlmsg_len < sizeof header ||
-          header.nlmsg_len > rest.size()) {
-        return;
-      }
-      visit(after(rest.first(header.nlmsg_len), sizeof header));
-      rest = after(rest, header.nlmsg_len);
-    } while (!rest.empty());
-  }
+void dump(std::uint16_t table, Selector selector, const netlink::Visitor& visit) {
+  netlink::ask(NETLINK_ROUTE, table, NLM_F_DUMP, selector, visit);
 }
 
 }  // namespace

@@ -30,6 +30,18 @@ inline constexpr int kTcpNotSentLowWater = 25;   // Linux 3.12
 inline constexpr int kIpBindAddressNoPort = 24;  // Linux 4.2
 inline constexpr int kAdvisePopulateWrite = 23;  // Linux 5.14
 
+// Multipath TCP: Linux 5.6, and 5.16 for the options.
+inline constexpr int kIpProtoMptcp = 262;
+inline constexpr int kSolMptcp = 284;
+inline constexpr int kMptcpTcpInfo = 2;
+// Heads the rows that kMptcpTcpInfo gives: the start of each subflow's tcp_info.
+struct alignas(8) SubflowTable {
+  std::uint32_t own_size = sizeof(SubflowTable);
+  std::uint32_t subflows = 0;
+  std::uint32_t kernels_row_size = 0;
+  std::uint32_t row_size = 0;
+};
+
 // SOMAXCONN of Linux 5.4. The kernel cuts it down to net.core.somaxconn.
 inline constexpr int kLongestBacklog = 4096;
 

@@ -14,6 +14,7 @@
 #include "tools/datinfo/adapters.hpp"
 #include "tools/datinfo/devices.hpp"
 #include "tools/datinfo/diagnosis.hpp"
+#include "tools/datinfo/multipath.hpp"
 #include "tools/datinfo/options.hpp"
 #include "tools/datinfo/self_test/run.hpp"
 
@@ -188,6 +189,7 @@ void survey(const Options& options) {
   report.add(std::move(port_list));
   report.add(describe_locked_memory(!ports.empty()));
   report.add(std::move(copies));
+  report.add(describe_multipath());
   if (options.names.empty()) report.add("first_ia", first);
   print(report, options);
 

@@ -18,7 +18,7 @@ constexpr const char* kUsage = R"(usage: datinfo [-v] [-y] [IA...]
        datinfo --self-test IA [--server | --client HOST] [-y]
 
 Opens each IA, or those named, and gives its attributes or why it fails.
-Then shows the RDMA ports, and the host's limits.
+Then shows the RDMA ports, the host's limits, and its Multipath TCP.
 
   -v, --verbose    every attribute
   -y, --yaml       YAML, with every attribute
