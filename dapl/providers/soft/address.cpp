@@ -4,6 +4,7 @@
 #include "dapl/transport/error.hpp"
 #include "support/cluster_network.hpp"
 #include "support/descriptor.hpp"
+#include "support/spelling.hpp"
 
 namespace dapl::soft {
 namespace {
@@ -58,11 +59,25 @@ SocketAddress by_name(const std::string& name) {
   return portless;
 }
 
+// A port number may follow, as other providers need one. It means nothing here.
+void warn_of_ignored_words(std::string_view name, std::string_view rest) {
+  bool may_be_port = true;
+  for (std::string_view word; !(word = support::take_word(rest, " \t")).empty();) {
+    const bool is_number = word.find_first_not_of("0123456789") == word.npos;
+    if (std::exchange(may_be_port, false) && is_number) continue;
+    return support::log_warning(
+        "\"{}\" in field 7 of the entry is ignored, since an IA has one address, that of \"{}\": "
+        "remove it; to use several links, set DAPL_SOFT_MULTIPATH=1 and run the commands that "
+        "datinfo prints",
+        word, name);
+  }
+}
+
 }  // namespace
 
-// A port number after the first word means nothing here.
 AdapterAddress find_address(std::string_view parameters, const support::Settings& settings) {
-  const std::string name(parameters.substr(0, parameters.find(' ')));
+  const std::string name(support::take_word(parameters, " \t"));
+  warn_of_ignored_words(name, parameters);
   if (name == support::kClusterNetwork) return {on_cluster_network(settings), true};
   const SocketAddress address =
       name.find('/') == name.npos ? by_name(name) : in_subnet(name, "field 7 of the entry");
