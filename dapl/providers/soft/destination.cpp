@@ -9,6 +9,7 @@
 #include <cerrno>
 #include <cstring>
 
+#include "dapl/providers/soft/iwarp/join_sign.hpp"
 #include "dapl/providers/soft/link.hpp"
 #include "support/interfaces.hpp"
 
@@ -80,6 +81,8 @@ std::optional<uid_t> ask_for_owner(const SocketAddress& address) {
 ListenerOwner owner_of_listener(const SocketAddress& address) {
   if (nobody_listens_at(address)) return ListenerOwner::Nobody;
   const std::optional<uid_t> owner = ask_for_owner(address);
+  // A listener that takes only joins would turn the call away.
+  if (iwarp::owner_of_join_sign(address) == owner.value_or(geteuid())) return ListenerOwner::Nobody;
   if (!owner) return ListenerOwner::Unknown;
   if (*owner != geteuid()) return ListenerOwner::AnotherUser;
   return *owner == kOverflowUser ? ListenerOwner::Unknown : ListenerOwner::ThisUser;

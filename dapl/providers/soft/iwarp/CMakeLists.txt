@@ -8,6 +8,8 @@ opendat_add_layer(dapl_soft_iwarp
   forecasts.cpp
   frame.cpp
   handshake_io.cpp
+  join_sign.cpp
+  joins.cpp
   key_mismatch.cpp
   listener.cpp
   mapper_message.cpp

@@ -40,14 +40,14 @@ class Closer::Closing {
         watch_(owner.loop_, socket_.get(), shut_ ? EPOLLIN : EPOLLIN | EPOLLOUT,
                [this](std::uint32_t) { serve(); }),
         deadline_(owner.loop_, [this] { on_deadline(); }),
-        watchdog_(owner.loop_, socket_.get(), owner.timeout_,
+        watchdog_(owner.loop_, socket_.get(), owner.options_,
                   [this] { owner_.closing_.erase(place_); }) {}
 
   ~Closing() { owner_.overdue_ -= overdue_ ? 1 : 0; }
 
   void start(std::list<Closing>::iterator place) {
     place_ = place;
-    deadline_.start(owner_.timeout_);
+    deadline_.start(owner_.options_.timeout);
     watchdog_.start();
   }
 
@@ -89,8 +89,8 @@ class Closer::Closing {
   Watchdog watchdog_;
 };
 
-Closer::Closer(support::EventLoop& loop, std::chrono::milliseconds timeout)
-    : loop_(loop), timeout_(timeout), admit_(loop, [this] { admit_arrivals(); }) {}
+Closer::Closer(support::EventLoop& loop, const SocketOptions& options)
+    : loop_(loop), options_(options), admit_(loop, [this] { admit_arrivals(); }) {}
 
 Closer::~Closer() {
   admit_arrivals();

@@ -5,6 +5,7 @@
 #include <list>
 #include <mutex>
 
+#include "dapl/providers/soft/iwarp/socket.hpp"
 #include "dapl/providers/soft/iwarp/writer.hpp"
 #include "support/event_loop.hpp"
 
@@ -15,7 +16,7 @@ inline constexpr std::size_t kOverdueLimit = 64;
 
 class Closer {
  public:
-  Closer(support::EventLoop& loop, std::chrono::milliseconds timeout);
+  Closer(support::EventLoop& loop, const SocketOptions& options);
   // Waits a moment for those that are left.
   ~Closer();
 
@@ -34,7 +35,7 @@ class Closer {
   void admit_arrivals();
 
   support::EventLoop& loop_;
-  std::chrono::milliseconds timeout_;
+  SocketOptions options_;
   std::size_t overdue_ = 0;
   std::list<Closing> closing_;
   std::mutex arrivals_mutex_;

@@ -63,7 +63,8 @@ TcpConnection::TcpConnection(Context& context, support::Descriptor socket,
       local_(local_address(socket.get())),
       socket_(std::move(socket)),
       tunnel_(std::move(tunnel)),
-      request_(request) {
+      request_(request),
+      joins_(context.joins.hold(local_.port())) {
   request_.data = {};
 }
 
@@ -86,7 +87,17 @@ void TcpConnection::dial(std::uint16_t port) {
   local_ = local_address(socket_.get());
   if (error != 0 && error != EINPROGRESS) return on_dialled(error);
   watch_.emplace(context_.loop, socket_.get(), EPOLLOUT,
-                 [this](std::uint32_t) { on_socket_ready(); });
+                 [this](std::uint32_t events) { on_socket_ready(events); });
+  if (!context_.socket_options.multipath) return;
+  watchdog_.emplace(context_.loop, socket_.get(), context_.socket_options,
+                    [this] { on_timed_out(); });
+  watchdog_->start();
+}
+
+// As if the socket had failed with ETIMEDOUT.
+void TcpConnection::on_timed_out() {
+  const support::Joined joined(pair_->strand().lock());
+  give_up(state_ == State::Dialling ? Ending::Unreachable : Ending::Refused, kPeerSilent);
 }
 
 // No adapter serves loopback, or speaks TLS. Where this user had the listener, another user must
@@ -126,6 +137,7 @@ void TcpConnection::on_mapped(std::uint16_t port) {
   try {
     if (port != 0) {
       watch_.reset();
+      watchdog_.reset();
       socket_ = std::move(socket);
       dial(port);
     } else if (state_ == State::AwaitingMapper) {
@@ -143,7 +155,7 @@ std::string_view TcpConnection::stage() const {
   return "waiting for the peer to accept";
 }
 
-void TcpConnection::on_socket_ready() {
+void TcpConnection::on_socket_ready(std::uint32_t events) {
   const support::Joined joined(pair_->strand().lock());
   try {
     if (state_ == State::Dialling) {
@@ -152,6 +164,9 @@ void TcpConnection::on_socket_ready() {
       getsockopt(socket_.get(), SOL_SOCKET, SO_ERROR, &error, &size);
       // If this process was stopped, the listener may have tired of waiting for the request.
       on_dialled(error == 0 && is_at_end(socket_.get()) ? ECONNRESET : error);
+    } else if (const int error = error_before_first_byte(events); error != 0) {
+      if (error != ECONNRESET) return give_up(Ending::Refused, support::errno_text(error));
+      on_not_reached(error);
     } else if (state_ == State::Securing) {
       secure();
     } else if (reply_.read(socket_.get(), tunnel_.get())) {
@@ -164,6 +179,12 @@ void TcpConnection::on_socket_ready() {
   } catch (const std::exception& error) {
     give_up(Ending::Refused, error.what());
   }
+}
+
+// A listener that takes only joins resets a new connection, and so does one that closes.
+int TcpConnection::error_before_first_byte(std::uint32_t events) {
+  if (std::exchange(heard_, true) || (events & EPOLLERR) == 0) return 0;
+  return peek(socket_.get()).error;
 }
 
 // A listener that is only late should not wait for a mapper, so the last attempt alone asks a host
@@ -216,6 +237,7 @@ void TcpConnection::on_reply(const Handshake& reply) {
   }
   const Terms terms = agree(Role::Initiator, request_, reply, pair_->reads_out());
   watch_.reset();
+  watchdog_.reset();
   link_ = std::make_unique<TcpLink>(context_, socket_, tunnel_, remote_.with_port(dialled_port_),
                                     *pair_, terms, *observer_);
   state_ = State::Linked;
@@ -254,8 +276,10 @@ void TcpConnection::refuse(Bytes data) {
 
 void TcpConnection::disconnect(bool failed) {
   state_ = State::Closed;
+  joins_.reset();
   if (link_) return link_->close(failed);
   watch_.reset();
+  watchdog_.reset();
   silence_.reset();
   query_.reset();
   next_socket_.reset();

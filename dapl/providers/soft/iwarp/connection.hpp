@@ -43,7 +43,9 @@ class TcpConnection final : public transport::Connection {
   void on_silence();
   bool ask_mapper();
   void on_mapped(std::uint16_t port);
-  void on_socket_ready();
+  void on_timed_out();
+  void on_socket_ready(std::uint32_t events);
+  int error_before_first_byte(std::uint32_t events);
   void on_dialled(int error);
   void secure();
   void send_request();
@@ -59,6 +61,7 @@ class TcpConnection final : public transport::Connection {
   support::Descriptor socket_;
   std::unique_ptr<Tunnel> tunnel_;  // with a shared key, while the socket is connected
   Handshake request_;
+  Joins::Hold joins_;  // the responder's, since a join may come after its service point has gone
 
   // The initiator's.
   QueuePair* pair_ = nullptr;
@@ -66,12 +69,14 @@ class TcpConnection final : public transport::Connection {
   std::vector<std::byte> request_data_;
   HandshakeReader reply_{Role::Responder};
   std::optional<support::Watch> watch_;
+  std::optional<Watchdog> watchdog_;  // with multipath, until the link has its own
   std::uint16_t dialled_port_ = 0;
   int dial_error_ = 0;  // while AwaitingMapper
   std::optional<support::Timer> silence_;
   std::unique_ptr<PortQuery> query_;
   support::Descriptor next_socket_;  // for the port that the mapper may name
   bool asked_mapper_ = false;
+  bool heard_ = false;
 
   std::unique_ptr<TcpLink> link_;
 };

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "dapl/providers/soft/iwarp/closer.hpp"
+#include "dapl/providers/soft/iwarp/joins.hpp"
 #include "dapl/providers/soft/iwarp/mapper_stand_in.hpp"
 #include "dapl/providers/soft/iwarp/nudge_port.hpp"
 #include "dapl/providers/soft/iwarp/port_query.hpp"
@@ -18,7 +19,8 @@ struct Context : FabricContext {
   // For every wait on a peer's host, on a stranger's request, and on a peer's close.
   std::chrono::milliseconds timeout{settings.number("DAPL_SOFT_TCP_TIMEOUT_MS")};
   SocketOptions socket_options{timeout, settings.number("DAPL_SOFT_MULTIPATH") != 0};
-  Closer closer{loop, timeout};
+  Joins joins{loop, address, socket_options};
+  Closer closer{loop, socket_options};
   NudgePort nudge_port{loop, address};
   KnownMappers mappers;
   std::weak_ptr<MapperStandIn> stand_in;  // the listeners own it

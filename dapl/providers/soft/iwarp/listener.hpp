@@ -16,17 +16,22 @@ class TcpListener final : public transport::Listener {
   static std::unique_ptr<TcpListener> open(Context& context, std::uint16_t port,
                                            transport::ListenerObserver& observer);
 
-  TcpListener(Context& context, support::Descriptor socket, transport::ListenerObserver& observer);
+  TcpListener(Context& context, support::Descriptor socket, Joins::Hold joins,
+              transport::ListenerObserver& observer);
   ~TcpListener() override;
 
  private:
   class HalfOpen;
 
+  static std::unique_ptr<TcpListener> open_if_free(Context& context,
+                                                   const support::SocketAddress& address,
+                                                   transport::ListenerObserver& observer);
   void accept_waiting();
   void rest(std::string_view cause);
 
   Context& context_;
   transport::ListenerObserver& observer_;
+  Joins::Hold joins_;
   support::Descriptor socket_;
   support::Watch watch_;
   support::Timer wake_;

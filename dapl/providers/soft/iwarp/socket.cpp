@@ -2,6 +2,7 @@
 
 #include <linux/sockios.h>
 #include <netinet/tcp.h>
+#include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -16,6 +17,10 @@ namespace {
 
 // More than this, waiting behind what is in flight, falls out of the caches and delays responses.
 constexpr int kUnsentLimit = 256 * 1024;
+
+// The kernel does not replace a subflow that has failed, so one whose link is out lasts as long as
+// Linux lets it.
+constexpr int kMostProbes = 127;
 
 Transfer transfer_of(long result, std::span<const iovec> vectors) {
   if (result < 0) return errno == EAGAIN ? Transfer{} : Transfer{0, false, true, errno};
@@ -58,8 +63,9 @@ void set_socket_option(int socket, int level, int name, int value) {
 }
 
 support::Descriptor open_socket(sa_family_t family, const SocketOptions& options) {
-  support::Descriptor owned(
-      support::checked(socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0), "socket"));
+  const int protocol = options.multipath ? support::kernel::kIpProtoMptcp : 0;
+  support::Descriptor owned(support::checked(
+      socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, protocol), "socket"));
   const int fd = owned.get();
   const auto milliseconds = static_cast<int>(options.timeout.count());
   // Connections, in either direction, must not keep a later listener off their port.
@@ -68,15 +74,21 @@ support::Descriptor open_socket(sa_family_t family, const SocketOptions& options
   // It only saves time, and old kernels lack it.
   setsockopt(fd, IPPROTO_TCP, support::kernel::kTcpNotSentLowWater, &kUnsentLimit,
              sizeof kUnsentLimit);
-  set_socket_option(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, milliseconds);
+  if (!options.multipath) set_socket_option(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, milliseconds);
   // The probes of an idle connection fill the second half of the timeout.
   const int seconds = (milliseconds + 999) / 1000;
   const int interval = std::max(1, seconds / 10);
   const int probes = std::max(2, seconds / 2 / interval);
   set_socket_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, std::max(1, seconds - probes * interval));
   set_socket_option(fd, IPPROTO_TCP, TCP_KEEPINTVL, interval);
-  set_socket_option(fd, IPPROTO_TCP, TCP_KEEPCNT, probes);
+  set_socket_option(fd, IPPROTO_TCP, TCP_KEEPCNT, options.multipath ? kMostProbes : probes);
   set_socket_option(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
+  return owned;
+}
+
+support::Descriptor open_listening_socket(sa_family_t family, const SocketOptions& options) {
+  support::Descriptor owned = open_socket(family, options);
+  if (family == AF_INET6) set_socket_option(owned.get(), IPPROTO_IPV6, IPV6_V6ONLY, 1);
   return owned;
 }
 
@@ -88,8 +100,15 @@ support::Descriptor open_datagram_socket(const support::SocketAddress& address) 
   return owned;
 }
 
-void allow_closed_window(int socket) {
-  set_socket_option(socket, IPPROTO_TCP, TCP_USER_TIMEOUT, 0);
+void allow_closed_window(int socket, const SocketOptions& options) {
+  if (!options.multipath) set_socket_option(socket, IPPROTO_TCP, TCP_USER_TIMEOUT, 0);
+}
+
+bool may_have_subflows(int socket, const SocketOptions& options) {
+  support::kernel::SubflowTable table;
+  socklen_t size = sizeof table;
+  return options.multipath && getsockopt(socket, support::kernel::kSolMptcp,
+                                         support::kernel::kMptcpTcpInfo, &table, &size) == 0;
 }
 
 support::SocketAddress local_address(int socket) {
@@ -128,10 +147,16 @@ std::size_t segment_size(int socket) {
 std::size_t unacknowledged_bytes(int socket) { return queue_size(socket, SIOCOUTQ); }
 std::size_t unread_bytes(int socket) { return queue_size(socket, SIOCINQ); }
 
-bool is_at_end(int socket) {
+Transfer peek(int socket) {
   std::byte next{};
   iovec room{&next, 1};
-  return move_bytes(SYS_recvfrom, SYS_recvmsg, socket, {&room, 1}, MSG_PEEK).ended;
+  return move_bytes(SYS_recvfrom, SYS_recvmsg, socket, {&room, 1}, MSG_PEEK);
+}
+
+bool has_hung_up(int socket) {
+  pollfd state{socket, POLLRDHUP, 0};
+  timespec no_wait{};
+  return syscall(SYS_ppoll, &state, 1, &no_wait, nullptr, 0) == 1;
 }
 
 }  // namespace dapl::soft::iwarp

@@ -20,13 +20,17 @@ struct SocketOptions {
   bool multipath;
 };
 
-// It fails once its peer has taken nothing for the timeout, as do those accepted from it.
-// Throws std::system_error.
+// It fails once its peer has taken nothing for the timeout, as do those accepted from it. With
+// multipath it does not, and a Watchdog must guard it throughout. Throws std::system_error.
 support::Descriptor open_socket(sa_family_t family, const SocketOptions& options);
+// The same, for connections of that family alone. It has yet to be bound.
+support::Descriptor open_listening_socket(sa_family_t family, const SocketOptions& options);
 // For UDP. Other processes may share a port that `address` names. Throws std::system_error.
 support::Descriptor open_datagram_socket(const support::SocketAddress& address);
 // From now on, it fails by itself only while it is idle. A Watchdog must guard what it transmits.
-void allow_closed_window(int socket);
+void allow_closed_window(int socket, const SocketOptions& options);
+// Whether it has Multipath TCP, and has not fallen back to plain TCP.
+bool may_have_subflows(int socket, const SocketOptions& options);
 void set_socket_option(int socket, int level, int name, int value);
 support::SocketAddress local_address(int socket);
 
@@ -49,7 +53,11 @@ std::size_t segment_size(int socket);
 // Those that the socket took and the peer's host does not have yet.
 std::size_t unacknowledged_bytes(int socket);
 std::size_t unread_bytes(int socket);
+// Reads one byte, and leaves it there. An error that it reports is gone from the socket.
+Transfer peek(int socket);
 // Whether the peer has closed, and left nothing to read.
-bool is_at_end(int socket);
+inline bool is_at_end(int socket) { return peek(socket).ended; }
+// Whether the peer has closed or the connection has failed, whatever is left to read.
+bool has_hung_up(int socket);
 
 }  // namespace dapl::soft::iwarp

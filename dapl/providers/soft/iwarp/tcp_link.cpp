@@ -55,10 +55,12 @@ TcpLink::TcpLink(Context& context, support::Descriptor& socket, std::unique_ptr<
                   }),
       slow_flush_(pair.strand(), [this] { watch_->defer(); }),
       gather_wait_(pair.strand(), [this] { on_ready(0); }),
-      watchdog_(pair.strand(), socket.get(), context.timeout,
+      watchdog_(pair.strand(), socket.get(), context.socket_options,
                 [this] { end(Ending::Broken, kPeerSilent); }) {
-  allow_closed_window(socket.get());
-  if (!tunnel) stream_.writer.keep_to_segments();
+  allow_closed_window(socket.get(), context.socket_options);
+  // No adapter speaks TLS or Multipath TCP.
+  if (!tunnel && !may_have_subflows(socket.get(), context.socket_options))
+    stream_.writer.keep_to_segments();
 }
 
 void TcpLink::start(transport::PrivateData reply) {

@@ -2,32 +2,47 @@
 // TCP's user timeout cannot: it also ends a connection whose window stays closed.
 #pragma once
 
+#include <vector>
+
+#include "dapl/providers/soft/iwarp/socket.hpp"
 #include "support/event_loop.hpp"
 
 namespace dapl::soft::iwarp {
 
-// It runs only while bytes are unacknowledged. Keepalive guards an idle connection.
+// It runs while bytes are unacknowledged, and keepalive guards an idle connection. With multipath
+// no timeout of the kernel's fits, so it runs from the connect on, and waits for every subflow to
+// fall silent.
 class Watchdog {
  public:
   // `on_silence` may destroy it.
-  Watchdog(const support::Strand& strand, int socket, std::chrono::milliseconds timeout,
+  Watchdog(const support::Strand& strand, int socket, const SocketOptions& options,
            std::function<void()> on_silence);
 
-  // The socket has taken bytes.
+  // The socket has taken bytes, or has begun to connect.
   void start() {
     if (!timer_.running()) timer_.start(interval());
   }
   void cancel() { timer_.cancel(); }
 
  private:
-  std::chrono::milliseconds interval() const { return timeout_ / 8; }
+  struct FlowState;
+  // A flow's resends, at the first look in its present silence.
+  struct Count {
+    unsigned resends = 0;
+    support::Clock::time_point taken = support::Clock::time_point::min();
+  };
+
+  std::chrono::milliseconds interval() const { return options_.timeout / 8; }
   bool finds_silence();
+  bool finds_subflows_silent(std::span<const FlowState> subflows);
+  bool is_silent(const FlowState& flow, Count& count);
 
   int socket_;
-  std::chrono::milliseconds timeout_;
+  SocketOptions options_;
+  support::Clock::time_point made_ = support::Clock::now();
   support::Timer timer_;
-  unsigned counted_resends_ = 0;
-  support::Clock::time_point counted_at_ = support::Clock::time_point::min();
+  Count count_;
+  std::vector<Count> subflow_counts_;
 };
 
 }  // namespace dapl::soft::iwarp
