@@ -98,7 +98,9 @@ void refuse_slips(std::string_view safeguard, std::string_view field, std::strin
   constexpr std::size_t kEditsOfALostWord = 5;
   const auto refuse_if_near = [&](std::string_view written, const std::string& name,
                                   std::string_view place) {
-    if (nearest_setting(name, kEditsOfALostWord) != safeguard) return;
+    NearestName nearest(name, kEditsOfALostWord);
+    nearest.consider(safeguard);
+    if (nearest.get().empty() || (name != safeguard && find_setting(name) != nullptr)) return;
     throw std::invalid_argument(support::text(
         "\"{}\" ({}) does not set {}; write {}=VALUE with a value and no spaces, or remove it to "
         "go without that protection",
