@@ -93,8 +93,8 @@ void collect_digits(const std::string& path, std::string_view content, SecretTex
     refuse_key_file(path, "is not plain text (UTF-16 or raw bytes, perhaps)",
                     "save the hexadecimal digits as UTF-8");
   }
-  std::size_t at =
-      content.find_first_not_of(kBlank, content.starts_with(kUtf8Mark) ? kUtf8Mark.size() : 0);
+  if (content.starts_with(kUtf8Mark)) content.remove_prefix(kUtf8Mark.size());
+  std::size_t at = content.find_first_not_of(kBlank);
   if (at == std::string_view::npos) return;
   if (content.substr(at, 2) == "0x" || content.substr(at, 2) == "0X") at += 2;
   for (; at < content.size(); ++at) {
