@@ -21,6 +21,7 @@ find_package(fmt REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(VERBS IMPORTED_TARGET libibverbs)
 pkg_check_modules(RDMACM IMPORTED_TARGET librdmacm)
+include(cmake/StaticOpenSSL.cmake)
 
 add_subdirectory(support)
 add_subdirectory(dat)

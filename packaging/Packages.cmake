@@ -47,6 +47,10 @@ set(CPACK_RPM_COMPONENT_INSTALL ON)
 set(CPACK_RPM_FILE_NAME RPM-DEFAULT)
 set(CPACK_RPM_COMPRESSION_TYPE gzip) # RHEL 7 cannot read zstd
 set(CPACK_RPM_PACKAGE_LICENSE BSD-2-Clause)
+if(TARGET daplosoft_tls)
+  set(CPACK_RPM_PACKAGE_LICENSE "BSD-2-Clause AND Apache-2.0")
+  string(APPEND CPACK_RPM_RUNTIME_PACKAGE_PROVIDES ", bundled(openssl) = ${OPENDAT_LIBSSL_VERSION}")
+endif()
 set(CPACK_RPM_PACKAGE_GROUP "System Environment/Libraries")
 set(CPACK_RPM_RUNTIME_POST_TRANS_SCRIPT_FILE ${CMAKE_CURRENT_LIST_DIR}/rpm-posttrans)
 # Red Hat's packages of DAT 1.2 have libdat.so.1 and <dat/udat.h> too.

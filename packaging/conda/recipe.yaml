@@ -8,8 +8,11 @@ source:
 
 build:
   script:
+    - install -D -m 644 "$(packaging/unpacked-folder "$PREFIX" libopenssl-static)"/info/licenses/LICENSE*
+      notices/Apache-2.0
     - cmake -S . -B build -G Ninja ${CMAKE_ARGS} -DCMAKE_INSTALL_PREFIX="$PREFIX" -DCMAKE_INSTALL_LIBDIR=lib
       -DCMAKE_BUILD_TYPE=Release -DBUILD_TESTING=OFF -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=0
+      -DOPENDAT_TLS=ON -DOPENDAT_NOTICES="$PWD/notices"
     - cmake --build build --parallel "$CPU_COUNT"
     - cmake --install build --strip
 
@@ -25,11 +28,13 @@ requirements:
     - cli11 2.3.*
     - fmt 9.1.*
     - libboost-headers 1.82.*
+    - libopenssl-static 3.5.*
     - rdma-core
     - yaml-cpp
   ignore_run_exports:
     from_package:
       - fmt # only its headers are used
+      - libopenssl-static
   run_exports:
     - ${{ pin_subpackage("opendat", upper_bound="x") }}
 
@@ -39,5 +44,5 @@ tests:
 
 about:
   summary: DAT/uDAPL 2.0 and 1.2 on RDMA devices and without them
-  license: BSD-2-Clause
+  license: BSD-2-Clause AND Apache-2.0
   license_file: LICENSE

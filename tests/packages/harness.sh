@@ -42,11 +42,14 @@ check_version() {
   done
 }
 
-# move_data [RUNNER...]: datperf checks the data of each operation, in shared memory and over TCP.
+# move_data [RUNNER...]: datperf checks the data of each operation, in shared memory and over TCP,
+# without a shared key and with one.
 move_data() {
   local transport
   for transport in auto tcp; do
     "$@" env DAPL_SOFT_TRANSPORT=$transport datperf --local --ia soft --iterations 20
+    "$@" env DAPL_SOFT_TRANSPORT=$transport sh -ec "$(<"$project/tests/shared_key/with-shared-key")" - \
+      datperf --local --ia soft --iterations 20
   done
 }
 
@@ -59,7 +62,7 @@ make_old_system() {
   cp -P "$sysroot"/lib64/{ld-,lib{c,dl,m,nss_files,pthread,rt}[.-]}* "$1/usr/lib64"
   cp "$sysroot/sbin/ldconfig" "$1/sbin"
   cp "$(command -v busybox)" "$1/bin"
-  for applet in sh env id mv readlink; do ln -s busybox "$1/bin/$applet"; done
+  for applet in sh env id mktemp mv od readlink rm; do ln -s busybox "$1/bin/$applet"; done
   touch "$1/etc/ld.so.conf"
   echo 'hosts: files' >"$1/etc/nsswitch.conf"
   echo '127.0.0.1 localhost' >"$1/etc/hosts"
