@@ -23,6 +23,13 @@ void bind_to(int socket, const support::SocketAddress& own) {
   support::checked(bind(socket, own.get(), own.size()), "binding to the IA's address");
 }
 
+bool hung_up(int socket) {
+  const Transfer next = peek(socket);
+  if (next.error != 0 && next.error != ECONNRESET)
+    throw HandshakeError(support::errno_text(next.error));
+  return next.ended;
+}
+
 transport::PrivateData within_limit(Bytes data) {
   return data.first(std::min(data.size(), kHandshakeDataLimit));
 }
@@ -164,6 +171,9 @@ void TcpConnection::on_socket_ready(std::uint32_t events) {
       getsockopt(socket_.get(), SOL_SOCKET, SO_ERROR, &error, &size);
       // If this process was stopped, the listener may have tired of waiting for the request.
       on_dialled(error == 0 && is_at_end(socket_.get()) ? ECONNRESET : error);
+    } else if (state_ == State::Securing && !heard_ && hung_up(socket_.get())) {
+      give_up(Ending::NoListener,
+              "the peer hung up on TLS: it takes no requests now, or knows no shared key");
     } else if (const int error = error_before_first_byte(events); error != 0) {
       if (error != ECONNRESET) return give_up(Ending::Refused, support::errno_text(error));
       on_not_reached(error);

@@ -36,8 +36,8 @@ void refuse_tls_peer(int socket, std::byte first) {
     answer(socket, {reject.data(), reject.size()});
   }
   throw KeyMismatch(
-      "the peer speaks TLS with a shared key, and this end has none: give it the same "
-      "DAPL_SOFT_KEY_FILE");
+      "the peer speaks TLS, as one with a shared key does, and this end has none: give both ends "
+      "the same DAPL_SOFT_KEY_FILE");
 }
 
 }  // namespace dapl::soft::iwarp

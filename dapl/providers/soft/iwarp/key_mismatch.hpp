@@ -13,9 +13,6 @@ struct KeyMismatch : HandshakeError {
 
 inline constexpr const char* kPeerHasOtherKey =
     "the peer holds another shared key: give both ends the same DAPL_SOFT_KEY_FILE";
-inline constexpr const char* kPeerHungUpOnTls =
-    "the peer hung up on TLS, as one without a shared key may: give both ends the same "
-    "DAPL_SOFT_KEY_FILE";
 
 // Each throws KeyMismatch if `first` is how such a peer begins.
 void refuse_plain_peer(int socket, std::byte first);

@@ -14,6 +14,9 @@ namespace {
 constexpr int kAcceptsPerTurn = 32;
 constexpr int kMostClaims = 2;
 constexpr std::chrono::milliseconds kRestWhenStarved{100};
+// A TLS handshake needs its client to work, and a job's clients all start at once.
+constexpr std::chrono::seconds kTimeForHello{1};
+constexpr std::chrono::milliseconds kRestWhenFull{5};
 
 }  // namespace
 
@@ -31,9 +34,12 @@ class TcpListener::HalfOpen {
 
   void start(std::list<HalfOpen>::iterator place) {
     place_ = place;
+    if (owner_.context_.credentials != nullptr) kept_until_ = support::Clock::now() + kTimeForHello;
     deadline_.start(owner_.context_.timeout);
     read();
   }
+
+  bool may_give_way() const { return support::Clock::now() >= kept_until_; }
 
   void drop(std::string_view cause) {
     std::list<HalfOpen> dropped;  // goes with this call, also if there is no memory for the text
@@ -46,12 +52,12 @@ class TcpListener::HalfOpen {
     try {
       const bool had_spoken = tunnel_ && tunnel_->has_spoken();
       if (has_request()) return hand_over(reader_.message());
-      if (!deadline_.running()) {
-        // If this process was stopped, it has only now answered the client's hello.
-        if (had_spoken || !tunnel_ || !tunnel_->has_spoken())
-          return drop("it did not arrive in time");
+      // The client's turn begins only now, however long this process was stopped.
+      if (!had_spoken && tunnel_ && tunnel_->has_spoken()) {
         deadline_.start(owner_.context_.timeout);
+        kept_until_ = support::Clock::now() + owner_.context_.timeout / 4;
       }
+      if (!deadline_.running()) return drop("it did not arrive in time");
       if (watch_) return;
       watch_.emplace(owner_.context_.loop, socket_.get(), EPOLLIN,
                      [this](std::uint32_t) { read(); });
@@ -67,8 +73,9 @@ class TcpListener::HalfOpen {
 
   bool has_request() {
     if (const tls::Credentials* credentials = owner_.context_.credentials) {
-      if (!tunnel_)
+      if (!tunnel_) {
         tunnel_ = std::make_unique<Tunnel>(*credentials, socket_.get(), Role::Responder);
+      }
       if (!tunnel_->shake_hands()) return false;
     }
     return reader_.read(socket_.get(), tunnel_.get());
@@ -93,6 +100,7 @@ class TcpListener::HalfOpen {
   HandshakeReader reader_{Role::Initiator};
   std::optional<support::Watch> watch_;
   support::Timer deadline_;
+  support::Clock::time_point kept_until_{};
 };
 
 std::unique_ptr<TcpListener> TcpListener::open(Context& context, std::uint16_t port,
@@ -143,7 +151,7 @@ TcpListener::~TcpListener() { shutdown(socket_.get(), SHUT_RDWR); }
 
 void TcpListener::accept_waiting() {
   support::reserve_standard_descriptors();
-  for (int count = 0; count < kAcceptsPerTurn; ++count) {
+  for (int count = 0; count < kAcceptsPerTurn && may_accept(); ++count) {
     support::SocketAddress remote;
     socklen_t size = sizeof remote;
     support::Descriptor socket(
@@ -156,6 +164,14 @@ void TcpListener::accept_waiting() {
     const auto place = half_open_.emplace(half_open_.end(), *this, std::move(socket), remote);
     place->start(place);
   }
+}
+
+// Until the oldest may give way, further calls wait in the kernel.
+bool TcpListener::may_accept() {
+  if (half_open_.size() < kHalfOpenLimit || half_open_.front().may_give_way()) return true;
+  watch_.modify(0);
+  wake_.start(kRestWhenFull);
+  return false;
 }
 
 // The socket stays readable while the process is out of descriptors or memory.

@@ -27,6 +27,7 @@ class TcpListener final : public transport::Listener {
                                                    const support::SocketAddress& address,
                                                    transport::ListenerObserver& observer);
   void accept_waiting();
+  bool may_accept();
   void rest(std::string_view cause);
 
   Context& context_;

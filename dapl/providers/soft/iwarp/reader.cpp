@@ -62,7 +62,9 @@ void Reader::drain() {
 // A tunnel's end counts once all that came before it is parsed, as a socket's does.
 void Reader::parse() {
   arrived_.consume(wire_.parse(arrived_.bytes(), *this));
-  if (stream_.tunnel != nullptr && stream_.tunnel->ended() && !full()) ended_ = true;
+  if (stream_.tunnel == nullptr || !stream_.tunnel->ended() || full()) return;
+  ended_ = true;
+  tunnel_failure_ = Cause(stream_.tunnel->failure());
 }
 
 Transfer Reader::receive_into_buffer() {
@@ -156,15 +158,16 @@ void Reader::refuse_backlog() {
 
 std::string_view Reader::breakage() const {
   if (took_leave_) return {};
-  const Tunnel* const tunnel = stream_.tunnel;
-  if (tunnel != nullptr && !tunnel->failure().empty()) return tunnel->failure();
+  if (!tunnel_failure_.text().empty()) return tunnel_failure_.text();
   // A write after the peer's orderly close gives EPIPE.
   const int error = error_ != 0 ? error_ : stream_.writer.error();
   if (error == ETIMEDOUT) return kPeerSilent;
   if (error != 0 && error != EPIPE) return std::strerror(error);
   if (stream_.peer == Peer::Ours) return "the peer's process ended without disconnecting";
   if (!wire_.between_frames() || !arrived_.empty()) return "the stream ended within a frame";
-  if (tunnel != nullptr && !tunnel->ended()) return "the stream was cut before TLS had ended it";
+  if (stream_.tunnel != nullptr && !stream_.tunnel->ended()) {
+    return "the stream was cut before TLS had ended it";
+  }
   return {};
 }
 

@@ -81,6 +81,7 @@ class Reader final : private FrameSink {
   bool terminated_ = false;
   bool ended_ = false;
   int error_ = 0;
+  Cause tunnel_failure_;  // the tunnel goes with the socket, before the ending is reported
 };
 
 }  // namespace dapl::soft::iwarp

@@ -24,6 +24,7 @@ Cause describe_failure(const char* reason) {
 
 Tunnel::Tunnel(const tls::Credentials& credentials, int socket, Role role)
     : socket_(socket),
+      role_(role),
       arrived_(kLongestRead),
       unsent_(kLongestText + kSealingMargin),
       cipher_(tls::make_cipher(
@@ -51,9 +52,12 @@ void Tunnel::fail_handshake(Outcome outcome) {
   send_at_once();  // the alert
   if (outcome == Outcome::OtherKey) throw KeyMismatch(kPeerHasOtherKey);
   if (outcome == Outcome::Failed) {
-    throw KeyMismatch(support::text("TLS with the shared key failed: {}", cipher_->reason()));
+    const std::string cause =
+        support::text("TLS with the shared key failed: {}", cipher_->reason());
+    // A listener hears from all sorts, and a caller only from the one that the user named.
+    if (role_ == Role::Initiator) throw KeyMismatch(cause);
+    throw HandshakeError(cause);
   }
-  if (has_spoken_ && !first_byte_) throw KeyMismatch(kPeerHungUpOnTls);
   if (last_pull_.error != 0) throw HandshakeError(support::errno_text(last_pull_.error));
   throw HandshakeError(kClosedInHandshake);
 }

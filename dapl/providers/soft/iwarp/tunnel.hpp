@@ -33,6 +33,7 @@ class Tunnel final : private tls::Wire {
   // Returns how much of `room` it filled.
   std::size_t read(std::span<std::byte> room);
   bool is_within_record() const { return cipher_->has_opened_bytes(); }
+  // A listener speaks only once the hello has shown the shared key, which a replay does too.
   bool has_spoken() const { return has_spoken_; }
 
   // Reads the socket once, and adds to `text` what has proved authentic. The result is the
@@ -61,6 +62,7 @@ class Tunnel final : private tls::Wire {
   [[noreturn]] void fail_handshake(tls::Outcome outcome);
 
   int socket_;
+  Role role_;
   Buffer arrived_;  // empty between calls
   Buffer unsent_;
   std::unique_ptr<tls::Cipher> cipher_;

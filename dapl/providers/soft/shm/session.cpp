@@ -23,6 +23,7 @@ constexpr int kSpinsForCopier = 2000;
 constexpr std::chrono::microseconds kFirstLook{50};
 constexpr std::chrono::seconds kWarnAfter{10};
 constexpr std::chrono::seconds kRollCallInterval{1};
+constexpr std::chrono::milliseconds kLongestPauseForFile{256};
 constexpr unsigned kRequestsPerTurn = 32;
 constexpr std::string_view kPeerGone = "the peer's process ended without disconnecting";
 
@@ -50,7 +51,7 @@ Session::Session(Host& host, support::Descriptor socket, pid_t peer,
       peer_id_(peer),
       socket_(std::move(socket)),
       next_turn_(host.context.loop, [this] { on_socket(); }),
-      resend_keys_(host.context.loop, [this] { send_keys(); }) {
+      resend_keys_(host.context.loop, [this] { role_ == kClient ? send_file() : send_keys(); }) {
   // The peers of a job share pages if this process does.
   require_share_of_descriptors((host.sessions.size() + 1) * (host.memory.shared_pages ? 4 : 3));
   // A child of the peer can keep the socket open. So its death shows by a pidfd, or at a roll call.
@@ -86,8 +87,20 @@ bool Session::check_key() {
   if (!key_check_->advance()) return false;
   key_check_.reset();
   checks_key_.store(false);
-  if (role_ == kClient) send_with_keys({file_.get()});
+  if (role_ == kClient) send_file();
   return true;
+}
+
+// The connect has returned by now, so the session itself waits out a passing shortage.
+void Session::send_file() {
+  if (!socket_watch_) return;
+  try {
+    send_with_keys({file_.get()});
+  } catch (const std::exception& error) {
+    if (resend_pause_ < kLongestPauseForFile) return resend_keys_.start(resend_pause_ *= 2);
+    support::log_trace("calling process {} over TCP: {}", peer_id_, error.what());
+    shutdown(socket_.get(), SHUT_RDWR);
+  }
 }
 
 void Session::map_file() {

@@ -93,6 +93,7 @@ class Session final : public TaggedHook<SessionTag>, public std::enable_shared_f
   SessionSide& peer() const { return memory_.as<SessionMemory>()->sides[opposite(role_)]; }
 
   bool check_key();
+  void send_file();
   void map_file();
   void await_roll_call() const;
   void send_with_keys(std::vector<int> descriptors);

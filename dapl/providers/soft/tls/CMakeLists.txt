@@ -1,4 +1,4 @@
-opendat_add_layer(dapl_soft_tls credentials.cpp key_file.cpp)
+opendat_add_layer(dapl_soft_tls credentials.cpp fork_guard.cpp key_file.cpp)
 target_link_libraries(dapl_soft_tls PUBLIC dapl_transport ${CMAKE_DL_LIBS})
 
 if(NOT TARGET opendat_openssl)

@@ -4,6 +4,7 @@
 
 #include <climits>
 
+#include "dapl/providers/soft/tls/fork_guard.hpp"
 #include "dapl/providers/soft/tls/key_file.hpp"
 #include "dapl/transport/error.hpp"
 
@@ -40,7 +41,8 @@ std::unique_ptr<Credentials> load_credentials(const support::Settings& settings)
   const auto make_credentials = load_module();
   std::vector<std::byte> key = read_key_file(std::string(settings.text("DAPL_SOFT_KEY_FILE")));
   const char* reason = "";
-  std::unique_ptr<Credentials> credentials(make_credentials(key.data(), key.size(), &reason));
+  std::unique_ptr<Credentials> credentials =
+      make_guarded_credentials(make_credentials, key, reason);
   for (volatile std::byte& byte : key) byte = std::byte{0};
   if (!credentials) {
     throw Error(failure(DAT_INSUFFICIENT_RESOURCES), "the TLS library does not start: {}", reason);
