@@ -21,15 +21,16 @@ if(NOT TARGET daplosoft_tls)
 endif()
 
 add_executable(shared_key_test
-  ../iwarp/side.cpp key_file_test.cpp keys.cpp openssl_test.cpp peers_test.cpp relay.cpp stall_test.cpp
-  stream_test.cpp)
+  ../iwarp/side.cpp crowd_test.cpp key_file_test.cpp keys.cpp openssl_test.cpp peers_test.cpp relay.cpp
+  stall_test.cpp stream_test.cpp)
 target_include_directories(shared_key_test PRIVATE ../iwarp)
-target_compile_definitions(shared_key_test PRIVATE DATINFO="$<TARGET_FILE:datinfo>")
+target_compile_definitions(shared_key_test PRIVATE DATINFO="$<TARGET_FILE:datinfo>" SANITIZERS="${OPENDAT_SANITIZE}")
 target_link_libraries(shared_key_test PRIVATE dat_client test_main)
 add_dependencies(shared_key_test daplosoft datinfo)
-foreach(tag files peers stream stalls openssl)
+foreach(tag files peers stream stalls openssl crowds)
   opendat_add_soft_test(shared_key.${tag} AS_ROOT $<TARGET_FILE:shared_key_test> [${tag}])
 endforeach()
+opendat_mark_long(shared_key.crowds)
 
 # The other suites, with a shared key.
 foreach(transport auto tcp)

@@ -1,6 +1,7 @@
 #include "keys.hpp"
 
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <filesystem>
@@ -48,6 +49,13 @@ void LoggedChild::await_log(const char* words) const {
   } catch (const std::runtime_error&) {
     client::fail("the log lacks \"{}\":\n{}", words, log());
   }
+}
+
+bool allow_descriptors(std::size_t count) {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = count;
+  return setrlimit(RLIMIT_NOFILE, &limit) == 0;
 }
 
 bool has_no_request(const client::Listener& listener) {

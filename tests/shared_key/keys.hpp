@@ -43,6 +43,9 @@ class LoggedChild : private PrivateFile, public Child {
   void await_log(const char* words) const;
 };
 
+// Sets this process's limit. False if the hard limit is lower.
+bool allow_descriptors(std::size_t count);
+
 // Whether no connection request is waiting.
 bool has_no_request(const client::Listener& listener);
 

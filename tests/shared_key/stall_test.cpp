@@ -1,6 +1,4 @@
 // TLS handshakes that never end fall under the limits of any other.
-#include <sys/resource.h>
-
 #include "relay.hpp"
 #include "tests/catch.hpp"
 #include "tests/setting.hpp"
@@ -45,25 +43,29 @@ TEST_CASE("a client that stalls in its TLS handshake is dropped after the timeou
   expect_service(server, listener);
 }
 
-TEST_CASE("one TLS handshake over the limit closes the oldest", "[stalls]") {
+TEST_CASE("at the limit, the oldest TLS handshake gives way once it has had its time", "[stalls]") {
   constexpr std::size_t kUnfinishedLimit = 1024;
-  rlimit descriptors{};
-  getrlimit(RLIMIT_NOFILE, &descriptors);
-  descriptors.rlim_cur = 3 * kUnfinishedLimit;
-  if (setrlimit(RLIMIT_NOFILE, &descriptors) != 0) return cases::skip("too few descriptors");
-
+  if (!allow_descriptors(3 * kUnfinishedLimit)) return cases::skip("too few descriptors");
+  // A hello that shows the shared key earns a quarter of the timeout.
+  const auto [says_hello, timeout_ms, seconds_kept] =
+      GENERATE(table<bool, const char*, double>({{false, "3600000", 1.0}, {true, "10000", 2.5}}));
+  CAPTURE(says_hello);
   const std::string hello = recorded_hello();
-  const Setting timeout("DAPL_SOFT_TCP_TIMEOUT_MS", "3600000");
+  const Setting timeout("DAPL_SOFT_TCP_TIMEOUT_MS", timeout_ms);
   Side server = open_side(kDigits);
   const auto listener = client::Listener::from(server.adapter, kFirstQualifier);
+
+  const auto start = client::Clock::now();
   std::vector<Socket> stalled;
-  while (stalled.size() <= kUnfinishedLimit) {
-    if (stalled.size() == kUnfinishedLimit) CHECK(stalled[0].stays_open());
-    stalled.push_back(Socket::calling(listener.qualifier()));
-    stalled.back().send(hello);
-    if (!stalled.back().next_record()) FAIL("no answer to hello " << stalled.size());
+  stalled.push_back(Socket::calling(listener.qualifier()));
+  if (says_hello) {
+    stalled[0].send(hello);
+    REQUIRE(stalled[0].next_record());
   }
+  while (stalled.size() <= kUnfinishedLimit)
+    stalled.push_back(Socket::calling(listener.qualifier()));
   CHECK(stalled[0].ends());
+  CHECK(client::seconds_since(start) >= seconds_kept);
   CHECK(stalled[1].stays_open());
   expect_service(server, listener);
 }
