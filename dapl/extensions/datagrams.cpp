@@ -10,7 +10,7 @@ namespace {
 DAT_RETURN check_datagrams(const char* call, const Endpoint& ep) {
   if (ep.ia().info().max_datagram_length != 0) return DAT_SUCCESS;
   return refuse(failure(DAT_MODEL_NOT_SUPPORTED),
-                "{}: this provider has no datagrams; the scm and ucm providers do", call);
+                "{}: this provider has no datagrams; scm, ucm and soft do", call);
 }
 
 // Null unless it is a live one.

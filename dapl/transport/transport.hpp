@@ -210,6 +210,15 @@ class QueuePair : public Resource {
   virtual std::uint32_t unstarted_requests() const { return 0; }
 };
 
+// What the datagram pairs of a device share, where DeviceInfo::has_datagram_hub. The core makes it
+// before the first of them, keeps them all in its group, and destroys it as the IA closes. Address
+// handles may outlive it.
+class DatagramHub : public Resource {
+ public:
+  // Whether it holds datagrams that can be expected to leave soon.
+  virtual bool is_sending() const = 0;
+};
+
 // Connections
 
 using PrivateData = std::span<const std::byte>;
@@ -281,6 +290,8 @@ class ListenerObserver {
  public:
   // To refuse, the core leaves `request.connection` where it is, and the transport destroys it.
   virtual void on_request(IncomingRequest& request) = 0;
+  // A listener that has just spent a descriptor on a call may leave the next one waiting so long.
+  virtual support::Clock::duration pause_after_call() const { return {}; }
 
  protected:
   ~ListenerObserver() = default;
@@ -361,6 +372,7 @@ struct DeviceInfo {
   // A pair is slow to make, and the same for any peer. So the core makes it with the endpoint where
   // it can, and may destroy it unused.
   bool wants_pairs_early = false;
+  bool has_datagram_hub = false;
 };
 
 // Called with the IA's lock.
@@ -391,6 +403,10 @@ class Device : public Resource {
                                                                    QueueObserver& observer) = 0;
   virtual std::unique_ptr<SharedReceiveQueue> create_shared_queue(const SharedQueueSpec& spec) = 0;
   virtual std::unique_ptr<QueuePair> create_queue_pair(const QueuePairSpec& spec) = 0;
+  virtual std::unique_ptr<DatagramHub> create_datagram_hub(Group* /*group*/,
+                                                           QueueObserver& /*observer*/) {
+    return nullptr;
+  }
 
   // Stores the port's totals at the DCNT_IA_LNK_* and DCNT_IA_DIAG_* indices that it has.
   virtual void read_link_counters(std::span<std::uint64_t, DCNT_IA_ALL_COUNTERS> /*totals*/) {}

@@ -54,6 +54,16 @@ void create_and_free_one_of_each(Side& side) {
   OK(dat_ep_modify(side.ep, DAT_EP_FIELD_EP_ATTR_MAX_RECV_DTOS, &change));
 }
 
+void use_datagrams(Pair& pair) {
+  DAT_EP_ATTR shape = attributes();
+  shape.service_type = static_cast<DAT_SERVICE_TYPE>(DAT_IB_SERVICE_TYPE_UD);
+  shape.max_message_size = 256;
+  shape.max_rdma_size = 0;
+  shape.max_rdma_read_in = shape.max_rdma_read_out = 0;
+  pair.client.replace_ep(shape);
+  pair.server.replace_ep(shape);
+}
+
 }  // namespace
 
 TEST_CASE("first use", "[faults]") {
@@ -127,17 +137,11 @@ TEST_CASE("find no listener", "[faults]") {
   });
 }
 
-// Hidden, since only scm and ucm have them.
+// Hidden, since the rdma_cm provider has none.
 TEST_CASE("resolve a datagram endpoint", "[.datagram]") {
   sweep(Start::Warm, [](const Fault& fault) {
     Pair pair;
-    DAT_EP_ATTR shape = attributes();
-    shape.service_type = static_cast<DAT_SERVICE_TYPE>(DAT_IB_SERVICE_TYPE_UD);
-    shape.max_message_size = 256;
-    shape.max_rdma_size = 0;
-    shape.max_rdma_read_in = shape.max_rdma_read_out = 0;
-    pair.client.replace_ep(shape);
-    pair.server.replace_ep(shape);
+    use_datagrams(pair);
     Conversation conversation(pair);
     {
       const Injection injection(fault);
@@ -167,6 +171,27 @@ TEST_CASE_METHOD(ConnectedPair, "posting and polling allocate nothing", "[faults
   CHECK_FALSE(has_allocated());
   client.make_ep();
   CHECK(has_allocated());
+}
+
+TEST_CASE_METHOD(Pair, "posting and polling datagrams allocate nothing", "[.datagram]") {
+  use_datagrams(*this);
+  OK(start_connect(client.ep, listener.destination));
+  const DAT_EVENT request = expect_event(server.arrivals, DAT_IB_UD_CONNECTION_REQUEST_EVENT);
+  OK(accept(request.event_data.cr_arrival_event_data.cr_handle, server.ep));
+  DAT_IB_ADDR_HANDLE address = extension_of(next_event(client.connections)).remote_ah;
+  next_event(server.connections);
+  const auto transfer = [&] {
+    DAT_LMR_TRIPLET from = client.memory.local(0, 200);
+    OK(post_receive(server.ep, server.memory.local(0, kPage), 1));
+    OK(dat_ib_post_send_ud(client.ep, 1, &from, &address, cookie_of(2),
+                           DAT_COMPLETION_DEFAULT_FLAG));
+    expect_done(client.requests, 2);
+    expect_done(server.receives, 1);
+  };
+  transfer();
+  const Injection counting({});
+  for (int round = 0; round < 300; ++round) transfer();
+  CHECK_FALSE(std::ranges::any_of(Injection::census(), &Tally::allocates));
 }
 
 // On TCP, a busy socket leaves the epoll set, and has to return.

@@ -9,6 +9,9 @@ set(case_dtest-write-pingpong ${case_dtest} -W -D)
 set(case_dtestx dtestx)
 set(case_dtestcm dtestcm -c 200)
 set(case_dtestcm-wait ${case_dtestcm} -w)
+set(case_dtestx-datagram dtestx -u)
+set(case_dtestx-datagram-many dtestx -U 3 -m)
+set(case_dtestcm-datagram ${case_dtestcm-wait} -u)
 set(case_dtestsrq dtestsrq -c 4 -B 8)
 set(mixed_operations client SR 256 3 server RW 4096 2 client RR 4096 2 server SR 256 3
                      client RW 9000 1 server RR 100 1 client SR 64 1 -f server SR 64 1 -f)
@@ -23,6 +26,7 @@ set(case_dapltest-limits dapltest -T L -m 20)
 set(every_case dtest dtest-poll dtest-cno dtest-write dtest-write-pingpong dtestx dtestcm dtestcm-wait
   dtestsrq dapltest-validate dapltest-poll dapltest-reserved dapltest-threads dapltest-performance
   dapltest-performance-poll dapltest-limits)
+set(datagram_cases dtestx-datagram dtestx-datagram-many dtestcm-datagram)
 set(one_of_each dtest dtestx dtestcm-wait dapltest-threads)
 
 function(add_cases group server client)
@@ -34,9 +38,10 @@ endfunction()
 # Shows that a failure below lies neither in the lab nor in this harness.
 add_cases(stock lab-cma,stock lab-cma,stock dtest)
 
-add_cases(soft soft soft ${every_case})
+add_cases(soft soft soft ${every_case} ${datagram_cases})
 add_cases(soft-rings soft,DAPL_SOFT_CMA=0 soft,DAPL_SOFT_CMA=0 ${every_case})
-add_cases(soft-tcp soft,DAPL_SOFT_TRANSPORT=tcp soft,DAPL_SOFT_TRANSPORT=tcp ${every_case})
+add_cases(soft-tcp soft,DAPL_SOFT_TRANSPORT=tcp soft,DAPL_SOFT_TRANSPORT=tcp ${every_case}
+  ${datagram_cases})
 
 if(NOT TARGET daplofa)
   return()
@@ -53,7 +58,4 @@ foreach(manager cma scm)
   add_cases(${manager}-crossed ${ia},stock-registry ${ia},stock-provider dtest dapltest-threads)
 endforeach()
 
-set(case_dtestx-datagram dtestx -u)
-set(case_dtestx-datagram-many dtestx -U 3 -m)
-set(case_dtestcm-datagram ${case_dtestcm-wait} -u)
-add_cases(scm lab-scm lab-scm dtestx-datagram dtestx-datagram-many dtestcm-datagram)
+add_cases(scm lab-scm lab-scm ${datagram_cases})

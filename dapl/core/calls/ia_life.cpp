@@ -2,6 +2,7 @@
 #include <unwind.h>
 
 #include "dapl/core/calls/calls.hpp"
+#include "dapl/core/endpoints/datagram_group.hpp"
 #include "dapl/core/endpoints/endpoint.hpp"
 #include "dapl/core/endpoints/event_order.hpp"
 #include "dapl/core/events/async_events.hpp"
@@ -124,6 +125,8 @@ Ia::~Ia() {
   for (const Kind kind : {Kind::Psp, Kind::Rsp, Kind::Csp, Kind::Cr}) objects_.destroy_all(kind);
   end_connections();
   for (const Kind kind : {Kind::Ep, Kind::Srq, Kind::Rmr}) objects_.destroy_all(kind);
+  if (datagram_group) datagram_group->await_departures();
+  datagram_group.reset();
   objects_.for_each<Lmr>([](Lmr& lmr) { lmr.deregister(); });
   for (const Kind kind : {Kind::Lmr, Kind::Evd, Kind::Cno, Kind::Pz}) objects_.destroy_all(kind);
 

@@ -15,7 +15,7 @@ constexpr DAT_EP_PARAM_MASK kModifiableFields =
 
 Endpoint::Endpoint(Cell& cell, const EndpointConfig& config)
     : Object(cell),
-      Member(cell, ia().loop(), ia().settler(), config.unite(ia().device())),
+      Member(cell, ia().loop(), ia().settler(), config.unite(ia())),
       connect_evd_(config.connect_evd),
       comm_{.domain = ia().info().address.family(), .type = SOCK_STREAM, .protocol = 0} {
   const support::Joined joined(lock());
@@ -79,7 +79,7 @@ void Endpoint::modify(DAT_EP_PARAM_MASK mask, const DAT_EP_PARAM& parameters) {
           "a datagram EP's queues cannot change once it has work or peers");
 
   // It leaves its old group, so a pool of endpoints does not unite the threads that draw on it.
-  const Member* companion = config.unite(ia().device());
+  const Member* companion = config.unite(ia());
   if (companion == nullptr) companion = this;
   const support::Joined old_group(lock());  // which may have merged just now
   const support::Joined new_group(companion->lock());

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "dapl/core/endpoints/datagram_group.hpp"
 #include "dapl/core/endpoints/srq.hpp"
 #include "dapl/core/events/evd.hpp"
 #include "dapl/core/memory/pz.hpp"
@@ -122,7 +123,7 @@ void EndpointConfig::modify(Ia& ia, DAT_EP_PARAM_MASK mask, const DAT_EP_PARAM& 
 void EndpointConfig::validate(const transport::DeviceInfo& device, DAT_RETURN invalid) {
   if (datagram()) {
     require(device.max_datagram_length != 0, failure(DAT_MODEL_NOT_SUPPORTED),
-            "this provider has no datagram endpoints; the scm and ucm providers do");
+            "this provider has no datagram endpoints; scm, ucm and soft do");
     if (attributes.max_message_size > device.max_datagram_length) {
       throw Error(invalid,
                   "max_message_size is {}, but a datagram holds at most the path MTU of {}",
@@ -177,11 +178,12 @@ std::uint32_t EndpointConfig::request_segments() const {
       {attributes.max_request_iov, attributes.max_rdma_read_iov, attributes.max_rdma_write_iov}));
 }
 
-const Member* EndpointConfig::unite(transport::Device& device) const {
+const Member* EndpointConfig::unite(Ia& ia) const {
+  Member* const hub = datagram() ? DatagramGroup::of(ia) : nullptr;
   Member* first = nullptr;
-  for (Member* member : std::initializer_list<Member*>{receive_evd, request_evd, srq}) {
+  for (Member* member : std::initializer_list<Member*>{receive_evd, request_evd, srq, hub}) {
     if (first == nullptr) first = member;
-    if (member != nullptr) first->merge_with(*member, device);
+    if (member != nullptr) first->merge_with(*member, ia.device());
   }
   return first;
 }

@@ -41,7 +41,7 @@ struct EndpointConfig {
   // All but the observer, and the queues where it has no EVD at all.
   transport::QueuePairSpec queue_pair_spec(const transport::DeviceInfo& device) const;
   // Makes one group of what the endpoint feeds and draws on, and returns a member of it, or null.
-  const Member* unite(transport::Device& device) const;
+  const Member* unite(Ia& ia) const;
 };
 
 }  // namespace dapl

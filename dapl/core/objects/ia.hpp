@@ -16,6 +16,7 @@ namespace dapl {
 
 class Agents;
 class AsyncEvents;
+class DatagramGroup;
 class EventOrder;
 class Keys;
 class ServicePoint;
@@ -95,6 +96,8 @@ class Ia final : public Object {
   std::unordered_map<DAT_CONN_QUAL, ServicePoint*> qualifiers;
   // Where dat_psp_create_any looks first.
   DAT_CONN_QUAL next_free_qualifier = 0;
+  // Made for the first endpoint that needs it.
+  std::unique_ptr<DatagramGroup> datagram_group;
 
  private:
   void require_unused();

@@ -19,9 +19,10 @@ if(OPENDAT_SANITIZE MATCHES thread)
   target_compile_options(dapl_soft PUBLIC $<$<CXX_COMPILER_ID:GNU>:-Wno-tsan>)
 endif()
 
+add_subdirectory(datagram)
 add_subdirectory(iwarp)
 add_subdirectory(shm)
 add_subdirectory(tls)
 
 opendat_add_provider(daplosoft DAPL_SOFT_2.0 address.cpp connector.cpp destination.cpp device.cpp wrong_network.cpp)
-target_link_libraries(daplosoft PRIVATE dapl_soft_iwarp dapl_soft_shm)
+target_link_libraries(daplosoft PRIVATE dapl_soft_datagram dapl_soft_iwarp dapl_soft_shm)

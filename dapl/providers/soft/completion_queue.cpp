@@ -71,6 +71,7 @@ int CompletionQueue::descriptor() {
 bool CompletionQueue::acknowledge() { return std::exchange(rung_, false) && doorbell_->clear(); }
 
 void CompletionQueue::notify(bool urgent) {
+  if (reader_ != nullptr) return progress().wake(*reader_);
   if (armed_ == Armed::ForUrgent && !urgent) return;
   armed_ = Armed::No;
   rung_ = true;

@@ -35,7 +35,14 @@ class alignas(support::kCacheLine) CompletionQueue final : public transport::Com
   int descriptor() override;
   bool acknowledge() override;
 
+  // For a queue that the device itself reads: from now on, each completion wakes `reader`.
+  void feed(Source& reader) {
+    reader_ = &reader;
+    armed_ = Armed::ForAny;
+  }
+
   bool empty() const { return size_ == 0; }
+  std::size_t size() const { return size_; }
   // `urgent` is for failures and solicited receives.
   void push(const transport::Completion& completion, bool urgent) {
     entries_[(first_ + size_++) & (capacity_ - 1)] = completion;
@@ -61,6 +68,7 @@ class alignas(support::kCacheLine) CompletionQueue final : public transport::Com
   bool rung_ = false;
   std::size_t reserved_ = 0;
   std::optional<support::Doorbell> doorbell_;
+  Source* reader_ = nullptr;
 };
 
 }  // namespace dapl::soft

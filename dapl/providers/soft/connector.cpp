@@ -72,7 +72,9 @@ class Connector::Dialler final : public transport::Connection, public DialObserv
     if (attempt_) attempt_->disconnect(failed);
   }
 
-  void on_established(transport::PrivateData reply) override { observer_.on_established(reply); }
+  void on_established(transport::PrivateData reply) override {
+    observer_.on_established(within_limit(reply));
+  }
   void on_ended(transport::Ending ending, std::string_view cause,
                 transport::PrivateData reply) override {
     const bool no_listener = ending == transport::Ending::NoListener && last_attempt_;
@@ -80,7 +82,7 @@ class Connector::Dialler final : public transport::Connection, public DialObserv
       warn_of_wrong_network(connector_.adapter_, remote_);
     }
     if (no_listener && is_loopback(connector_.adapter_.address)) return end_on_loopback(cause);
-    observer_.on_ended(ending, cause, reply);
+    observer_.on_ended(ending, cause, within_limit(reply));
   }
   void on_not_taken() override {
     not_taken_ = true;
@@ -89,6 +91,12 @@ class Connector::Dialler final : public transport::Connection, public DialObserv
   bool is_last_attempt() const override { return last_attempt_; }
 
  private:
+  // Only the provider's own requests are longer than a program's, and get longer replies.
+  transport::PrivateData within_limit(transport::PrivateData reply) const {
+    if (data_.size() > kPrivateDataLimit) return reply;
+    return reply.first(std::min(reply.size(), kPrivateDataLimit));
+  }
+
   void end_on_loopback(std::string_view cause) {
     std::array<char, 200> text{};
     const std::size_t length =

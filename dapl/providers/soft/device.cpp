@@ -3,6 +3,8 @@
 
 #include "dapl/providers/soft/address.hpp"
 #include "dapl/providers/soft/connector.hpp"
+#include "dapl/providers/soft/datagram/pair.hpp"
+#include "dapl/providers/soft/datagram/resolver.hpp"
 #include "dapl/providers/soft/queue_pair.hpp"
 #include "dapl/providers/soft/tls/credentials.hpp"
 
@@ -11,14 +13,9 @@ namespace {
 
 constexpr std::uint32_t kMaxQueuePairs = 65536;
 
-// As RoCE makes a GID of an IP address.
 std::string gid_of(const support::SocketAddress& address) {
-  std::array<std::uint16_t, 8> groups{0, 0, 0, 0, 0, 0xffff};
-  if (address.family() == AF_INET) {
-    std::memcpy(&groups[6], &address.v4().sin_addr, sizeof(in_addr));
-  } else {
-    std::memcpy(groups.data(), &address.v6().sin6_addr, sizeof(in6_addr));
-  }
+  std::array<std::uint16_t, 8> groups{};
+  std::memcpy(groups.data(), datagram::gid_of(address).data(), sizeof groups);
   std::string gid;
   for (const std::uint16_t group : groups) gid += support::text(":{:04x}", ntohs(group));
   return gid.substr(1);
@@ -32,7 +29,7 @@ transport::DeviceInfo describe_device(const support::SocketAddress& address) {
   const std::string gid = gid_of(address);
   info.port_attributes = {{"DAT_IB_NODE_GUID", gid.substr(gid.size() / 2 + 1)},
                           {"DAT_IB_GID", gid},
-                          {"DAT_IB_TRANSPORT_MTU", "4096"},
+                          {"DAT_IB_TRANSPORT_MTU", support::text("{}", datagram::kMaxPayload)},
                           {"DAT_IB_PORT_STATUS", "ACTIVE"},
                           {"DAT_IB_PORT_NUMBER", "1"}};
   info.max_domains = 65536;
@@ -46,6 +43,8 @@ transport::DeviceInfo describe_device(const support::SocketAddress& address) {
   info.max_segments = info.max_read_segments = transport::kMaxSegments;
   info.max_reads_in = info.max_reads_out = 128;
   info.max_message_length = 1U << 31;
+  info.max_datagram_length = datagram::kMaxPayload;
+  info.has_datagram_hub = true;
   info.max_shared_queues = 65536;
   info.max_shared_queue_depth = 1U << 20;
   info.max_shared_queue_segments = transport::kMaxSegments;
@@ -71,7 +70,8 @@ class Device final : public transport::Device {
         groups_(memory_.keys, std::chrono::microseconds(context.settings.number("DAPL_SPIN_US"))),
         connector_({context.loop, context.settings, context.observer, groups_, info_.address,
                     credentials_.get()},
-                   memory_, adapter.stands_for_host) {
+                   memory_, adapter.stands_for_host),
+        resolver_(connector_) {
     if (context.settings.number("DAPL_SOFT_SHARE_PAGES") != 0) share_pages(context.loop);
   }
 
@@ -80,7 +80,7 @@ class Device final : public transport::Device {
   }
 
   const transport::DeviceInfo& info() const override { return info_; }
-  transport::Connector& connector() override { return connector_; }
+  transport::Connector& connector() override { return resolver_; }
 
   std::unique_ptr<transport::ProtectionDomain> create_domain() override {
     return std::make_unique<Domain>(memory_);
@@ -100,7 +100,15 @@ class Device final : public transport::Device {
   }
   std::unique_ptr<transport::QueuePair> create_queue_pair(
       const transport::QueuePairSpec& spec) override {
+    if (spec.datagram) return std::make_unique<datagram::Pair>(*hub_, spec, ++last_pair_);
     return std::make_unique<QueuePair>(spec, ++last_pair_);
+  }
+  std::unique_ptr<transport::DatagramHub> create_datagram_hub(
+      transport::Group* group, transport::QueueObserver& observer) override {
+    auto hub = std::make_unique<datagram::Hub>(static_cast<Group&>(*group), observer, memory_,
+                                               connector_, info_.address);
+    hub_ = hub.get();
+    return hub;
   }
 
  private:
@@ -119,6 +127,8 @@ class Device final : public transport::Device {
   Memory memory_;
   Groups groups_;
   Connector connector_;
+  datagram::Resolver resolver_;
+  datagram::Hub* hub_ = nullptr;  // the core's
   std::uint32_t last_pair_ = 0;
 };
 

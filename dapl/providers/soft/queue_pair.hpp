@@ -121,6 +121,8 @@ class alignas(support::kCacheLine) QueuePair final : public transport::QueuePair
         {receives_.oldest().id, length, immediate, number_, DAT_DTO_SUCCESS, arrival}, solicited);
     receives_.pop();
   }
+  // Gives the claimed one an error, and leaves the pair running.
+  void end_oldest_receive(DAT_DTO_COMPLETION_STATUS status);
   // Those that no other pair can take, the claimed one included.
   std::uint32_t receives_held() const { return receives_.size(); }
 
@@ -182,7 +184,6 @@ class alignas(support::kCacheLine) QueuePair final : public transport::QueuePair
   void admit_first_receives();
   const Receive* claim_receive_slowly();
   void end_oldest_request(DAT_DTO_COMPLETION_STATUS status);
-  void end_oldest_receive(DAT_DTO_COMPLETION_STATUS status);
 
   Link* link_ = nullptr;
   KeyView keys_;

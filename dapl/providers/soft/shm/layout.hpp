@@ -16,7 +16,7 @@
 namespace dapl::soft::shm {
 
 // Part of the socket's name, so devices that differ in it meet over TCP.
-inline constexpr unsigned kLayoutVersion = 5;
+inline constexpr unsigned kLayoutVersion = 6;
 
 using Counter = std::atomic<std::uint32_t>;
 
@@ -138,7 +138,7 @@ struct Greeting {
   BellBit bell;
   std::uint32_t domain;
   std::uint32_t size;
-  std::array<std::byte, kPrivateDataLimit> data;
+  std::array<std::byte, kHandshakeDataLimit> data;
 };
 
 // Written by one side, except that the other clears `armed`, sets `nudged`, withdraws offers,

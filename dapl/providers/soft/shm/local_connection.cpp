@@ -81,7 +81,7 @@ void LocalConnection::write_greeting(transport::PrivateData data) {
 }
 
 transport::PrivateData LocalConnection::read_request(
-    std::array<std::byte, kPrivateDataLimit>& room) {
+    std::array<std::byte, kHandshakeDataLimit>& room) {
   if ((wire_.peer.state.load(std::memory_order_acquire) & kOpen) == 0) {
     throw std::system_error(EPROTO, std::generic_category(), "a request has no greeting");
   }
@@ -89,7 +89,7 @@ transport::PrivateData LocalConnection::read_request(
 }
 
 transport::PrivateData LocalConnection::read_greeting(
-    std::array<std::byte, kPrivateDataLimit>& room) {
+    std::array<std::byte, kHandshakeDataLimit>& room) {
   wire_.inward.acquire();
   const Greeting& greeting = wire_.peer.greeting;
   learn_how_to_wake_peer();
@@ -185,7 +185,7 @@ void LocalConnection::on_taking_stopped(std::uint64_t taken) {
 bool LocalConnection::take_answer() {
   const std::uint32_t state = wire_.peer.state.load(std::memory_order_acquire);
   if ((state & (kOpen | kEnded)) == 0 || session_->keys_on_their_way()) return false;
-  std::array<std::byte, kPrivateDataLimit> room;
+  std::array<std::byte, kHandshakeDataLimit> room;
   if ((state & kOpen) != 0) {
     phase_ = Phase::Open;
     const transport::PrivateData reply = read_greeting(room);

@@ -23,7 +23,7 @@ class alignas(kApart) LocalConnection final : public transport::Connection,
   // The client's first step.
   void request(QueuePair& pair, transport::PrivateData data, DialObserver& observer);
   // The server's: learns who the peer is, and copies its private data to `room`.
-  transport::PrivateData read_request(std::array<std::byte, kPrivateDataLimit>& room);
+  transport::PrivateData read_request(std::array<std::byte, kHandshakeDataLimit>& room);
   bool abandoned() const { return wire_.peer_closed(); }
 
   // The server has taken the session's first `taken` requests, and will take no more.
@@ -80,7 +80,7 @@ class alignas(kApart) LocalConnection final : public transport::Connection,
   void leave_group();
   void open(QueuePair& pair, transport::PrivateData data, transport::ConnectionObserver& observer);
   void write_greeting(transport::PrivateData data);
-  transport::PrivateData read_greeting(std::array<std::byte, kPrivateDataLimit>& room);
+  transport::PrivateData read_greeting(std::array<std::byte, kHandshakeDataLimit>& room);
   void learn_how_to_wake_peer();
   bool take_answer();
   bool passes_over_requests();

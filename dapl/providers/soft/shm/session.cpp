@@ -251,7 +251,7 @@ void Session::take_requests() {
 
 void Session::take_request() {
   transport::IncomingRequest request{};
-  std::array<std::byte, kPrivateDataLimit> data;
+  std::array<std::byte, kHandshakeDataLimit> data;
   std::unique_ptr<LocalConnection> connection;
   try {
     connection = std::make_unique<LocalConnection>(shared_from_this(), requests_);

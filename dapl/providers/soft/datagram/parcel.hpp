@@ -1,0 +1,63 @@
+// The buffers in which datagrams wait, leave and arrive.
+#pragma once
+
+#include <list>
+
+#include "dapl/providers/soft/datagram/format.hpp"
+#include "support/cache_lines.hpp"
+
+namespace dapl::soft::datagram {
+
+class Peer;
+
+struct Parcel : support::ListHook {
+  static constexpr std::uint32_t kCapacity = sizeof(Label) + kMaxPayload;
+
+  static Parcel& of(transport::WorkId id) { return *reinterpret_cast<Parcel*>(id); }
+  transport::WorkId id() const { return reinterpret_cast<transport::WorkId>(this); }
+
+  std::byte* bytes = nullptr;
+  std::uint32_t size = 0;
+  Peer* peer = nullptr;      // whom it is for; null in one that receives
+  std::uint64_t serial = 0;  // among those for that peer
+};
+
+// The last one given back is the next one taken, so only as many are resident as were needed at
+// once.
+class Parcels {
+ public:
+  explicit Parcels(KeyTable& keys);
+  ~Parcels() { keys_.erase(key_); }
+  Parcels(const Parcels&) = delete;
+  Parcels& operator=(const Parcels&) = delete;
+
+  // Grows until there are `total`, free or not.
+  void provide(std::size_t total);
+
+  std::size_t free() const { return free_count_; }
+  // One must be free.
+  Parcel& take();
+  void give_back(Parcel& parcel);
+  transport::Segment segment(const Parcel& parcel, std::uint32_t length) const {
+    return {.virtual_address = reinterpret_cast<std::uintptr_t>(parcel.bytes),
+            .segment_length = length,
+            .lmr_context = key_};
+  }
+
+ private:
+  static constexpr std::size_t kPerBlock = 64;
+  static constexpr std::size_t kStride = kMaxPayload + support::kCacheLine;
+
+  struct Block {
+    support::LoneArray<std::byte> bytes = support::make_lone_array<std::byte>(kPerBlock * kStride);
+    std::array<Parcel, kPerBlock> parcels;
+  };
+
+  KeyTable& keys_;
+  std::uint32_t key_;  // links want a live key on every buffer; this one grants a peer nothing
+  std::list<Block> blocks_;
+  support::List<Parcel> free_;
+  std::size_t free_count_ = 0;
+};
+
+}  // namespace dapl::soft::datagram

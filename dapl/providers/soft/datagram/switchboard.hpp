@@ -1,0 +1,106 @@
+// Opens and closes a hub's carriers, so that any number of peers fit the process's descriptors.
+// It needs the IA's lock and the group's, unless a call says otherwise.
+#pragma once
+
+#include <unordered_map>
+
+#include "dapl/providers/soft/datagram/crowding.hpp"
+#include "dapl/providers/soft/datagram/peer.hpp"
+#include "dapl/providers/soft/datagram/resolution.hpp"
+
+namespace dapl::soft::datagram {
+
+class Hub;
+
+class Switchboard final : private transport::ListenerObserver {
+ public:
+  Switchboard(Hub& hub, transport::Connector& connector, const support::SocketAddress& address);
+  // Before the hub goes.
+  void close();
+
+  // These four need only the group's lock.
+  std::uint64_t id() const { return id_; }
+  Carrier& carrier(std::uint32_t number) { return carriers_.find(number)->second; }
+  // Has a carrier dialled for it soon.
+  void serve(Peer& peer);
+  // Whether a peer has answered a call since this was last asked.
+  bool take_sign_of_life() { return std::exchange(heard_answer_, false); }
+
+  // For resolutions
+
+  // What this hub says of itself. From the first one on, it listens for redials.
+  Card make_card(Purpose purpose);
+  // Dials now if there is room, and otherwise later.
+  void place(Call& call);
+  // Takes `connection` unless it throws.
+  Carrier& accept(std::unique_ptr<transport::Connection>& connection, const Card& request,
+                  const Card& reply);
+
+ private:
+  // Counts of the carriers that are opening, or have yet to serve a purpose.
+  struct Handshakes {
+    std::size_t resolutions = 0;  // that this side dialled
+    std::size_t redials = 0;      // likewise, and only lately
+    std::size_t answers = 0;      // to redials, lately
+  };
+
+  // switchboard.cpp: the lives of carriers and peers
+  template <typename Start>
+  Carrier& add_carrier(Start start);
+  Carrier& make_carrier();
+  void remove(Carrier& carrier);
+  const std::shared_ptr<Peer>& learn_of(const Card& card, const support::SocketAddress& seen_at);
+  void forget_unused_peers();
+  void tidy();
+  void review(Carrier& carrier);
+  void put_to_use(Carrier& carrier);
+  void finish(Carrier& carrier);
+  void on_dial_failed(Peer& peer, std::string_view cause);
+  Crowding crowding();
+  bool evict();
+  void trim();
+  Handshakes count_handshakes() const;
+
+  // switchboard_calls.cpp: who may call, and when
+  void listen();
+  void on_request(transport::IncomingRequest& request) override;
+  support::Clock::duration pause_after_call() const override { return pause_between_calls(); }
+  bool make_room_for_resolution();
+  void dial(Call& call);
+  void dial(Peer& peer);
+  void dial_waiting_calls();
+  void dial_unserved_peers();
+
+  Hub& hub_;
+  transport::Connector& connector_;
+  support::SocketAddress address_;  // with the listener's port, once there is one
+  std::uint64_t id_;
+  std::uint64_t ticket_;
+  std::unordered_map<std::uint64_t, std::shared_ptr<Peer>> peers_;
+  std::size_t peers_at_last_sweep_ = 0;
+  Changes changes_;
+  std::unordered_map<std::uint32_t, Carrier> carriers_;
+  std::uint32_t last_carrier_ = 0;
+  std::uint32_t evictions_ = 0;
+  bool heard_answer_ = false;
+  TaggedList<Peer, UnservedTag> unserved_;
+  support::List<Call> waiting_calls_;
+  support::Timer retry_;
+  support::Timer trim_;
+  std::unique_ptr<transport::Listener> listener_;
+};
+
+// `start` dials or accepts.
+template <typename Start>
+Carrier& Switchboard::add_carrier(Start start) {
+  Carrier& carrier = make_carrier();
+  try {
+    start(carrier);
+  } catch (const std::exception&) {
+    remove(carrier);
+    throw;
+  }
+  return carrier;
+}
+
+}  // namespace dapl::soft::datagram
