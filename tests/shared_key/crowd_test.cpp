@@ -82,11 +82,12 @@ TEST_CASE("children that are forked during TLS handshakes open IAs of their own"
   if (std::string_view(SANITIZERS).find("thread") != std::string_view::npos) {
     return cases::skip("ThreadSanitizer allows no thread in the child of a threaded process");
   }
-  const Side side = open_side(kDigits);
-  const auto listener = client::Listener::from(side.adapter, kFirstQualifier);
+  std::atomic<int> count = 0;
   std::atomic<bool> enough = false;
+  // The thread that forks has not used TLS yet, so its children need the most of its locks.
   auto handshakes = std::async(std::launch::async, [&] {
-    int count = 0;
+    const Side side = open_side(kDigits);
+    const auto listener = client::Listener::from(side.adapter, kFirstQualifier);
     for (; !enough; ++count) {
       const client::Endpoint endpoint(side.adapter, side.transfers, side.transfers);
       support::SocketAddress address = loopback();
@@ -97,18 +98,22 @@ TEST_CASE("children that are forked during TLS handshakes open IAs of their own"
       listener.next(kLimit).reject();
       endpoint.connection_events().next("the reject", kLimit);
     }
-    return count;
   });
-  constexpr int kForks = 1500;
+  eventually("a handshake", [&] { return count > 0; });
+  constexpr int kForks = 3000;
   const auto open_in_time = [](const Line&) {
     alarm(std::chrono::duration_cast<std::chrono::seconds>(kLimit).count());
     open_side(kDigits);
   };
   int opened = 0;
-  while (opened < kForks && Child(open_in_time).succeeded()) ++opened;
+  for (; opened < kForks; ++opened) {
+    // Waking up interrupts a handshake at any point.
+    std::this_thread::sleep_for(std::chrono::microseconds(opened * 37 % 1000));
+    if (!Child(open_in_time).succeeded()) break;
+  }
   enough = true;
   CHECK(opened == kForks);
-  CHECK(handshakes.get() > 0);
+  CHECK_NOTHROW(handshakes.get());
 }
 
 }  // namespace shared_key_test
