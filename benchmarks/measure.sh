@@ -19,6 +19,12 @@ ours() {
 # baseline FIGURE FUNCTION ARGUMENT...: that measurement, on the libraries of the build in $BASELINE.
 baseline() { LD_LIBRARY_PATH=$BASELINE/lib "$2" "$1" "${@:3}"; }
 
+# keyed FIGURE FUNCTION ARGUMENT...: that measurement, with a shared key.
+keyed() {
+  (umask 077 && "$build/bin/datinfo" --new-key >"$scratch/key")
+  DAPL_SOFT_KEY_FILE=$scratch/key "$2" "$1" "${@:3}"
+}
+
 await_listener() {
   local tries
   for ((tries = 0; tries < 500; tries++)); do
@@ -54,8 +60,6 @@ fabric() {
 # machine FIGURE TEST BYTES
 machine() { timeout 60 "$build/bin/machine_limits" "$2" "$3" 0 1; }
 
-# The rest run in the guest.
-
 # connections FIGURE SIDE: Debian's dtestcm, on the libraries that SIDE names (see tests/interop/pair).
 connections() {
   local tries=1
@@ -67,7 +71,7 @@ connections() {
   sed -nE 's/.*CPS +([0-9.]+).*/\1/p' "$scratch/pair.out"
 }
 
-# instructions FIGURE ours|stock|baseline own|all: for each 8-byte write, with those libraries.
+# instructions FIGURE ours|stock|baseline own|all: in the guest, for each 8-byte write, with those libraries.
 # Two runs of different lengths are subtracted, which takes out the setup.
 instructions() {
   local count profile=$scratch/$2.profile
