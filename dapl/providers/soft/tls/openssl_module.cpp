@@ -153,7 +153,11 @@ class OpenSslCipher final : public Cipher {
 
 class OpenSslCredentials final : public Credentials {
  public:
-  ~OpenSslCredentials() override { OPENSSL_cleanse(key_.data(), key_.size()); }
+  ~OpenSslCredentials() override {
+    OPENSSL_cleanse(key_.data(), key_.size());
+    context_.reset();
+    ERR_clear_error();  // freeing allocates, and may fail
+  }
 
   bool start(std::span<const std::byte> shared_key) {
     // The host's configuration belongs to its own OpenSSL, and threads may run on during exit().
