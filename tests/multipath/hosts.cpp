@@ -6,6 +6,7 @@
 
 #include <cstdio>
 
+#include "support/kernel.hpp"
 #include "support/mptcp.hpp"
 
 namespace multipath_test {
@@ -114,6 +115,21 @@ void Hosts::connect(Side& client, Side& server) const {
   for (const Side* side : {&client, &server}) {
     if (side->connection_event() != DAT_CONNECTION_EVENT_ESTABLISHED) client::fail("no connection");
   }
+}
+
+int multipath_connections() {
+  const auto option = [](int socket, int name) {
+    int value = 0;
+    socklen_t size = sizeof value;
+    getsockopt(socket, SOL_SOCKET, name, &value, &size);
+    return value;
+  };
+  int count = 0;
+  for (int socket = 0; socket < 1024; ++socket) {
+    count += option(socket, SO_PROTOCOL) == support::kernel::kIpProtoMptcp &&
+             option(socket, SO_ACCEPTCONN) == 0;
+  }
+  return count;
 }
 
 std::string output_of(const std::string& command) {

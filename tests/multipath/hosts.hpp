@@ -55,6 +55,8 @@ class Hosts {
   mutable DAT_CONN_QUAL next_qualifier_ = kFirstQualifier + 100;
 };
 
+// The sockets of Multipath TCP that this process has, less those that listen.
+int multipath_connections();
 // Of a shell command.
 std::string output_of(const std::string& command);
 

@@ -125,6 +125,7 @@ TEST_CASE("the loss of both links ends every wait in the time set", "[.partition
   const client::Listener listener = hosts.listen(*accepting, kQualifier);
   waiting->start_connect(hosts.address(kServer, 1), kQualifier);
   const client::Request request = listener.next(kLimit);
+  CHECK(multipath_connections() >= 8);
 
   for (const int link : {1, 2}) hosts.lose(link, Loss::Silent);
   accepting->start_accept(request);
@@ -144,8 +145,18 @@ TEST_CASE("the loss of both links ends every wait in the time set", "[.partition
   CHECK(accepting->connection_event() == DAT_CONNECTION_EVENT_ACCEPT_COMPLETION_ERROR);
   CHECK(waiting->connection_event() == DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
   CHECK(late->connection_event() == DAT_CONNECTION_EVENT_UNREACHABLE);
-  eventually("the close of every socket",
-             [] { return output_of("ss -HMnp | grep users").empty(); });
+  eventually("the close of every socket", [] { return multipath_connections() == 0; });
+}
+
+TEST_CASE("a connection ends with its last subflow, as after the peer's reboot", "[.reset]") {
+  const Hosts hosts;
+  hosts.follow_datinfo();
+  const Pair pair(hosts, "first", "first");
+  hosts.await_subflows(1);
+  hosts.run_on(kServer, "ss -HtK state established");
+  if (hosts.subflows(1) != 0) skip("the kernel does not let ss reset a connection");
+  CHECK(pair.client->connection_event() == DAT_CONNECTION_EVENT_BROKEN);
+  CHECK(pair.server->connection_event() == DAT_CONNECTION_EVENT_BROKEN);
 }
 
 TEST_CASE("a peer without multipath gets plain TCP", "[.fallback]") {
@@ -261,6 +272,24 @@ TEST_CASE("a service point on an announced address has its qualifier", "[.joins]
     reaches(hosts, kClient, "second", hosts.address(kServer, 2), on_second);
   }
   eventually("joins on the second link again", [&] { return listens_at(hosts, 2); });
+}
+
+TEST_CASE("another process gives up its port for joins, unless it is stopped", "[.joins]") {
+  const Hosts hosts;
+  hosts.follow_datinfo();
+  const Child holder([&](const Line& parent) {
+    const auto side = hosts.open(kServer, "first");
+    const client::Listener listener = hosts.listen(*side, kQualifier);
+    parent.tell(0);
+    parent.hear();
+  });
+  holder.hear();
+  const auto second = hosts.open(kServer, "second");
+  holder.pause();
+  CHECK_THROWS_WITH(hosts.listen(*second, kQualifier), Catch::Contains("DAT_CONN_QUAL_IN_USE"));
+  holder.resume();
+  const client::Listener listener = hosts.listen(*second, kQualifier);
+  reaches(hosts, kClient, "second", hosts.address(kServer, 2), listener);
 }
 
 TEST_CASE("joins are taken while a connection or its service point lives", "[.joins]") {

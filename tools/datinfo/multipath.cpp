@@ -47,6 +47,11 @@ std::string shell_word(const std::string& name) {
   return word + "'";
 }
 
+// Empty if the kernel has no such setting.
+std::string sysctl_value(const std::string& name) {
+  return dat::read_file("/proc/sys/net/mptcp/" + name, 16).value_or("");
+}
+
 std::vector<std::string> missing_commands(const Addresses& links,
                                           const std::vector<PathEndpoint>& endpoints,
                                           const support::mptcp::Limits& limits) {
@@ -70,11 +75,16 @@ std::vector<std::string> missing_commands(const Addresses& links,
     commands.push_back(text("ip mptcp endpoint add {} dev {} signal", link.address.host(),
                             shell_word(link.link())));
   }
+  // Or a connect that outlasts a link's outage would cost the host Multipath TCP for an hour.
+  if (const std::string pause = sysctl_value("blackhole_timeout");
+      !pause.empty() && pause != "0\n") {
+    commands.emplace_back("sysctl net.mptcp.blackhole_timeout=0");
+  }
   return commands;
 }
 
 std::optional<Finding> find_hindrance(const Addresses& links) {
-  if (dat::read_file("/proc/sys/net/mptcp/pm_type", 16).value_or("").starts_with('1')) {
+  if (sysctl_value("pm_type").starts_with('1')) {
     return Finding{"a daemon chooses the paths, so the kernel announces no endpoint",
                    "as root, run `sysctl net.mptcp.pm_type=0`"};
   }

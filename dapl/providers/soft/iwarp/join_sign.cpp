@@ -71,8 +71,7 @@ bool claim_from_joins(const support::SocketAddress& address) {
   }
   pollfd closed{caller.get(), POLLIN, 0};
   timespec left = kPatienceForOwner;  // the system call counts it down
-  TEMP_FAILURE_RETRY(syscall(SYS_ppoll, &closed, 1, &left, nullptr, 0));
-  return true;
+  return TEMP_FAILURE_RETRY(syscall(SYS_ppoll, &closed, 1, &left, nullptr, 0)) == 1;
 }
 
 }  // namespace dapl::soft::iwarp

@@ -22,7 +22,7 @@ support::Descriptor next_claim(int sign);
 // Anyone can put one up, so it counts only if this user has the listener too.
 std::optional<uid_t> owner_of_join_sign(const support::SocketAddress& address);
 
-// Returns whether there was a sign, once its owner has given way or has had a second to.
+// Returns whether there was a sign, and its owner gave way within a second.
 bool claim_from_joins(const support::SocketAddress& address);
 
 }  // namespace dapl::soft::iwarp

@@ -115,9 +115,10 @@ void Joins::Port::listen_on(const std::vector<SocketAddress>& addresses) {
       listeners_.emplace_back(*this, address.with_port(number_));
     } catch (const std::system_error& error) {
       // Any listener of Multipath TCP that has the port takes these joins too.
-      if (error.code().value() == EADDRINUSE || error.code().value() == EADDRNOTAVAIL) continue;
-      support::log_warning("connections to TCP port {} cannot use {}: {} (see ulimit -n)", number_,
-                           address.host(), error.what());
+      const int cause = error.code().value();
+      if (cause == EADDRINUSE || cause == EADDRNOTAVAIL) continue;
+      support::log_warning("connections to TCP port {} cannot use {}: {}{}", number_,
+                           address.host(), error.what(), cause == EMFILE ? " (see ulimit -n)" : "");
     }
   }
 }

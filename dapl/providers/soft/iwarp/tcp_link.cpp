@@ -58,9 +58,12 @@ TcpLink::TcpLink(Context& context, support::Descriptor& socket, std::unique_ptr<
       watchdog_(pair.strand(), socket.get(), context.socket_options,
                 [this] { end(Ending::Broken, kPeerSilent); }) {
   allow_closed_window(socket.get(), context.socket_options);
+  const bool multipath = may_have_subflows(socket.get(), context.socket_options);
+  if (context.socket_options.multipath && !multipath) {
+    support::log_trace("the connection with {} has fallen back to plain TCP", peer.digits().data());
+  }
   // No adapter speaks TLS or Multipath TCP.
-  if (!tunnel && !may_have_subflows(socket.get(), context.socket_options))
-    stream_.writer.keep_to_segments();
+  if (!tunnel && !multipath) stream_.writer.keep_to_segments();
 }
 
 void TcpLink::start(transport::PrivateData reply) {
