@@ -163,6 +163,10 @@ void TcpListener::accept_waiting() {
     if (half_open_.size() == kHalfOpenLimit) half_open_.front().drop("too many are half open");
     const auto place = half_open_.emplace(half_open_.end(), *this, std::move(socket), remote);
     place->start(place);
+    if (const auto pause = observer_.pause_after_call(); pause.count() != 0) {
+      watch_.modify(0);
+      return wake_.start(pause);
+    }
   }
 }
 

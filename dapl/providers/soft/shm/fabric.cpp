@@ -56,6 +56,10 @@ class LocalListener final : public transport::Listener {
     } catch (const std::exception& error) {
       support::log_trace("process {} must call over TCP: {}", *peer, error.what());
     }
+    if (const auto wait = observer_.pause_after_call(); wait.count() != 0) {
+      watch_.modify(0);
+      pause_.start(wait);
+    }
   }
 
   void pause(int error) {
