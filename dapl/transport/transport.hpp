@@ -215,6 +215,9 @@ class QueuePair : public Resource {
 // handles may outlive it.
 class DatagramHub : public Resource {
  public:
+  // How long its datagrams are waited for, when the IA closes or the process exits.
+  static constexpr std::chrono::seconds kLongestDeparture{30};
+
   // Whether it holds datagrams that can be expected to leave soon.
   virtual bool is_sending() const = 0;
 };

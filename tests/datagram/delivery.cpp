@@ -156,6 +156,20 @@ TEST_CASE("a fast sender loses nothing and keeps its order") {
   for (std::uint64_t number = 0; number < kCount; ++number) EXPECT(both.server.receive() == number);
 }
 
+TEST_CASE("a burst of suppressed sends leaves a shallow queue, and outlives its endpoint") {
+  constexpr DAT_COUNT kCount = 1000;
+  Stations both(kCount);
+  both.server.post_receives(kCount);
+  DAT_LMR_TRIPLET from = both.client.memory.local(0, sizeof(std::uint64_t));
+  both.client.memory.word(0) = 9;
+  for (DAT_COUNT count = 0; count < kCount; ++count) {
+    OK(dat_ib_post_send_ud(both.client.ep, 1, &from, &both.to_server, cookie_of(1),
+                           DAT_COMPLETION_SUPPRESS_FLAG));
+  }
+  OK(dat_ep_free(both.client.ep));
+  for (DAT_COUNT count = 0; count < kCount; ++count) EXPECT(both.server.receive() == 9);
+}
+
 TEST_CASE("two IAs that resolve each other at once, and often, keep one connection") {
   const int before = count_connected_sockets();
   Stations both;

@@ -22,7 +22,7 @@ DAT_IB_ADDR_HANDLE meet(const Station& station, const Child& child) {
 }  // namespace
 
 TEST_CASE("datagrams whose sends completed outlive their sender") {
-  constexpr DAT_COUNT kCount = 500;
+  constexpr DAT_COUNT kCount = 2500;
   const bool closes = GENERATE(true, false);
   Child sender([closes](const Channel& parent) {
     Station station;
@@ -48,18 +48,25 @@ TEST_CASE("a peer that is stopped or dead keeps no datagram from another") {
   const DAT_IB_ADDR_HANDLE to_live = meet(station, live);
   dies ? lost.kill() : lost.stop();
   for (std::uint64_t round = 1; round <= 100; ++round) {
-    for (int count = 0; count < 20; ++count) station.post(to_lost, 1000, kMtu);
+    for (int count = 0; count < 20; ++count) station.post(to_lost, 1000, 100);
     station.send(to_live, round);
     EXPECT(station.receive_and_repost() == round);
   }
   if (dies) return;
 
-  // It gets what its window held, and then all that follows.
+  // It gets what was held for it, which may be more than its receives, and then what follows.
   lost.resume();
   CHECK(station.receive_and_repost() == 1000);
-  do {
+  eventually([&] {
     station.send(to_lost, 1001);
-  } while (station.receive_and_repost() != 1001);
+    DAT_EVENT event{};
+    while (dat_evd_dequeue(station.receives, &event) == DAT_SUCCESS) {
+      const auto offset = event.event_data.dto_completion_event_data.user_cookie.as_64;
+      if (station.inbox.word(offset + kRouteHeader) == 1001) return true;
+      station.post_receives(1);
+    }
+    return false;
+  });
 }
 
 TEST_CASE("an endpoint that is freed behind a stopped peer ends each send once") {
@@ -67,10 +74,10 @@ TEST_CASE("an endpoint that is freed behind a stopped peer ends each send once")
   Station station;
   const DAT_IB_ADDR_HANDLE to_lost = meet(station, lost);
   lost.stop();
-  for (DAT_COUNT count = 0; count < kQueueDepth; ++count) station.post(to_lost, 1);
+  while (station.sends_posted < 1024 + kQueueDepth / 2) station.post(to_lost, 1);
   OK(dat_ep_free(station.ep));
   DAT_DTO_COMPLETION_STATUS last = DAT_DTO_SUCCESS;
-  for (std::uint64_t cookie = 0; cookie < kQueueDepth; ++cookie) {
+  for (std::uint64_t cookie = station.sends_done; cookie < station.sends_posted; ++cookie) {
     const DAT_DTO_COMPLETION_STATUS status = expect_completion(station.requests, cookie).status;
     EXPECT(status == last || status == DAT_DTO_ERR_FLUSHED);
     last = status;

@@ -11,6 +11,7 @@ set(case_dtestcm dtestcm -c 200)
 set(case_dtestcm-wait ${case_dtestcm} -w)
 set(case_dtestx-datagram dtestx -u)
 set(case_dtestx-datagram-many dtestx -U 3 -m)
+set(case_dtestx-datagram-burst dtestx -U 200 -m)
 set(case_dtestcm-datagram ${case_dtestcm-wait} -u)
 set(case_dtestsrq dtestsrq -c 4 -B 8)
 set(mixed_operations client SR 256 3 server RW 4096 2 client RR 4096 2 server SR 256 3
@@ -39,6 +40,7 @@ endfunction()
 add_cases(stock lab-cma,stock lab-cma,stock dtest)
 
 add_cases(soft soft soft ${every_case} ${datagram_cases})
+add_cases(soft soft soft dtestx-datagram-burst)
 add_cases(soft-rings soft,DAPL_SOFT_CMA=0 soft,DAPL_SOFT_CMA=0 ${every_case})
 add_cases(soft-tcp soft,DAPL_SOFT_TRANSPORT=tcp soft,DAPL_SOFT_TRANSPORT=tcp ${every_case}
   ${datagram_cases})

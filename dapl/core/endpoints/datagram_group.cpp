@@ -3,11 +3,6 @@
 #include "dapl/core/objects/backoff.hpp"
 
 namespace dapl {
-namespace {
-
-constexpr std::chrono::seconds kLongestWaitForDepartures{2};
-
-}  // namespace
 
 DatagramGroup* DatagramGroup::of(Ia& ia) {
   if (!ia.datagram_group && ia.info().has_datagram_hub) {
@@ -31,7 +26,7 @@ void DatagramGroup::await_departures() {
     const support::Joined joined(lock());
     return hub_->is_sending();
   };
-  const auto deadline = support::Clock::now() + kLongestWaitForDepartures;
+  const auto deadline = support::Clock::now() + transport::DatagramHub::kLongestDeparture;
   for (Backoff backoff; is_sending() && support::Clock::now() < deadline;) {
     const support::Unlocked released(strand().loop().lock());
     backoff.sleep();

@@ -1,6 +1,7 @@
 opendat_add_layer(dapl_soft_datagram
   carrier.cpp
   crowding.cpp
+  exit_delay.cpp
   format.cpp
   hub.cpp
   pair.cpp

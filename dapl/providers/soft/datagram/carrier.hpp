@@ -14,7 +14,7 @@ struct Changes;
 struct OfPeerTag;
 struct ChangedTag;
 
-// The most datagrams that a hub holds for one peer. They all fit the rings of shared memory.
+// The most datagrams in flight on one. They all fit the rings of shared memory.
 inline constexpr std::uint32_t kWindow = 48;
 
 // Its link reports with the group's lock alone, so it only takes note, and the switchboard acts.

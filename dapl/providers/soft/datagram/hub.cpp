@@ -14,9 +14,9 @@ constexpr std::size_t kCompletionsPerPoll = 32;
 // Beyond one for each carrier, which a peer that stops within a datagram keeps.
 constexpr std::size_t kSpareReceives = 128;
 // Beyond one for each peer, which no other can take.
-constexpr std::size_t kSharedParcels = 1024;
-// No peer takes more than this part of what is left of those.
-constexpr std::size_t kSharesOfParcels = 8;
+constexpr std::size_t kSharedParcels = 4096;
+// Programs post bursts to shallow queues, and count on a device's pace to empty those.
+constexpr std::uint32_t kLongestBacklog = 1024;
 
 }  // namespace
 
@@ -70,28 +70,28 @@ transport::QueuePairSpec Hub::carrier_spec() {
 
 // Sending
 
+// No peer takes more than half as many as it leaves to the others.
 bool Hub::has_room_for(const Peer& peer) const {
-  return peer.held() == 0 ||
-         (peer.held() < kWindow && peer_count_ + peer.held() * kSharesOfParcels < parcels_.free());
+  const std::size_t held = peer.held();
+  return held == 0 || (held < kLongestBacklog && peer_count_ + 2 * held < parcels_.free());
 }
 
-std::uint64_t Hub::send(Peer& peer, const Label& label, const Buffers& payload) {
+void Hub::send(Peer& peer, const Label& label, const Buffers& payload) {
   Parcel& parcel = parcels_.take();
   std::memcpy(parcel.bytes, &label, sizeof label);
   payload.gather(0, parcel.bytes + sizeof label, payload.length);
   parcel.size = sizeof label + payload.length;
   if (peer.hub == switchboard_.id()) {
     deliver(gid_, parcel.bytes, parcel.size);
-    parcels_.give_back(parcel);
-    return 0;
+    return parcels_.give_back(parcel);
   }
-  const std::uint64_t serial = peer.enqueue(parcel);
+  peer.enqueue(parcel);
+  if (!peer.stalled()) exit_delay_.set(true);
   if (!peer.TaggedHook<LoadedTag>::is_linked()) {
     loaded_.push_back(peer);
     if (!tick_.running()) tick_.start(Peer::kTick);
   }
   transmit(peer);
-  return serial;
 }
 
 void Hub::transmit(Peer& peer) {
@@ -128,11 +128,13 @@ void Hub::tick() {
     if (peer.carriers.empty() && line_moves) continue;
     peer.note_silence();
     if (!peer.stalled()) continue;
+    if (parcels_.free() < peer_count_ + kSharedParcels / 2) peer.drop_backlog();
     for (Carrier& carrier : peer.carriers) {
       if (carrier.phase() == Carrier::Phase::Retiring) carrier.note_change();
     }
   }
   advance_waiters();
+  exit_delay_.set(is_sending());
   if (!loaded_.empty()) tick_.start(Peer::kTick);
 }
 
@@ -142,6 +144,7 @@ bool Hub::poll() {
   if (completions_.empty()) return false;
   take_completions();
   advance_waiters();
+  if (parcels_.taken() == receive_count_) exit_delay_.set(false);
   return true;
 }
 
@@ -162,7 +165,9 @@ std::size_t Hub::take_completions() {
       if (succeeded) on_received(parcel, completion);
       post_receive(parcel);
     } else if (succeeded) {
-      parcel.peer->on_arrived(parcel);
+      Peer& peer = *parcel.peer;
+      peer.on_arrived(parcel);
+      if (peer.has_queue()) transmit(peer);
     }
   }
   return count;

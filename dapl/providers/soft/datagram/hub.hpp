@@ -4,6 +4,7 @@
 
 #include <unordered_map>
 
+#include "dapl/providers/soft/datagram/exit_delay.hpp"
 #include "dapl/providers/soft/datagram/switchboard.hpp"
 
 namespace dapl::soft::datagram {
@@ -29,8 +30,7 @@ class Hub final : public transport::DatagramHub, private Source {
   void withdraw(const Pair& pair);
   void put_in_line(Waiter& pair);
   bool has_room_for(const Peer& peer) const;
-  // Returns the serial of the datagram's parcel, or 0 if it has arrived already.
-  std::uint64_t send(Peer& peer, const Label& label, const Buffers& payload);
+  void send(Peer& peer, const Label& label, const Buffers& payload);
 
   // For the switchboard
 
@@ -71,6 +71,7 @@ class Hub final : public transport::DatagramHub, private Source {
   support::List<Waiter> waiters_;
   TaggedList<Peer, LoadedTag> loaded_;  // has all peers that hold parcels
   support::Timer tick_;
+  ExitDelay exit_delay_;
   Switchboard switchboard_;
 };
 

@@ -29,56 +29,42 @@ DAT_RETURN Pair::post_request(const transport::Request& request) {
   Send& send = sends_.push(request.segments, request.segment_count);
   send.id = request.id;
   send.peer = static_cast<const Address*>(request.address_handle->get())->peer.get();
-  send.serial = 0;
   send.queue_pair = request.remote_queue_pair;
   send.flags = request.flags;
-  send.status = DAT_DTO_SUCCESS;
   ++send.peer->sends;
   advance();
   return DAT_SUCCESS;
 }
 
 void Pair::advance() {
-  while (started_ != sends_.size() && start(sends_[started_])) ++started_;
-  for (; started_ != 0; --started_) {
-    const Send& oldest = sends_.oldest();
-    if (!oldest.peer->has_passed_on(oldest.serial) && !oldest.peer->stalled()) break;
-    end_oldest_send();
-  }
-  if (sends_.size() != 0) hub_.put_in_line(*this);
-}
-
-// Returns false if it must wait for room.
-bool Pair::start(Send& send) {
-  if (!receiver_.intact(send.buffers)) [[unlikely]] {
-    send.status = DAT_DTO_ERR_LOCAL_PROTECTION;
-    return true;
-  }
-  if (!hub_.has_room_for(*send.peer)) return send.peer->stalled();
-  const bool solicited = (send.flags & transport::kSolicited) != 0;
-  send.serial =
+  while (sends_.size() != 0) {
+    const Send& send = sends_.oldest();
+    if (!receiver_.intact(send.buffers)) [[unlikely]] {
+      end_oldest_send(DAT_DTO_ERR_LOCAL_PROTECTION);
+      continue;
+    }
+    if (hub_.has_room_for(*send.peer)) [[likely]] {
+      const bool solicited = (send.flags & transport::kSolicited) != 0;
       hub_.send(*send.peer, {send.queue_pair, solicited ? Label::kSolicited : 0}, send.buffers);
-  return true;
+    } else if (!send.peer->stalled()) {
+      return hub_.put_in_line(*this);
+    }
+    end_oldest_send(DAT_DTO_SUCCESS);
+  }
 }
 
-void Pair::end_oldest_send() {
+void Pair::end_oldest_send(DAT_DTO_COMPLETION_STATUS status) {
   const Send& send = sends_.oldest();
-  const bool failed = send.status != DAT_DTO_SUCCESS;
+  const bool failed = status != DAT_DTO_SUCCESS;
   if (failed || (send.flags & transport::kSignalled) != 0) {
-    request_queue_.push({send.id, 0, 0, number(), static_cast<std::uint8_t>(send.status), {}},
-                        failed);
+    request_queue_.push({send.id, 0, 0, number(), static_cast<std::uint8_t>(status), {}}, failed);
   }
   --send.peer->sends;
   sends_.pop();
 }
 
-// What the hub has a copy of still leaves.
 void Pair::stop(bool requests_outstanding) {
-  for (; started_ != 0; --started_) end_oldest_send();
-  while (sends_.size() != 0) {
-    sends_.oldest().status = DAT_DTO_ERR_FLUSHED;
-    end_oldest_send();
-  }
+  while (sends_.size() != 0) end_oldest_send(DAT_DTO_ERR_FLUSHED);
   receiver_.stop(requests_outstanding);
 }
 

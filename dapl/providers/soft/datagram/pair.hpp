@@ -5,8 +5,8 @@
 
 namespace dapl::soft::datagram {
 
-// A send is copied to a parcel when its peer's window has room, and completes, in order, when a
-// carrier has that parcel or the peer has stalled.
+// A send completes when the hub has a copy. It waits, with those behind it, while the hub has no
+// room for its peer, unless that peer has stalled.
 class Pair final : public transport::QueuePair, public Waiter {
  public:
   Pair(Hub& hub, const transport::QueuePairSpec& spec, std::uint32_t number);
@@ -25,7 +25,7 @@ class Pair final : public transport::QueuePair, public Waiter {
   bool has_stopped() override { return true; }
 
   Hub& hub() const { return hub_; }
-  // Starts and completes what it can. With sends left, it waits in the hub's line.
+  // Completes the sends that it can. With sends left, it waits in the hub's line.
   void advance();
   // Drops the datagram if no receive is posted.
   void deliver(const RouteHeader& header, const std::byte* payload, bool solicited);
@@ -35,21 +35,17 @@ class Pair final : public transport::QueuePair, public Waiter {
     transport::WorkId id;
     Buffers buffers;
     Peer* peer;
-    std::uint64_t serial;  // of its parcel; 0 if it has none
     std::uint32_t queue_pair;
     std::uint8_t flags;
-    DAT_DTO_COMPLETION_STATUS status;
   };
 
-  bool start(Send& send);
-  void end_oldest_send();
+  void end_oldest_send(DAT_DTO_COMPLETION_STATUS status);
 
   Hub& hub_;
   soft::QueuePair receiver_;  // has the receives, and no link
   CompletionQueue& request_queue_;
   CompletionQueue::Reservation request_room_;
   WorkRing<Send> sends_;
-  std::uint32_t started_ = 0;
 };
 
 }  // namespace dapl::soft::datagram

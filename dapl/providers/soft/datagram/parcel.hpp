@@ -18,8 +18,7 @@ struct Parcel : support::ListHook {
 
   std::byte* bytes = nullptr;
   std::uint32_t size = 0;
-  Peer* peer = nullptr;      // whom it is for; null in one that receives
-  std::uint64_t serial = 0;  // among those for that peer
+  Peer* peer = nullptr;  // whom it is for; null in one that receives
 };
 
 // The last one given back is the next one taken, so only as many are resident as were needed at
@@ -34,6 +33,7 @@ class Parcels {
   // Grows until there are `total`, free or not.
   void provide(std::size_t total);
 
+  std::size_t taken() const { return blocks_.size() * kPerBlock - free_count_; }
   std::size_t free() const { return free_count_; }
   // One must be free.
   Parcel& take();

@@ -2,11 +2,10 @@
 
 namespace dapl::soft::datagram {
 
-std::uint64_t Peer::enqueue(Parcel& parcel) {
+void Peer::enqueue(Parcel& parcel) {
   parcel.peer = this;
   queue_.push_back(parcel);
   ++held_;
-  return parcel.serial = ++last_serial_;
 }
 
 // It changes carriers only with nothing in flight, which keeps the order.
@@ -17,10 +16,11 @@ Carrier* Peer::transmit() {
     if (!in_flight_.empty() || open == carriers.end()) return nullptr;
     sending_ = &*open;
   }
-  while (!queue_.empty() && is_open(*sending_)) {
+  while (!queue_.empty() && in_flight_count_ < kWindow && is_open(*sending_)) {
     Parcel& parcel = queue_.front();
     queue_.pop_front();
     in_flight_.push_back(parcel);
+    ++in_flight_count_;
     sending_->send(parcel, parcels_);
   }
   return sending_;
@@ -29,6 +29,7 @@ Carrier* Peer::transmit() {
 void Peer::on_arrived(Parcel& parcel) {
   parcels_.give_back(parcel);
   --held_;
+  --in_flight_count_;
   note_life();
   if (in_flight_.empty() && sending_->phase() == Carrier::Phase::Retiring) sending_->note_change();
 }
@@ -37,7 +38,12 @@ void Peer::forget(Carrier& carrier, bool send_again) {
   carrier.TaggedHook<OfPeerTag>::unlink();
   if (&carrier != sending_) return;
   sending_ = nullptr;
+  in_flight_count_ = 0;
   send_again ? queue_.splice(queue_.begin(), in_flight_) : drop(in_flight_);
+}
+
+void Peer::drop_backlog() {
+  for (; held_ > kWindow; --held_) parcels_.give_back(queue_.back());
 }
 
 void Peer::drop(support::List<Parcel>& parcels) {

@@ -17,15 +17,11 @@ class Peer : public TaggedHook<LoadedTag>, public TaggedHook<UnservedTag> {
 
   // Queued or in flight.
   std::uint32_t held() const { return held_; }
-  // Returns the parcel's serial, which is not 0.
-  std::uint64_t enqueue(Parcel& parcel);
-  // Whether that parcel, and all before it, have been given to a carrier or dropped.
-  bool has_passed_on(std::uint64_t serial) const {
-    return queue_.empty() || queue_.front().serial > serial;
-  }
-  // Gives its carrier what is queued. Returns that carrier, or null if there is none to use.
+  void enqueue(Parcel& parcel);
+  // Fills its carrier's window. Returns that carrier, or null if there is none to use.
   Carrier* transmit();
-  bool needs_carrier() const { return !queue_.empty() && carriers.empty(); }
+  bool has_queue() const { return !queue_.empty(); }
+  bool needs_carrier() const { return has_queue() && carriers.empty(); }
   bool is_in_flight_on(const Carrier& carrier) const {
     return &carrier == sending_ && !in_flight_.empty();
   }
@@ -34,8 +30,10 @@ class Peer : public TaggedHook<LoadedTag>, public TaggedHook<UnservedTag> {
   // arrived.
   void forget(Carrier& carrier, bool send_again);
   void drop_queue() { drop(queue_); }
+  // Drops the newest of those that are queued, until it holds only a window.
+  void drop_backlog();
 
-  // A stalled peer holds up no send: what does not fit its window is dropped.
+  // A stalled peer holds up no send: what it has no room for is dropped.
   bool stalled() const { return silent_ticks_ >= kTicksToStall; }
   void stall() { silent_ticks_ = kTicksToStall; }
   void note_silence() { silent_ticks_ = std::min(silent_ticks_ + 1, kTicksToStall); }
@@ -62,7 +60,7 @@ class Peer : public TaggedHook<LoadedTag>, public TaggedHook<UnservedTag> {
   support::List<Parcel> in_flight_;
   Carrier* sending_ = nullptr;
   std::uint32_t held_ = 0;
-  std::uint64_t last_serial_ = 0;
+  std::uint32_t in_flight_count_ = 0;
   unsigned silent_ticks_ = 0;
 };
 

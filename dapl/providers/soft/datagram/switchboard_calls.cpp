@@ -140,7 +140,7 @@ void Switchboard::dial_unserved_peers() {
         dial(peer);
       } catch (const std::exception& error) {
         peer.retries.put_off();
-        on_dial_failed(peer, error.what());
+        if (!is_lack_of_descriptors(error)) on_dial_failed(peer, error.what());
         continue;
       }
     }
