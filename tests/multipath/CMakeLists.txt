@@ -57,3 +57,6 @@ if(NOT OPENDAT_SANITIZE)
     COMMAND ${cases} [failover],[partition],[fallback],[death],[joins],[idle],[suspension])
   opendat_mark_long(multipath.old-kernel)
 endif()
+
+opendat_add_test_of_cases(multipath.faults ${isolated} ${here}/on-two-paths $<TARGET_FILE:faults> [faults])
+set_tests_properties(multipath.faults PROPERTIES TIMEOUT 600 LABELS long)
