@@ -63,9 +63,10 @@ set_tests_properties(shared_key.stock-registry PROPERTIES FIXTURES_REQUIRED stoc
 set_tests_properties(archive.shared-key PROPERTIES FIXTURES_REQUIRED "stock;archive")
 
 get_directory_property(every_case DIRECTORY ../interop DEFINITION every_case)
+get_directory_property(datagram_cases DIRECTORY ../interop DEFINITION datagram_cases)
 foreach(transport auto tcp)
   set(side soft,DAPL_SOFT_TRANSPORT=${transport})
-  foreach(case IN LISTS every_case)
+  foreach(case IN LISTS every_case datagram_cases)
     get_directory_property(command DIRECTORY ../interop DEFINITION case_${case})
     set(name shared_key.debian-${transport}.${case})
     add_test(NAME ${name} COMMAND ${with_key}

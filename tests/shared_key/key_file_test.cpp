@@ -13,7 +13,7 @@ namespace {
 std::string refusal_of(const std::string& ia) {
   LoggedChild opener([&](const Line&) { client::open_ia(ia); });
   CHECK_FALSE(opener.succeeded());
-  const std::string log = opener.log();
+  std::string log = opener.log();
   CHECK(log.find(kDigits.substr(8, 12)) == std::string::npos);
   return log;
 }

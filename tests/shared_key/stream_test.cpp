@@ -61,12 +61,12 @@ Relay::Filter harming(Harm harm, unsigned seed) {
   return [=, number = 0, held = ""s](std::string& record) mutable {
     record += std::exchange(held, {});
     if (record.size() < 1000 || number++ != victim) return true;
-    const auto bit = static_cast<char>(1 << random() % 8);
+    const auto flip = [&](char& byte) { byte = static_cast<char>(byte ^ (1 << random() % 8)); };
     switch (harm) {
       case Harm::Flip:
-        record[kRecordHeader + random() % (record.size() - kRecordHeader)] ^= bit;
+        flip(record[kRecordHeader + random() % (record.size() - kRecordHeader)]);
         return true;
-      case Harm::FlipHeader: record[random() % kRecordHeader] ^= bit; return true;
+      case Harm::FlipHeader: flip(record[random() % kRecordHeader]); return true;
       case Harm::Repeat: record += record; return true;
       case Harm::Swap: held.swap(record); return true;
       case Harm::Drop: record.clear(); return true;
