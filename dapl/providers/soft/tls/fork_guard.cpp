@@ -11,11 +11,18 @@ namespace {
 constexpr pthread_rwlock_t kUnlocked = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
 constinit pthread_rwlock_t inside_module = kUnlocked;
 
+// The holder has another thread id now, so an unlock alone would not free it. ThreadSanitizer still
+// expects one.
+void reset_in_child() {
+  pthread_rwlock_unlock(&inside_module);
+  inside_module = kUnlocked;
+}
+
 // Handlers run in reverse order, and this one must be the last: the library's others wait for
 // threads that may need a guard.
 [[gnu::constructor(101)]] void watch_for_forks() {
   pthread_atfork([] { pthread_rwlock_wrlock(&inside_module); },
-                 [] { pthread_rwlock_unlock(&inside_module); }, [] { inside_module = kUnlocked; });
+                 [] { pthread_rwlock_unlock(&inside_module); }, reset_in_child);
 }
 
 struct ForkGuard {
