@@ -57,6 +57,10 @@ void Crowd::stop() const {
   }
 }
 
+void Crowd::resume() const {
+  for (const pid_t member : members_) EXPECT(kill(member, SIGCONT) == 0);
+}
+
 void Crowd::expect_success() const {
   for (const pid_t member : members_) {
     int status = 0;

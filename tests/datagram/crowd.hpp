@@ -23,6 +23,7 @@ class Crowd {
   // Returns the members' service points.
   std::vector<Destination> introduce(const Destination& centre) const;
   void stop() const;
+  void resume() const;
   void expect_success() const;
 
  private:

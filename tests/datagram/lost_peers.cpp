@@ -1,7 +1,11 @@
 // Peers that close, exit, stop or die.
+#include <unistd.h>
+
+#include <csignal>
 #include <cstdlib>
 
 #include "tests/datagram/station.hpp"
+#include "tests/skip.hpp"
 
 namespace datagram_tests {
 namespace {
@@ -83,7 +87,27 @@ TEST_CASE("an endpoint that is freed behind a stopped peer ends each send once")
     last = status;
   }
   expect_empty(station.requests);
-  OK(station.close());
+  lost.kill();
+}
+
+TEST_CASE("an exit waits neither for its own thread nor for one that goes on sending") {
+  if (kSanitized) return cases::skip("sanitizers object to exit() beside a running thread");
+  const bool from_handler = GENERATE(true, false);
+  Child sender([from_handler](const Channel& parent) {
+    Station station;
+    const DAT_IB_ADDR_HANDLE to_parent = station.call(parent.hear<Destination>());
+    std::signal(SIGUSR1, [](int) { std::exit(0); });
+    const Thread flood([&] {
+      for (std::uint64_t number = 0;; ++number) station.post(to_parent, number);
+    });
+    pause_a_moment();
+    alarm(20);  // less than the longest wait
+    if (!from_handler) std::exit(0);
+    pthread_kill(flood.native(), SIGUSR1);
+  });
+  const Station station;
+  meet(station, sender);
+  CHECK(sender.succeeded());
 }
 
 }  // namespace datagram_tests

@@ -1,8 +1,13 @@
 // More peers than there are descriptors for. Each case lowers its own limit, in a child.
+#include <sys/mman.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
+#include <atomic>
 #include <filesystem>
+#include <list>
 #include <set>
+#include <thread>
 
 #include "tests/conformance/fixture/usage.hpp"
 #include "tests/datagram/crowd.hpp"
@@ -48,6 +53,48 @@ void talk_to_crowd(std::size_t size, rlim_t limit, bool crowd_calls, std::uint64
   crowd.expect_success();
 }
 
+// What the ranks of a job share.
+struct Job {
+  static constexpr std::size_t kSize = 64;
+
+  void await_all(std::size_t step) {
+    for (++arrivals; arrivals < step * kSize;) pause_a_moment();
+  }
+
+  std::atomic<std::size_t> arrivals;
+  std::array<Destination, kSize> points;
+};
+
+// It calls the ranks above it, and sends to all.
+void run_rank(Job& job, std::size_t rank) {
+  constexpr std::size_t kPeers = Job::kSize - 1;
+  constexpr std::size_t kEach = kPeers * kRounds * 4;
+  limit_descriptors(128);
+  Station station(kEach, sizeof(std::uint64_t));
+  station.post_receives(kEach);
+  job.points.at(rank) = station.listen(station.arrivals).destination;
+  job.await_all(1);
+  for (std::size_t other = rank + 1; other < Job::kSize; ++other) {
+    OK(start_connect(station.ep, job.points.at(other), {}, DAT_TIMEOUT_INFINITE));
+  }
+  for (std::size_t count = 0; count < rank; ++count) station.accept_request();
+  std::array<DAT_IB_ADDR_HANDLE, kPeers> peers{};
+  for (DAT_IB_ADDR_HANDLE& peer : peers) peer = expect_address(station.connections);
+  std::array<std::uint64_t, Job::kSize> next{};
+  for (std::uint64_t first = 0; first < kRounds * 4; first += 4) {
+    for (const DAT_IB_ADDR_HANDLE& peer : peers) {
+      for (std::uint64_t turn = first; turn < first + 4; ++turn) {
+        station.post(peer, turn * Job::kSize + rank);
+      }
+    }
+    for (std::size_t count = 0; count < kPeers * 4; ++count) {
+      const std::uint64_t number = station.receive();
+      EXPECT(number / Job::kSize == next.at(number % Job::kSize)++);
+    }
+  }
+  job.await_all(2);
+}
+
 std::set<std::string> open_sockets() {
   std::set<std::string> sockets;
   for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd")) {
@@ -75,13 +122,14 @@ TEST_CASE("a flood from more processes than descriptors arrives once and in orde
   CHECK(Child([](const Channel&) { talk_to_crowd(100, 128, true, 600); }).succeeded());
 }
 
-TEST_CASE("more stopped peers than descriptors keep no datagram from a live one", "[.long]") {
+TEST_CASE("more stopped peers than descriptors keep no datagram from a live one, and lose none",
+          "[.long]") {
   CHECK(Child([](const Channel&) {
           limit_descriptors(128);
           const Crowd stopped(80, false, 1);
           const Crowd live(1, false, 1);
-          Station centre;
-          centre.post_receives(kQueueDepth);
+          Station centre(128);
+          centre.post_receives(128);
           const DAT_IB_ADDR_HANDLE to_live = centre.call(live.introduce({}).front());
           std::vector<DAT_IB_ADDR_HANDLE> members;
           for (const Destination& each : stopped.introduce({}))
@@ -91,7 +139,28 @@ TEST_CASE("more stopped peers than descriptors keep no datagram from a live one"
           centre.send(to_live, 1);
           EXPECT(centre.receive() == 1);
           expect_share_for_program(128);
+          // Long enough for each call to make way several times.
+          std::this_thread::sleep_for(std::chrono::seconds(10));
+          stopped.resume();
+          for (std::size_t count = 0; count < members.size(); ++count)
+            EXPECT(centre.receive() == 0);
         }).succeeded());
+}
+
+TEST_CASE("ranks that are all short of descriptors lose nothing to each other", "[.long]") {
+  void* shared =
+      mmap(nullptr, sizeof(Job), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  REQUIRE(shared != MAP_FAILED);
+  Job& job = *new (shared) Job{};
+  std::list<Child> ranks;
+  for (std::size_t rank = 0; rank < Job::kSize; ++rank) {
+    ranks.emplace_back([&job, rank](const Channel&) {
+      closefrom(STDERR_FILENO + 1);
+      run_rank(job, rank);
+    });
+  }
+  for (Child& rank : ranks) REQUIRE(rank.succeeded());
+  munmap(shared, sizeof(Job));
 }
 
 TEST_CASE("a round of more peers than fit finds some connections still open") {

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <cstring>
+#include <thread>
 
 #include "dapl/providers/soft/datagram/format.hpp"
 #include "tests/datagram/station.hpp"
@@ -182,6 +183,25 @@ TEST_CASE("datagrams do not go to another IA that has their peer's port", "[scri
   Card card = card_for(Purpose::Accept);
   card.hub = 2;
   CHECK_FALSE(Script(with.listening, card).read_until(payload));
+  CHECK(Script(with.listening, card_for(Purpose::Accept)).read_until(payload));
+}
+
+TEST_CASE("a close waits for a peer that was out of reach, and now answers slowly", "[script]") {
+  setenv("DAPL_SOFT_MPA_REVISION", "1", 1);
+  Acquainted with;
+  unsetenv("DAPL_SOFT_MPA_REVISION");
+  with.station.send(with.to_script, 1);
+  for (int call = 0; call < 3; ++call) {
+    Script(with.listening, card_for(Purpose::Redial)).read_until("nothing like this");
+  }
+  std::this_thread::sleep_for(std::chrono::milliseconds(300));
+  std::uint64_t number = 0;
+  const std::string_view payload = "the last";
+  std::memcpy(&number, payload.data(), sizeof number);
+  with.station.send(with.to_script, number);
+  Thread closing([&] { OK(with.station.close()); });
+  std::this_thread::sleep_for(std::chrono::seconds(1));
+  REQUIRE_FALSE(closing.finished());
   CHECK(Script(with.listening, card_for(Purpose::Accept)).read_until(payload));
 }
 

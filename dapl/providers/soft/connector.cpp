@@ -14,6 +14,9 @@ using support::SocketAddress;
 
 // TCP would be for the connection's life, but the program's timeout runs meanwhile.
 constexpr std::chrono::milliseconds kPatienceForSharedMemory{700};
+// Carriers of datagrams are many and may be short-lived, and their tries would prolong the
+// shortage.
+constexpr std::chrono::milliseconds kPatienceOfCarrier{1};
 constexpr std::chrono::milliseconds kFirstPause{1};
 constexpr std::chrono::milliseconds kLongestPause{64};
 
@@ -91,9 +94,11 @@ class Connector::Dialler final : public transport::Connection, public DialObserv
   bool is_last_attempt() const override { return last_attempt_; }
 
  private:
-  // Only the provider's own requests are longer than a program's, and get longer replies.
+  // Only the handshakes that carry datagrams are longer than a program's.
+  bool is_carrier() const { return data_.size() > kPrivateDataLimit; }
+
   transport::PrivateData within_limit(transport::PrivateData reply) const {
-    if (data_.size() > kPrivateDataLimit) return reply;
+    if (is_carrier()) return reply;
     return reply.first(std::min(reply.size(), kPrivateDataLimit));
   }
 
@@ -128,7 +133,8 @@ class Connector::Dialler final : public transport::Connection, public DialObserv
       if (attempt_) pair_.own_listener() = address;
       return attempt_ != nullptr;
     } catch (const std::exception& shortage) {
-      if (is_passing(shortage) && paused_ < kPatienceForSharedMemory) {
+      const auto patience = is_carrier() ? kPatienceOfCarrier : kPatienceForSharedMemory;
+      if (is_passing(shortage) && paused_ < patience) {
         const auto pause = std::min(3 * paused_ + kFirstPause, kLongestPause);
         paused_ += pause;
         pause_.start(pause);

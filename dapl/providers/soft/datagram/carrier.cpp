@@ -21,8 +21,8 @@ void Carrier::accept(std::unique_ptr<transport::Connection>& connection, const C
   connection_ = std::move(connection);
 }
 
+// One that has ended here takes datagrams until it closes, and the peer counts them as arrived.
 void Carrier::on_established(transport::PrivateData reply) {
-  if (phase_ != Phase::Opening) return;
   if (dialled_) {
     const std::optional<Card> card = Card::decode(reply);
     if (!card || card->purpose != Purpose::Accept) {
@@ -36,7 +36,7 @@ void Carrier::on_established(transport::PrivateData reply) {
     remote_gid_ = gid_of(remote_);
   }
   was_established_ = true;
-  phase_ = Phase::Established;
+  if (phase_ == Phase::Opening) phase_ = Phase::Established;
   note_change();
 }
 

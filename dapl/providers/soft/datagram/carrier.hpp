@@ -64,6 +64,7 @@ class Carrier final : public TaggedHook<OfPeerTag>,
   Resolution* resolution = nullptr;  // until that has its answer
   std::optional<std::uint64_t> expected_hub;
   const support::Clock::time_point birth = support::Clock::now();
+  bool made_way = false;       // before the peer had answered
   std::uint64_t last_use = 0;  // by the hub's count; 0 until it has served a purpose
 
  private:

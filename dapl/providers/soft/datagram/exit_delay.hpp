@@ -12,6 +12,11 @@ class ExitDelay {
 
   void set(bool delays);
 
+  // Meanwhile a hub takes no new datagrams, or a thread that goes on sending would prolong it.
+  static bool is_waiting();
+  // A hub has had its lock. A signal's handler may call exit() on a thread that holds that.
+  static void note_tick();
+
  private:
   bool delays_ = false;
 };

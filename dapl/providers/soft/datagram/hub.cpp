@@ -38,7 +38,7 @@ Hub::~Hub() { switchboard_.close(); }
 
 bool Hub::is_sending() const {
   return std::any_of(loaded_.begin(), loaded_.end(),
-                     [](const Peer& peer) { return peer.held() != 0 && !peer.stalled(); });
+                     [](const Peer& peer) { return peer.is_awaited(); });
 }
 
 void Hub::enrol(Pair& pair) { pairs_.emplace(pair.number(), &pair); }
@@ -47,7 +47,9 @@ void Hub::withdraw(const Pair& pair) { pairs_.erase(pair.number()); }
 
 void Hub::provide_for(std::size_t peers, std::size_t carriers) {
   const std::size_t receives = std::max(receive_count_, kSpareReceives + carriers);
-  parcels_.provide(kSharedParcels + peers + receives);
+  // Lagging peers may hold all that was spare.
+  const std::size_t needed_now = parcels_.taken() + peers + (receives - receive_count_);
+  parcels_.provide(std::max(kSharedParcels + peers + receives, needed_now));
   receives_.grow(static_cast<std::uint32_t>(std::bit_ceil(receives)));
   peer_count_ = peers;
   for (; receive_count_ < receives; ++receive_count_) post_receive(parcels_.take());
@@ -72,6 +74,7 @@ transport::QueuePairSpec Hub::carrier_spec() {
 
 // No peer takes more than half as many as it leaves to the others.
 bool Hub::has_room_for(const Peer& peer) const {
+  if (ExitDelay::is_waiting()) return false;
   const std::size_t held = peer.held();
   return held == 0 || (held < kLongestBacklog && peer_count_ + 2 * held < parcels_.free());
 }
@@ -86,11 +89,14 @@ void Hub::send(Peer& peer, const Label& label, const Buffers& payload) {
     return parcels_.give_back(parcel);
   }
   peer.enqueue(parcel);
-  if (!peer.stalled()) exit_delay_.set(true);
   if (!peer.TaggedHook<LoadedTag>::is_linked()) {
+    // What became of its earlier datagrams says nothing about these.
+    peer.note_life();
+    peer.failed_dials = 0;
     loaded_.push_back(peer);
-    if (!tick_.running()) tick_.start(Peer::kTick);
+    keep_ticking();
   }
+  if (peer.is_awaited()) exit_delay_.set(true);
   transmit(peer);
 }
 
@@ -104,6 +110,11 @@ void Hub::transmit(Peer& peer) {
 
 void Hub::put_in_line(Waiter& pair) {
   if (!pair.is_linked()) waiters_.push_back(pair);
+  keep_ticking();
+}
+
+void Hub::keep_ticking() {
+  if (!tick_.running()) tick_.start(Peer::kTick);
 }
 
 // They take turns at being the first.
@@ -135,7 +146,8 @@ void Hub::tick() {
   }
   advance_waiters();
   exit_delay_.set(is_sending());
-  if (!loaded_.empty()) tick_.start(Peer::kTick);
+  ExitDelay::note_tick();
+  if (!loaded_.empty()) keep_ticking();
 }
 
 // Completions

@@ -56,6 +56,7 @@ class Hub final : public transport::DatagramHub, private Source {
   void on_received(Parcel& parcel, const transport::Completion& completion);
   void deliver(const Gid& source, const std::byte* bytes, std::uint32_t size);
   void post_receive(const Parcel& parcel);
+  void keep_ticking();
   void tick();
 
   transport::QueueObserver& observer_;

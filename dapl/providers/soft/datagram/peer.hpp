@@ -36,8 +36,12 @@ class Peer : public TaggedHook<LoadedTag>, public TaggedHook<UnservedTag> {
   // A stalled peer holds up no send: what it has no room for is dropped.
   bool stalled() const { return silent_ticks_ >= kTicksToStall; }
   void stall() { silent_ticks_ = kTicksToStall; }
-  void note_silence() { silent_ticks_ = std::min(silent_ticks_ + 1, kTicksToStall); }
+  void note_silence() { silent_ticks_ = std::min(silent_ticks_ + 1, kTicksToLeave); }
   void note_life() { silent_ticks_ = 0; }
+  // Whether a close or an exit waits for it. What is in flight arrives without this process.
+  bool is_awaited() const {
+    return held_ != 0 && silent_ticks_ < (has_queue() ? kTicksToLeave : kTicksToStall);
+  }
 
   static constexpr std::chrono::milliseconds kTick{100};
 
@@ -48,10 +52,12 @@ class Peer : public TaggedHook<LoadedTag>, public TaggedHook<UnservedTag> {
   std::size_t sends = 0;                    // of local pairs, which name it and are not complete
   Retries retries;
   unsigned failed_dials = 0;  // in a row
+  bool was_slow = false;      // its last carrier had to make way before it opened
 
  private:
   // Silence is counted and not timed, so a time for which this process is stopped is one tick.
   static constexpr unsigned kTicksToStall = 6;
+  static constexpr unsigned kTicksToLeave = 50;
 
   void drop(support::List<Parcel>& parcels);
 

@@ -61,7 +61,7 @@ Call::Call(Pair& pair, const transport::ConnectSpec& spec, transport::Connection
 
 std::string_view Call::stage() const {
   if (carrier() != nullptr) return carrier()->connection()->stage();
-  return "waiting for free descriptors, here or at the peer (see ulimit -n)";
+  return "waiting behind other requests, or for descriptors here or at the peer (see ulimit -n)";
 }
 
 Call* Call::call_again() {

@@ -36,6 +36,11 @@ bool can_make_way(const Carrier& carrier, support::Clock::time_point now) {
   return carrier.phase() == Phase::Open && (carrier.last_use != 0 || now - carrier.birth > kGrace);
 }
 
+void give_up(Carrier& opening) {
+  opening.made_way = opening.peer->was_slow = true;
+  opening.end(Ending::Unreachable, "the peer does not answer");
+}
+
 // A peer's word for its address counts only if it is on this host, where a connection may not come
 // from its IA's address.
 support::SocketAddress listener_of(const Card& card, const support::SocketAddress& seen_at,
@@ -159,6 +164,7 @@ void Switchboard::put_to_use(Carrier& carrier) {
   Peer& peer = *carrier.peer;
   peer.note_life();
   peer.failed_dials = 0;
+  peer.was_slow = false;
   peer.retries = {};
   if (peer.hub == id_) return carrier.retire();
   for (Carrier& spare : peer.carriers) {
@@ -180,7 +186,11 @@ void Switchboard::finish(Carrier& carrier) {
     }
   } else if (peer != nullptr && carrier.dialled() && !carrier.was_established()) {
     peer->retries.put_off();
-    carrier.found_peer_busy() ? peer->note_life() : on_dial_failed(*peer, carrier.cause());
+    if (carrier.found_peer_busy()) {
+      peer->note_life();
+    } else if (!carrier.made_way) {
+      on_dial_failed(*peer, carrier.cause());
+    }
   }
   remove(carrier);
   if (peer != nullptr && peer->held() != 0) hub_.transmit(*peer);
@@ -199,7 +209,7 @@ void Switchboard::on_dial_failed(Peer& peer, std::string_view cause) {
 Crowding Switchboard::crowding() {
   const Crowding found = std::max(
       measure_crowding(), carriers_.size() < kMostCarriers ? Crowding::Roomy : Crowding::Crowded);
-  if (found != Crowding::Roomy) trim_.start(2 * kGrace);
+  if (found != Crowding::Roomy && !trim_.running()) trim_.start(2 * kGrace);
   return found;
 }
 
@@ -209,6 +219,13 @@ void Switchboard::trim() {
   const std::size_t surplus =
       std::max(count_excess_descriptors() / kMostDescriptorsOfCarrier,
                carriers_.size() - std::min(carriers_.size(), kMostCarriers));
+  // Calls that nobody answers give their turn to those that wait.
+  const support::Clock::time_point now = support::Clock::now();
+  for (auto& [number, carrier] : carriers_) {
+    if (!unserved_.empty() && carrier.phase() == Phase::Opening && can_make_way(carrier, now)) {
+      give_up(carrier);
+    }
+  }
   std::size_t evicted = 0;
   while (evicted < std::min(surplus, kMostEvictionsAtOnce) && evict()) ++evicted;
   if (evicted != 0) trim_.start(kGrace);
@@ -230,15 +247,10 @@ bool Switchboard::evict() {
     ++candidates;
     if (chosen == nullptr || rank(carrier) > rank(*chosen)) chosen = &carrier;
   }
-  if (chosen == nullptr || candidates <= std::min(fewest_carriers(), kMostCarriers / 2)) {
-    return false;
-  }
+  const bool are_few = candidates <= std::min(fewest_carriers(), kMostCarriers / 2);
+  if (chosen == nullptr || (are_few && chosen->phase() == Phase::Open)) return false;
   ++evictions_;
-  if (chosen->phase() == Phase::Open) {
-    chosen->retire();
-  } else {
-    chosen->end(Ending::Unreachable, "the peer does not answer");
-  }
+  chosen->phase() == Phase::Open ? chosen->retire() : give_up(*chosen);
   return true;
 }
 
@@ -250,6 +262,8 @@ Switchboard::Handshakes Switchboard::count_handshakes() const {
       counts.resolutions += carrier.dialled() ? 1U : 0U;
     } else if (carrier.last_use == 0 && now - carrier.birth <= kGrace) {
       ++(carrier.dialled() ? counts.redials : counts.answers);
+    } else if (carrier.phase() == Phase::Opening) {
+      ++counts.overdue;
     }
   }
   return counts;

@@ -42,6 +42,7 @@ class Switchboard final : private transport::ListenerObserver {
     std::size_t resolutions = 0;  // that this side dialled
     std::size_t redials = 0;      // likewise, and only lately
     std::size_t answers = 0;      // to redials, lately
+    std::size_t overdue = 0;      // redials and answers that are older, and still opening
   };
 
   // switchboard.cpp: the lives of carriers and peers
@@ -65,7 +66,8 @@ class Switchboard final : private transport::ListenerObserver {
   void listen();
   void on_request(transport::IncomingRequest& request) override;
   support::Clock::duration pause_after_call() const override { return pause_between_calls(); }
-  bool make_room_for_resolution();
+  bool is_calling_many_others(const Call& call) const;
+  bool make_room_for(const Call& call);
   void dial(Call& call);
   void dial(Peer& peer);
   void dial_waiting_calls();

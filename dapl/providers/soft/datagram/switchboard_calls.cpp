@@ -7,6 +7,9 @@ namespace {
 constexpr int kTriesToListen = 8;
 // Then the locks change hands.
 constexpr std::size_t kDialsPerTurn = 16;
+constexpr std::size_t kCallsAtOnce = 4;
+// A call whose answer takes longer holds up no other.
+constexpr std::chrono::milliseconds kSlowAnswer{200};
 
 std::uint16_t find_free_port(const support::SocketAddress& address) {
   const support::Descriptor probe(socket(address.family(), SOCK_STREAM | SOCK_CLOEXEC, 0));
@@ -76,7 +79,25 @@ Carrier& Switchboard::accept(std::unique_ptr<transport::Connection>& connection,
 
 // Making calls
 
-bool Switchboard::make_room_for_resolution() {
+// When all of a job's processes call each other, calls that their peers cannot take yet only use up
+// descriptors: also those that the kernel lets one user have in passing, which shared memory needs.
+bool Switchboard::is_calling_many_others(const Call& call) const {
+  const support::Clock::time_point now = support::Clock::now();
+  std::size_t others = 0;
+  for (const auto& [number, carrier] : carriers_) {
+    const Resolution* each = carrier.resolution;
+    if (each == nullptr || !carrier.dialled()) continue;
+    if (each->remote_port() == call.remote_port() &&
+        each->remote_address().same_host(call.remote_address())) {
+      return false;
+    }
+    others += now - carrier.birth < kSlowAnswer ? 1U : 0U;
+  }
+  return others >= kCallsAtOnce;
+}
+
+bool Switchboard::make_room_for(const Call& call) {
+  if (is_calling_many_others(call)) return false;
   const Crowding found = crowding();
   if (found == Crowding::Roomy) return true;
   const bool are_few = count_handshakes().resolutions < few_handshakes();
@@ -85,7 +106,7 @@ bool Switchboard::make_room_for_resolution() {
 }
 
 void Switchboard::place(Call& call) {
-  if (waiting_calls_.empty() && make_room_for_resolution()) return dial(call);
+  if (waiting_calls_.empty() && make_room_for(call)) return dial(call);
   waiting_calls_.push_back(call);
   changes_.task.schedule();
 }
@@ -101,7 +122,7 @@ void Switchboard::dial_waiting_calls() {
     Call& call = *next++;
     if (!call.retries.is_due(now)) continue;
     if (dials++ == kDialsPerTurn) return changes_.task.schedule();
-    if (!make_room_for_resolution()) return;
+    if (!make_room_for(call)) return;
     try {
       dial(call);
     } catch (const std::exception& error) {
@@ -127,15 +148,21 @@ void Switchboard::dial(Peer& peer) {
 void Switchboard::dial_unserved_peers() {
   const support::Clock::time_point now = support::Clock::now();
   std::size_t dials = 0;
+  bool skips_slow = false;
   for (auto next = unserved_.begin(); next != unserved_.end();) {
     Peer& peer = *next++;
     if (peer.needs_carrier()) {
       if (!peer.retries.is_due(now)) continue;
-      if (dials++ == kDialsPerTurn) return changes_.task.schedule();
-      if (crowding() != Crowding::Roomy) {
-        if (count_handshakes().redials >= few_handshakes()) return;
-        evict();
+      if (peer.was_slow && skips_slow) continue;
+      const bool is_crowded = crowding() != Crowding::Roomy;
+      if (is_crowded) {
+        const Handshakes counts = count_handshakes();
+        if (counts.redials >= few_handshakes()) return;
+        skips_slow = counts.redials + counts.overdue >= few_handshakes();
+        if (peer.was_slow && skips_slow) continue;
       }
+      if (dials++ == kDialsPerTurn) return changes_.task.schedule();
+      if (is_crowded) evict();
       try {
         dial(peer);
       } catch (const std::exception& error) {
