@@ -34,7 +34,8 @@ inline constexpr int kAdvisePopulateWrite = 23;  // Linux 5.14
 inline constexpr int kIpProtoMptcp = 262;
 inline constexpr int kSolMptcp = 284;
 inline constexpr int kMptcpTcpInfo = 2;
-// Heads the rows that kMptcpTcpInfo gives: the start of each subflow's tcp_info.
+inline constexpr int kMptcpSubflowAddresses = 3;
+// Heads the rows that those two give: the start of each subflow's tcp_info, or of its addresses.
 struct alignas(8) SubflowTable {
   std::uint32_t own_size = sizeof(SubflowTable);
   std::uint32_t subflows = 0;

@@ -315,6 +315,9 @@ class Connector {
  public:
   // Returns null if the qualifier, or the port that it maps to, is in use.
   virtual std::unique_ptr<Listener> listen(DAT_CONN_QUAL qualifier, ListenerObserver& observer) = 0;
+  // After that, for a qualifier that the program named. Returns whether something that had only
+  // borrowed it has given it up. It is called with no lock held, and may wait.
+  virtual bool reclaim(DAT_CONN_QUAL /*qualifier*/) { return false; }
   // Throws for an address it cannot use or for lack of resources. Refusal and unreachability go to
   // `observer`. The core keeps the program's timeout.
   virtual std::unique_ptr<Connection> connect(QueuePair& pair, const ConnectSpec& spec,

@@ -1,6 +1,6 @@
 # DAPL_SOFT_MULTIPATH=1.
 
-add_executable(multipath_test hosts.cpp multipath_test.cpp traffic.cpp ../iwarp/side.cpp)
+add_executable(multipath_test failure_test.cpp hosts.cpp join_test.cpp traffic.cpp ../iwarp/side.cpp)
 target_link_libraries(multipath_test PRIVATE dapl_support dat_client test_main)
 target_compile_definitions(multipath_test PRIVATE DATINFO="$<TARGET_FILE:datinfo>")
 add_dependencies(multipath_test daplosoft datinfo)

@@ -89,6 +89,11 @@ int Hosts::subflows(int link) const {
   });
 }
 
+bool Hosts::listens_on(int link) const {
+  const std::string host = address(kServer, link).host();
+  return !on(kServer, [&] { return output_of(text("ss -Htln src '[{}]'", host)); }).empty();
+}
+
 void Hosts::await_subflows(int count) const {
   eventually("a subflow on each link", [&] {
     return subflows(1) == count && subflows(2) == count && on(kServer, [&] {

@@ -7,6 +7,8 @@ namespace multipath_test {
 
 using namespace iwarp_test;
 
+inline constexpr DAT_CONN_QUAL kQualifier = kFirstQualifier;
+
 enum Host : std::uint8_t { kClient, kServer };
 enum class Loss : std::uint8_t { LinkDown, Silent };
 
@@ -30,6 +32,8 @@ class Hosts {
   void repair(int link, Loss loss) const;
   // The client's established TCP connections over that link.
   int subflows(int link) const;
+  // Whether anything listens on the server's address there.
+  bool listens_on(int link) const;
   // Until both ends have that many on each link.
   void await_subflows(int count) const;
 
@@ -53,6 +57,15 @@ class Hosts {
   sa_family_t family_;
   std::array<support::Descriptor, 2> namespaces_;
   mutable DAT_CONN_QUAL next_qualifier_ = kFirstQualifier + 100;
+};
+
+struct Pair {
+  Pair(const Hosts& hosts, const char* client_ia, const char* server_ia)
+      : client(hosts.open(kClient, client_ia)), server(hosts.open(kServer, server_ia)) {
+    hosts.connect(*client, *server);
+  }
+
+  std::unique_ptr<Side> client, server;
 };
 
 // The sockets of Multipath TCP that this process has, less those that listen.

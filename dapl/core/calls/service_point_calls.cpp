@@ -36,12 +36,31 @@ Point* create_listening(Ia& ia, DAT_EVD_HANDLE evd, Listen listen, Args&&... arg
   return nullptr;
 }
 
-auto listen_on(DAT_CONN_QUAL qualifier) {
-  return [qualifier](ServicePoint& point) {
-    if (point.listen(qualifier)) return true;
-    support::log_cause("qualifier {}, or the port that it maps to, is in use", qualifier);
-    return false;
-  };
+bool reclaim(Ia& ia, DAT_CONN_QUAL qualifier) {
+  const Ia::Busy busy(ia);
+  bool reclaimed = false;
+  {
+    const support::Unlocked released(ia.lock());
+    reclaimed = ia.device().connector().reclaim(qualifier);
+  }
+  require(!ia.closing(), failure(DAT_INVALID_HANDLE, DAT_INVALID_HANDLE_IA),
+          "another thread closed the IA");
+  return reclaimed;
+}
+
+// `create` takes the way to listen. It looks its objects up anew, since a reclaim drops the lock.
+template <typename Create>
+auto* create_on(Ia& ia, DAT_CONN_QUAL qualifier, Create create) {
+  // A second borrower may take the qualifier just as the first gives it up.
+  constexpr int kMostReclaims = 2;
+  for (int reclaims = 0;; ++reclaims) {
+    auto* made = create([qualifier](ServicePoint& point) { return point.listen(qualifier); });
+    if (made != nullptr) return made;
+    if (reclaims == kMostReclaims || !reclaim(ia, qualifier)) {
+      support::log_cause("qualifier {}, or the port that it maps to, is in use", qualifier);
+      return made;
+    }
+  }
 }
 
 // Bare, since programs compare it and try the next.
@@ -57,7 +76,8 @@ DAT_RETURN psp_create(DAT_IA_HANDLE handle, DAT_CONN_QUAL qualifier, DAT_EVD_HAN
   return with<Ia>("dat_psp_create", handle, [&](Ia& ia) -> DAT_RETURN {
     require_psp_flags(flags);
     DAT_PSP_HANDLE& result = output(created, 5);
-    const Psp* psp = create_listening<Psp>(ia, evd, listen_on(qualifier), flags);
+    const Psp* psp = create_on(
+        ia, qualifier, [&](auto listen) { return create_listening<Psp>(ia, evd, listen, flags); });
     if (psp == nullptr) return kQualifierInUse;
     result = psp->handle();
     ia.count(DCNT_IA_PSP_CREATE);
@@ -83,11 +103,13 @@ DAT_RETURN psp_create_any(DAT_IA_HANDLE handle, DAT_CONN_QUAL* qualifier, DAT_EV
 DAT_RETURN rsp_create(DAT_IA_HANDLE handle, DAT_CONN_QUAL qualifier, DAT_EP_HANDLE ep,
                       DAT_EVD_HANDLE evd, DAT_RSP_HANDLE* created) {
   return with<Ia>("dat_rsp_create", handle, [&](Ia& ia) -> DAT_RETURN {
-    auto& endpoint = ia.objects().get<Endpoint>(ep, DAT_INVALID_HANDLE_EP);
-    DAT_RSP_HANDLE& result = output(created, 5);
-    const Rsp* rsp = create_listening<Rsp>(ia, evd, listen_on(qualifier), endpoint);
+    const Rsp* rsp = create_on(ia, qualifier, [&](auto listen) {
+      auto& endpoint = ia.objects().get<Endpoint>(ep, DAT_INVALID_HANDLE_EP);
+      output(created, 5);
+      return create_listening<Rsp>(ia, evd, listen, endpoint);
+    });
     if (rsp == nullptr) return kQualifierInUse;
-    result = rsp->handle();
+    *created = rsp->handle();
     ia.count(DCNT_IA_RSP_CREATE);
     return DAT_SUCCESS;
   });
@@ -103,10 +125,11 @@ DAT_RETURN csp_create(DAT_IA_HANDLE handle, DAT_COMM* comm, DAT_IA_ADDRESS_PTR a
             failure(DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_UNSUPPORTED),
             "the address must be the IA's, or the wildcard");
     DAT_CSP_HANDLE& result = output(created, 5);
-    const auto listen = [&](ServicePoint& point) {
-      return wanted.port() == 0 ? listen_anywhere(point) : point.listen(wanted.port());
+    const auto create = [&](auto listen) {
+      return create_listening<Csp>(ia, evd, listen, *comm, wanted);
     };
-    const Csp* csp = create_listening<Csp>(ia, evd, listen, *comm, wanted);
+    const Csp* csp =
+        wanted.port() == 0 ? create(listen_anywhere) : create_on(ia, wanted.port(), create);
     if (csp == nullptr) return failure(DAT_PORT_IN_USE);
     result = csp->handle();
     return DAT_SUCCESS;

@@ -3,6 +3,7 @@
 #include <system_error>
 
 #include "dapl/providers/soft/destination.hpp"
+#include "dapl/providers/soft/iwarp/join_sign.hpp"
 #include "dapl/providers/soft/queue_pair.hpp"
 #include "dapl/providers/soft/shm/fabric.hpp"
 #include "dapl/providers/soft/wrong_network.hpp"
@@ -187,6 +188,10 @@ std::unique_ptr<transport::Listener> Connector::listen(DAT_CONN_QUAL qualifier,
     support::log_trace("qualifier {} listens over TCP only: {}", qualifier, error.what());
   }
   return both;
+}
+
+bool Connector::reclaim(DAT_CONN_QUAL qualifier) {
+  return iwarp::claim_from_joins(adapter_.address.with_port(port_for(qualifier)));
 }
 
 std::unique_ptr<transport::Connection> Connector::connect(transport::QueuePair& pair,

@@ -13,6 +13,7 @@ class Connector final : public transport::Connector {
 
   std::unique_ptr<transport::Listener> listen(DAT_CONN_QUAL qualifier,
                                               transport::ListenerObserver& observer) override;
+  bool reclaim(DAT_CONN_QUAL qualifier) override;
   std::unique_ptr<transport::Connection> connect(transport::QueuePair& pair,
                                                  const transport::ConnectSpec& spec,
                                                  transport::ConnectionObserver& observer) override;

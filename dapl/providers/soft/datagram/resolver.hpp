@@ -11,6 +11,7 @@ class Resolver final : public transport::Connector {
 
   std::unique_ptr<transport::Listener> listen(DAT_CONN_QUAL qualifier,
                                               transport::ListenerObserver& observer) override;
+  bool reclaim(DAT_CONN_QUAL qualifier) override { return ordinary_.reclaim(qualifier); }
   std::unique_ptr<transport::Connection> connect(transport::QueuePair& pair,
                                                  const transport::ConnectSpec& spec,
                                                  transport::ConnectionObserver& observer) override;

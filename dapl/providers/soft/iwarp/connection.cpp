@@ -71,7 +71,9 @@ TcpConnection::TcpConnection(Context& context, support::Descriptor socket,
       socket_(std::move(socket)),
       tunnel_(std::move(tunnel)),
       request_(request),
-      joins_(context.joins.hold(local_.port())) {
+      joins_(may_have_subflows(socket_.get(), context.socket_options)
+                 ? context.joins.hold(local_.port())
+                 : nullptr) {
   request_.data = {};
 }
 
@@ -176,7 +178,7 @@ void TcpConnection::on_socket_ready(std::uint32_t events) {
               "the peer hung up on TLS: it takes no requests now, or knows no shared key");
     } else if (const int error = error_before_first_byte(events); error != 0) {
       if (error != ECONNRESET) return give_up(Ending::Refused, support::errno_text(error));
-      on_not_reached(error);
+      give_up(Ending::NoListener, "the peer reset the connection before it answered");
     } else if (state_ == State::Securing) {
       secure();
     } else if (reply_.read(socket_.get(), tunnel_.get())) {
@@ -193,8 +195,10 @@ void TcpConnection::on_socket_ready(std::uint32_t events) {
 
 // A listener that takes only joins resets a new connection, and so does one that closes.
 int TcpConnection::error_before_first_byte(std::uint32_t events) {
-  if (std::exchange(heard_, true) || (events & EPOLLERR) == 0) return 0;
-  return peek(socket_.get()).error;
+  if (std::exchange(heard_, true) || (events & (EPOLLERR | EPOLLHUP)) == 0) return 0;
+  const Transfer next = peek(socket_.get());
+  // The send of the request may have taken the error. An orderly close gives no EPOLLHUP.
+  return next.ended && next.error == 0 ? ECONNRESET : next.error;
 }
 
 // A listener that is only late should not wait for a mapper, so the last attempt alone asks a host

@@ -35,6 +35,7 @@ bool call_sign(int caller, const support::SocketAddress& address) {
 
 support::Descriptor put_up_join_sign(const support::SocketAddress& address) {
   support::Descriptor sign = open_local_socket();
+  support::checked(sign.get(), "making a Unix socket");
   const support::AbstractAddress name = name_of_sign(address);
   support::checked(bind(sign.get(), name.get(), name.size()), "naming a Unix socket");
   support::checked(listen(sign.get(), support::kernel::kLongestBacklog), "listen");

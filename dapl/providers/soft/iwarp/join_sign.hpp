@@ -22,7 +22,8 @@ support::Descriptor next_claim(int sign);
 // Anyone can put one up, so it counts only if this user has the listener too.
 std::optional<uid_t> owner_of_join_sign(const support::SocketAddress& address);
 
-// Returns whether there was a sign, and its owner gave way within a second.
+// Returns whether there was a sign, and its owner gave way within a second. The owner needs its
+// IA's lock for that, so hold none.
 bool claim_from_joins(const support::SocketAddress& address);
 
 }  // namespace dapl::soft::iwarp

@@ -38,6 +38,7 @@ class Joins::Port {
   Port(Joins& joins, std::uint16_t number) : joins_(joins), number_(number) {}
 
   void listen_on(const std::vector<SocketAddress>& addresses);
+  void end_rests();
 
  private:
   friend Listener;
@@ -45,6 +46,8 @@ class Joins::Port {
   Joins& joins_;
   std::uint16_t number_;
   std::list<Listener> listeners_;
+  support::Clock::time_point left_to_claimant_until_{};
+  bool reviewed_ = false;
 };
 
 class Joins::Listener {
@@ -64,6 +67,11 @@ class Joins::Listener {
   ~Listener() { shutdown(socket_.get(), SHUT_RDWR); }
 
   const SocketAddress& address() const { return address_; }
+  void watch_for(std::uint32_t events) {
+    if (std::exchange(events_, events) == events) return;
+    socket_watch_.modify(events);
+    sign_watch_.modify(events);
+  }
 
  private:
   static support::Descriptor bind_socket(const SocketAddress& address,
@@ -73,12 +81,12 @@ class Joins::Listener {
     return socket;
   }
 
-  // In a shortage its sockets would stay readable, so it goes until the next review.
+  // In a shortage its sockets stay readable, so it rests until the next review. Joins go on.
   void serve(void (Listener::*step)()) {
     try {
       (this->*step)();
     } catch (const std::system_error&) {
-      retire();
+      watch_for(0);
     }
   }
 
@@ -91,11 +99,9 @@ class Joins::Listener {
   }
 
   void heed_claim() {
-    if (const support::Descriptor claim = next_claim(sign_.get())) retire();
-  }
-
-  void retire() {
-    port_.joins_.review_->start(kReviewInterval);
+    const support::Descriptor claim = next_claim(sign_.get());
+    if (!claim) return;
+    port_.left_to_claimant_until_ = support::Clock::now() + kReviewInterval;
     port_.listeners_.remove_if([this](const Listener& each) { return &each == this; });
   }
 
@@ -105,9 +111,16 @@ class Joins::Listener {
   support::Descriptor sign_;
   support::Watch socket_watch_;
   support::Watch sign_watch_;
+  std::uint32_t events_ = EPOLLIN;
 };
 
+void Joins::Port::end_rests() {
+  for (Listener& each : listeners_) each.watch_for(EPOLLIN);
+}
+
 void Joins::Port::listen_on(const std::vector<SocketAddress>& addresses) {
+  if (support::Clock::now() < left_to_claimant_until_) return;
+  const bool first = !std::exchange(reviewed_, true);
   for (const SocketAddress& address : addresses) {
     const auto has_it = [&](const Listener& each) { return each.address().same_host(address); };
     if (std::ranges::any_of(listeners_, has_it)) continue;
@@ -116,7 +129,12 @@ void Joins::Port::listen_on(const std::vector<SocketAddress>& addresses) {
     } catch (const std::system_error& error) {
       // Any listener of Multipath TCP that has the port takes these joins too.
       const int cause = error.code().value();
-      if (cause == EADDRINUSE || cause == EADDRNOTAVAIL) continue;
+      if (cause == EADDRINUSE || cause == EADDRNOTAVAIL) {
+        if (first)
+          support::log_trace("no joins yet on TCP port {} of {}: {}", number_, address.host(),
+                             error.what());
+        continue;
+      }
       support::log_warning("connections to TCP port {} cannot use {}: {}{}", number_,
                            address.host(), error.what(), cause == EMFILE ? " (see ulimit -n)" : "");
     }
@@ -154,12 +172,15 @@ std::vector<SocketAddress> Joins::announced_addresses() const {
   return addresses;
 }
 
-void Joins::review() {
+void Joins::review() try {
   std::erase_if(ports_, [](const auto& entry) { return entry.second.expired(); });
   if (ports_.empty()) return;
   review_->start(kReviewInterval);
+  for (const auto& [number, port] : ports_) port.lock()->end_rests();
   const std::vector<SocketAddress> addresses = announced_addresses();
   for (const auto& [number, port] : ports_) port.lock()->listen_on(addresses);
+} catch (const std::system_error& shortage) {
+  support::log_trace("not looking for new MPTCP endpoints: {}", shortage.what());
 }
 
 }  // namespace dapl::soft::iwarp

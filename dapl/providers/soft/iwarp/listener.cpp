@@ -5,14 +5,12 @@
 #include <climits>
 
 #include "dapl/providers/soft/iwarp/connection.hpp"
-#include "dapl/providers/soft/iwarp/join_sign.hpp"
 #include "dapl/providers/soft/iwarp/key_mismatch.hpp"
 
 namespace dapl::soft::iwarp {
 namespace {
 
 constexpr int kAcceptsPerTurn = 32;
-constexpr int kMostClaims = 2;
 constexpr std::chrono::milliseconds kRestWhenStarved{100};
 // A TLS handshake needs its client to work, and a job's clients all start at once.
 constexpr std::chrono::seconds kTimeForHello{1};
@@ -106,22 +104,11 @@ class TcpListener::HalfOpen {
 std::unique_ptr<TcpListener> TcpListener::open(Context& context, std::uint16_t port,
                                                transport::ListenerObserver& observer) {
   const support::SocketAddress address = context.address.with_port(port);
-  // Another process may take the port for its joins just as one gives it up.
-  for (int claims = 0; claims < kMostClaims; ++claims) {
-    if (auto listener = open_if_free(context, address, observer)) return listener;
-    if (!claim_from_joins(address)) break;
-  }
-  return open_if_free(context, address, observer);
-}
-
-std::unique_ptr<TcpListener> TcpListener::open_if_free(Context& context,
-                                                       const support::SocketAddress& address,
-                                                       transport::ListenerObserver& observer) {
   support::Descriptor socket = open_listening_socket(address.family(), context.socket_options);
   Joins::Hold joins;
   if (bind(socket.get(), address.get(), address.size()) == 0) {
     // A peer's kernel tries a join once, and right after its connect.
-    joins = context.joins.hold(address.port());
+    joins = context.joins.hold(port);
     if (::listen(socket.get(), INT_MAX) == 0) {
       return std::make_unique<TcpListener>(context, std::move(socket), std::move(joins), observer);
     }
@@ -129,7 +116,7 @@ std::unique_ptr<TcpListener> TcpListener::open_if_free(Context& context,
   const int error = errno;
   if (error == EADDRINUSE) return nullptr;
   throw Error(failure(error == EACCES ? DAT_CONN_QUAL_UNAVAILABLE : DAT_INSUFFICIENT_RESOURCES),
-              "cannot listen on TCP port {} of {}: {}", address.port(), address.host(),
+              "cannot listen on TCP port {} of {}: {}", port, address.host(),
               support::errno_text(error));
 }
 

@@ -23,9 +23,6 @@ class TcpListener final : public transport::Listener {
  private:
   class HalfOpen;
 
-  static std::unique_ptr<TcpListener> open_if_free(Context& context,
-                                                   const support::SocketAddress& address,
-                                                   transport::ListenerObserver& observer);
   void accept_waiting();
   bool may_accept();
   void rest(std::string_view cause);

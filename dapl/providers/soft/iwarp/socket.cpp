@@ -68,7 +68,8 @@ support::Descriptor open_socket(sa_family_t family, const SocketOptions& options
       socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, protocol), "socket"));
   const int fd = owned.get();
   const auto milliseconds = static_cast<int>(options.timeout.count());
-  // Connections, in either direction, must not keep a later listener off their port.
+  // Connections, in either direction, must not keep a later listener off their port. The
+  // further subflows that the kernel makes for a client do not inherit this.
   set_socket_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
   set_socket_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
   // It only saves time, and old kernels lack it.

@@ -12,6 +12,29 @@ constexpr unsigned kLostProbes = 3;
 // The most that Linux gives a connection.
 constexpr std::size_t kMostSubflows = 65;
 
+template <typename Row>
+class SubflowRows {
+ public:
+  // Fails for a connection that has fallen back to plain TCP.
+  bool read(int socket, int option) {
+    socklen_t size = sizeof *this;
+    return getsockopt(socket, support::kernel::kSolMptcp, option, this, &size) == 0;
+  }
+  std::span<const Row> rows() const {
+    return std::span(rows_).first(std::min<std::size_t>(head_.subflows, kMostSubflows));
+  }
+
+ private:
+  support::kernel::SubflowTable head_{.row_size = sizeof(Row)};
+  std::array<Row, kMostSubflows> rows_{};
+};
+
+struct SubflowAddresses {
+  std::array<char, sizeof(sockaddr_in6)> own;
+  std::array<char, sizeof(sockaddr_storage) - sizeof(sockaddr_in6)> unused;
+  std::array<char, sizeof(sockaddr_in6)> peers;
+};
+
 }  // namespace
 
 // The start of tcp_info, whose whole size differs between kernels and between C libraries.
@@ -33,16 +56,9 @@ Watchdog::Watchdog(const support::Strand& strand, int socket, const SocketOption
 bool Watchdog::finds_silence() {
   static_assert(offsetof(FlowState, ms_since_data) == offsetof(tcp_info, tcpi_last_data_recv));
   if (options_.multipath) {
-    struct {
-      support::kernel::SubflowTable head{.row_size = sizeof(FlowState)};
-      std::array<FlowState, kMostSubflows> rows;
-    } table;
-    socklen_t size = sizeof table;
-    // This fails for a connection that has fallen back to plain TCP.
-    if (getsockopt(socket_, support::kernel::kSolMptcp, support::kernel::kMptcpTcpInfo, &table,
-                   &size) == 0) {
-      return finds_subflows_silent(
-          std::span(table.rows).first(std::min<std::size_t>(table.head.subflows, kMostSubflows)));
+    SubflowRows<FlowState> subflows;
+    if (subflows.read(socket_, support::kernel::kMptcpTcpInfo)) {
+      return finds_subflows_silent(subflows.rows());
     }
   }
   FlowState flow{};
@@ -60,12 +76,22 @@ bool Watchdog::finds_subflows_silent(std::span<const FlowState> subflows) {
     return !has_hung_up(socket_);
   }
   start();
-  // Subflows are known only by their places.
-  if (subflow_counts_.size() != subflows.size()) subflow_counts_.assign(subflows.size(), {});
-  bool silent = true;
-  for (std::size_t place = 0; place < subflows.size(); ++place) {
-    silent &= is_silent(subflows[place], subflow_counts_[place]);
+  SubflowRows<SubflowAddresses> addresses;
+  if (!addresses.read(socket_, support::kernel::kMptcpSubflowAddresses) ||
+      addresses.rows().size() != subflows.size()) {
+    return false;  // one has just come or gone
   }
+  std::vector<SubflowCount> counts;
+  counts.reserve(subflows.size());
+  bool silent = true;
+  for (const SubflowAddresses& row : addresses.rows()) {
+    const Ends ends{row.own, row.peers};
+    const auto known = std::ranges::find(subflow_counts_, ends, &SubflowCount::first);
+    Count count = known == subflow_counts_.end() ? Count{} : known->second;
+    silent &= is_silent(subflows[counts.size()], count);
+    counts.emplace_back(ends, count);
+  }
+  subflow_counts_ = std::move(counts);
   return silent;
 }
 

@@ -2,6 +2,7 @@
 // TCP's user timeout cannot: it also ends a connection whose window stays closed.
 #pragma once
 
+#include <array>
 #include <vector>
 
 #include "dapl/providers/soft/iwarp/socket.hpp"
@@ -32,6 +33,10 @@ class Watchdog {
     support::Clock::time_point taken = support::Clock::time_point::min();
   };
 
+  // Its own sockaddr and the peer's, which tell it from the others.
+  using Ends = std::array<std::array<char, sizeof(sockaddr_in6)>, 2>;
+  using SubflowCount = std::pair<Ends, Count>;
+
   std::chrono::milliseconds interval() const { return options_.timeout / 8; }
   bool finds_silence();
   bool finds_subflows_silent(std::span<const FlowState> subflows);
@@ -42,7 +47,7 @@ class Watchdog {
   support::Clock::time_point made_ = support::Clock::now();
   support::Timer timer_;
   Count count_;
-  std::vector<Count> subflow_counts_;
+  std::vector<SubflowCount> subflow_counts_;
 };
 
 }  // namespace dapl::soft::iwarp

@@ -1,4 +1,4 @@
-// DAPL_SOFT_MULTIPATH=1 between two hosts. These cases need a namespace's privileges and may end in
+// Links and peers that fail. These cases need a namespace's privileges and may end in
 // a skip, so they are hidden from a plain run and ctest starts each by its tag.
 #include <thread>
 
@@ -12,19 +12,9 @@ using namespace multipath_test;
 namespace {
 
 constexpr std::size_t kMoreThanSocketsHold = 32 << 20;
-constexpr DAT_CONN_QUAL kQualifier = kFirstQualifier;
 
 // The IA "hasty" has a timeout of 2 s, and its kernel would give up an idle subflow after 3.
 void outlast_timeout() { std::this_thread::sleep_for(std::chrono::milliseconds(3500)); }
-
-struct Pair {
-  Pair(const Hosts& hosts, const char* client_ia, const char* server_ia)
-      : client(hosts.open(kClient, client_ia)), server(hosts.open(kServer, server_ia)) {
-    hosts.connect(*client, *server);
-  }
-
-  std::unique_ptr<Side> client, server;
-};
 
 void lose_each_in_turn(sa_family_t family, Loss loss, int first) {
   const Hosts hosts(family);
@@ -40,26 +30,6 @@ void lose_each_in_turn(sa_family_t family, Loss loss, int first) {
   traffic.finish();
   pair.client->endpoint.disconnect();
   CHECK(pair.server->connection_event() == DAT_CONNECTION_EVENT_DISCONNECTED);
-}
-
-int outcome_of_call(const Hosts& hosts, const char* ia, const support::SocketAddress& address) {
-  const auto caller = hosts.open(kClient, ia);
-  caller->start_connect(address, kQualifier);
-  return caller->connection_event();
-}
-
-// The listener's program gets the request.
-void reaches(const Hosts& hosts, Host from, const char* ia, const support::SocketAddress& address,
-             const client::Listener& listener) {
-  const auto caller = hosts.open(from, ia);
-  hosts.on(from, [&] { caller->start_connect(address, kQualifier); });
-  listener.next(kLimit).reject();
-  CHECK(caller->connection_event() == DAT_CONNECTION_EVENT_PEER_REJECTED);
-}
-
-bool listens_at(const Hosts& hosts, int link) {
-  const std::string host = hosts.address(kServer, link).host();
-  return !hosts.on(kServer, [&] { return output_of("ss -Htln src " + host); }).empty();
 }
 
 // A server in a process of its own, which then runs `rest`.
@@ -159,6 +129,20 @@ TEST_CASE("a connection ends with its last subflow, as after the peer's reboot",
   CHECK(pair.server->connection_event() == DAT_CONNECTION_EVENT_BROKEN);
 }
 
+TEST_CASE("a link that has long been silent does not outlast the other's reset", "[.reset]") {
+  const Hosts hosts;
+  hosts.follow_datinfo();
+  const Pair pair(hosts, "hasty", "hasty");
+  hosts.await_subflows(1);
+  hosts.lose(1, Loss::Silent);
+  post_of_each_kind(*pair.client, pair.server->memory.remote());
+  // Its resends are then further apart than kLimit.
+  REQUIRE(pair.client->connection_event(std::chrono::seconds(28)) == 0);
+  hosts.run_on(kServer, "ss -HtK state established src 10.0.2.2");
+  if (hosts.subflows(2) != 0) skip("the kernel does not let ss reset a connection");
+  CHECK(pair.client->connection_event() == DAT_CONNECTION_EVENT_BROKEN);
+}
+
 TEST_CASE("a peer without multipath gets plain TCP", "[.fallback]") {
   const Hosts hosts;
   hosts.follow_datinfo();
@@ -169,6 +153,7 @@ TEST_CASE("a peer without multipath gets plain TCP", "[.fallback]") {
   traffic.goes_on();
   traffic.finish();
   CHECK(hosts.subflows(1) == 0);
+  CHECK_FALSE(hosts.listens_on(1));
   pair.client->endpoint.disconnect();
   CHECK(pair.server->connection_event() == DAT_CONNECTION_EVENT_DISCONNECTED);
 }
@@ -242,90 +227,4 @@ TEST_CASE("the loss of both links shows behind a stopped peer's full sockets", "
   REQUIRE(side.connection_event(3 * kMoment) == 0);
   for (const int link : {1, 2}) hosts.lose(link, Loss::Silent);
   CHECK(side.connection_event(3 * kLimit) == DAT_CONNECTION_EVENT_BROKEN);
-}
-
-TEST_CASE("an announced address takes no new connection", "[.joins]") {
-  const Hosts hosts;
-  hosts.follow_datinfo();
-  const auto server = hosts.open(kServer, "first");
-  const client::Listener listener = hosts.listen(*server, kQualifier);
-  REQUIRE(listens_at(hosts, 2));
-  for (const char* ia : {"second", "second-plain"}) {
-    CHECK(outcome_of_call(hosts, ia, hosts.address(kServer, 2)) ==
-          DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
-  }
-  CHECK_THROWS(listener.next(kMoment));
-  // On its own host, any address of the host still leads to it.
-  reaches(hosts, kServer, "any", hosts.address(kServer, 2), listener);
-}
-
-TEST_CASE("a service point on an announced address has its qualifier", "[.joins]") {
-  const Hosts hosts;
-  hosts.follow_datinfo();
-  const auto first = hosts.open(kServer, "first");
-  const auto second = hosts.open(kServer, GENERATE("second", "second-plain"));
-  const client::Listener on_first = hosts.listen(*first, kQualifier);
-  {
-    const client::Listener on_second = hosts.listen(*second, kQualifier);
-    CHECK_THROWS(hosts.listen(*hosts.open(kServer, "second"), kQualifier));
-    reaches(hosts, kClient, "first", hosts.address(kServer, 1), on_first);
-    reaches(hosts, kClient, "second", hosts.address(kServer, 2), on_second);
-  }
-  eventually("joins on the second link again", [&] { return listens_at(hosts, 2); });
-}
-
-TEST_CASE("another process gives up its port for joins, unless it is stopped", "[.joins]") {
-  const Hosts hosts;
-  hosts.follow_datinfo();
-  const Child holder([&](const Line& parent) {
-    const auto side = hosts.open(kServer, "first");
-    const client::Listener listener = hosts.listen(*side, kQualifier);
-    parent.tell(0);
-    parent.hear();
-  });
-  holder.hear();
-  const auto second = hosts.open(kServer, "second");
-  holder.pause();
-  CHECK_THROWS_WITH(hosts.listen(*second, kQualifier), Catch::Contains("DAT_CONN_QUAL_IN_USE"));
-  holder.resume();
-  const client::Listener listener = hosts.listen(*second, kQualifier);
-  reaches(hosts, kClient, "second", hosts.address(kServer, 2), listener);
-}
-
-TEST_CASE("joins are taken while a connection or its service point lives", "[.joins]") {
-  const Hosts hosts;
-  hosts.follow_datinfo();
-  for (const Host host : {kClient, kServer}) hosts.run_on(host, "ip mptcp endpoint flush");
-  const auto client = hosts.open(kClient, "first"), server = hosts.open(kServer, "first");
-  hosts.connect(*client, *server);
-  CHECK_FALSE(listens_at(hosts, 2));
-  // The kernel announces it at once, and this join may come too early.
-  const std::string announce = "ip mptcp endpoint add 10.0.2.2 id 7 signal";
-  hosts.run_on(kServer, announce);
-  eventually("joins on a new endpoint", [&] { return listens_at(hosts, 2); });
-  hosts.run_on(kServer, "ip mptcp endpoint delete id 7");
-  eventually("the withdrawal", [&] { return hosts.subflows(2) == 0; });
-  hosts.run_on(kServer, announce);
-  hosts.await_subflows(1);
-  client->endpoint.disconnect();
-  REQUIRE(server->connection_event() == DAT_CONNECTION_EVENT_DISCONNECTED);
-  eventually("the end of the joins", [&] { return !listens_at(hosts, 2); });
-}
-
-TEST_CASE("an endpoint with a port needs no listener of ours", "[.joins]") {
-  const Hosts hosts;
-  hosts.follow_datinfo();
-  hosts.run_on(kServer, "ip mptcp endpoint flush; ip mptcp endpoint add 10.0.2.2 port 3000 signal");
-  const Pair pair(hosts, "first", "first");
-  hosts.await_subflows(1);
-  CHECK(hosts.on(kServer, [] { return output_of("ss -Htln | wc -l"); }) == "1\n");
-}
-
-TEST_CASE("an IA on loopback listens nowhere else", "[.joins]") {
-  const Hosts hosts;
-  hosts.follow_datinfo();
-  const auto server = hosts.open(kServer, "loopback");
-  const client::Listener listener = hosts.listen(*server, kQualifier);
-  CHECK_FALSE(listens_at(hosts, 1));
-  CHECK_FALSE(listens_at(hosts, 2));
 }
