@@ -1,4 +1,10 @@
 // Unreliable datagram endpoints.
+#include <fcntl.h>
+#include <sched.h>
+#include <unistd.h>
+
+#include <cstdlib>
+
 #include "tests/conformance/check.hpp"
 
 namespace conformance {
@@ -6,7 +12,24 @@ namespace {
 
 constexpr std::size_t kRoutingHeader = 40;
 
-struct Datagrams : Pair {
+// With CONFORMANCE_SERVER_NETWORK, the file of a network namespace, the server's IA makes its
+// sockets there.
+template <typename Action>
+auto on_servers_host(Action action) {
+  const char* const network = std::getenv("CONFORMANCE_SERVER_NETWORK");
+  if (network == nullptr) return action();
+  struct Visit {
+    static void enter(int fd) {
+      if (setns(fd, CLONE_NEWNET) != 0 || close(fd) != 0) std::abort();
+    }
+    ~Visit() { enter(home); }
+    int home = open("/proc/thread-self/ns/net", O_RDONLY);
+  } const visit;
+  Visit::enter(open(network, O_RDONLY));
+  return action();
+}
+
+struct Datagrams {
   // False, and reported, if the IA has no datagram endpoints.
   bool use_datagrams() {
     attr.service_type = static_cast<DAT_SERVICE_TYPE>(DAT_IB_SERVICE_TYPE_UD);
@@ -49,11 +72,15 @@ struct Datagrams : Pair {
 
   // Sets `to_server` and `to_client`.
   void resolve(DAT_EP_HANDLE active) {
-    OK(accept(request_from(active), server.ep, "answer"));
+    DAT_CR_HANDLE cr = request_from(active);
+    OK(on_servers_host([&] { return accept(cr, server.ep, "answer"); }));
     to_server = expect_resolved(client, active, DAT_IB_UD_REMOTE_AH, "answer");
     to_client = expect_resolved(server, server.ep, DAT_IB_UD_PASSIVE_REMOTE_AH, "question");
   }
 
+  Side client;
+  Side server = on_servers_host([] { return Side(); });
+  Listener listener = on_servers_host([this] { return server.listen(server.arrivals); });
   DAT_EP_ATTR attr = attributes();
   DAT_IB_EXTENSION_EVENT_DATA to_server{};
   DAT_IB_EXTENSION_EVENT_DATA to_client{};
@@ -140,7 +167,8 @@ TEST_CASE_METHOD(Datagrams, "a datagram request that fails has its own events", 
   CHECK(extension_of(rejected).type == DAT_IB_UD_CONNECT_REJECT);
   CHECK(begins_with(data.private_data, data.private_data_size, "no"));
 
-  OK(start_connect(client.ep, server.destination(server.unused_qualifier())));
+  const DAT_CONN_QUAL unused = on_servers_host([this] { return server.unused_qualifier(); });
+  OK(start_connect(client.ep, server.destination(unused)));
   CHECK(extension_of(expect_event(client.connections, DAT_IB_UD_CONNECTION_ERROR_EVENT)).type ==
         DAT_IB_UD_CONNECT_ERROR);
   resolve(client.ep);
