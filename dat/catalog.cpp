@@ -102,6 +102,11 @@ std::vector<Entry> candidates(const Conf& conf, Host& host, const Key& key) {
   if (entries.empty()) {
     if (std::optional<Entry> found = discover(host, key.name)) {
       found->key.thread_safe = key.thread_safe;
+      // It must not stand in for a protected IA. The provider refuses a key file without a name.
+      if (!conf.dropped_key_file.empty() && kind_of(*found) == ProviderKind::Soft) {
+        found->platform_params = "soft_key_file=";
+        found->origin = conf.dropped_key_file;
+      }
       entries.push_back(std::move(*found));
     }
   }

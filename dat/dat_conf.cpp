@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <charconv>
+#include <cstring>
 #include <stdexcept>
 
 #include "dat/file.hpp"
@@ -185,13 +186,17 @@ Conf parse_conf(std::string_view content, const std::string& path) {
 
   Conf conf{path, {}, {}};
   for (std::size_t number = 1; !content.empty(); ++number) {
+    const std::string_view line = take_line(content);
     try {
-      std::vector<std::string> fields = split_fields(take_line(content));
+      std::vector<std::string> fields = split_fields(line);
       if (fields.empty()) continue;
       conf.entries.push_back(parse_entry(std::move(fields)));
       conf.entries.back().origin = text("{}:{}", path, number);
     } catch (const Malformed& malformed) {
       conf.problems.push_back({text("{}:{}", path, number), malformed.what()});
+      if (strcasestr(std::string(line).c_str(), "soft_key_file") != nullptr) {
+        conf.dropped_key_file = conf.problems.back().origin;
+      }
       if (conf.problems.size() == kMaxProblems) {
         conf.problems.push_back({path, text("{} malformed lines; not reading on", kMaxProblems)});
         break;
@@ -219,6 +224,7 @@ Conf add_dat1_conf(const Conf& conf) {
   Conf both = (conf.overridden ? std::nullopt : read_if_there(kDat1Path))
                   .value_or(Conf{conf.path, {}, {}, conf.overridden});
   both.entries.insert(both.entries.end(), conf.entries.begin(), conf.entries.end());
+  if (both.dropped_key_file.empty()) both.dropped_key_file = conf.dropped_key_file;
   return both;
 }
 

@@ -42,7 +42,8 @@ struct Conf {
   std::string path;  // Empty where the host has no dat.conf.
   std::vector<Entry> entries;
   std::vector<Problem> problems;
-  bool overridden = false;  // DAT_OVERRIDE chose the file.
+  bool overridden = false;         // DAT_OVERRIDE chose the file.
+  std::string dropped_key_file{};  // The origin of a malformed line that names a key file.
 };
 
 Conf parse_conf(std::string_view content, const std::string& path);

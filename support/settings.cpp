@@ -93,6 +93,15 @@ std::string name_for_key(std::string_view key) {
   return name;
 }
 
+// As DAPL_SOFT_SHARED_KEY has those of DAPL_SOFT_KEY_FILE.
+bool has_leading_words(std::string_view name, std::string_view of) {
+  of = of.substr(0, of.rfind('_'));
+  for (std::string_view word; !(word = take_word(of, "_")).empty();) {
+    if (name.find(word) == name.npos) return false;
+  }
+  return true;
+}
+
 // Throws if the environment or the entry seems to ask for a safeguard that has no value.
 void refuse_slips(std::string_view safeguard, std::string_view field, std::string_view origin) {
   constexpr std::size_t kEditsOfALostWord = 5;
@@ -100,7 +109,8 @@ void refuse_slips(std::string_view safeguard, std::string_view field, std::strin
                                   std::string_view place) {
     NearestName nearest(name, kEditsOfALostWord);
     nearest.consider(safeguard);
-    if (nearest.get().empty() || (name != safeguard && find_setting(name) != nullptr)) return;
+    const bool is_near = !nearest.get().empty() || has_leading_words(name, safeguard);
+    if (!is_near || (name != safeguard && find_setting(name) != nullptr)) return;
     throw std::invalid_argument(support::text(
         "\"{}\" ({}) does not set {}; write {}=VALUE with a value and no spaces, or remove it to "
         "go without that protection",

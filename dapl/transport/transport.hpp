@@ -338,7 +338,7 @@ struct DeviceInfo {
   support::SocketAddress address;
 
   // Of the provider's named attributes, those that describe the port, in order: DAT_IB_NODE_GUID,
-  // DAT_IB_GID, DAT_IB_TRANSPORT_MTU, DAT_IB_PORT_STATUS, DAT_IB_PORT_NUMBER.
+  // DAT_IB_GID, DAT_IB_TRANSPORT_MTU, DAT_IB_PORT_STATUS, DAT_IB_PORT_NUMBER, and then its own.
   std::vector<std::pair<std::string, std::string>> port_attributes;
 
   std::uint32_t max_domains = 0;

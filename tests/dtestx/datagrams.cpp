@@ -25,7 +25,8 @@ class DatagramTest {
         outbox_(adapter_, settings.size),
         inbox_(adapter_, kRoutingHeader + settings.size),
         receives_(adapter_, 2 * kDatagramDepth),
-        requests_(adapter_, 2 * kDatagramDepth) {}
+        requests_(adapter_, 2 * kDatagramDepth),
+        resolutions_(adapter_, 2 * kDatagramDepth, DAT_EVD_CONNECTION_FLAG) {}
 
   void run() {
     const std::uint64_t pairs = settings_.datagram_endpoints;
@@ -34,7 +35,8 @@ class DatagramTest {
           adapter_, receives_, requests_,
           client::EndpointShape{.receives = kDatagramDepth,
                                 .requests = kDatagramDepth,
-                                .datagram_size = static_cast<std::uint32_t>(settings_.size)});
+                                .datagram_size = static_cast<std::uint32_t>(settings_.size),
+                                .shared_connection_events = &resolutions_});
     }
     meeting_.channel().barrier();
     for (std::size_t pair = 0; pair < pairs; ++pair) {
@@ -102,6 +104,7 @@ class DatagramTest {
   client::Buffer inbox_;
   client::EventQueue receives_;
   client::EventQueue requests_;
+  client::EventQueue resolutions_;
   std::deque<client::Endpoint> endpoints_;
   std::vector<DAT_IB_EXTENSION_EVENT_DATA> peers_;
 };
@@ -111,7 +114,7 @@ class DatagramTest {
 void test_datagrams(client::Meeting& meeting, const Settings& settings) {
   const client::Adapter& adapter = meeting.adapter();
   if (!adapter.supports(DAT_IB_ATTR_UD)) {
-    client::fail("{} has no unreliable datagrams; use an IA of scm or ucm", adapter.name());
+    client::fail("{} has no unreliable datagrams; use an IA of scm, ucm or soft", adapter.name());
   }
   const std::string_view mtu = adapter.named("DAT_IB_TRANSPORT_MTU");
   if (settings.size > client::parse_number(mtu, "the IA's MTU", 1, UINT32_MAX)) {

@@ -24,6 +24,7 @@ foreach(tag every-loss idle reset suspension)
   add_long_multipath_test(${tag} ${isolated} ${cases} [${tag}])
 endforeach()
 add_multipath_test(setup ${here}/setup ${PROJECT_BINARY_DIR})
+add_multipath_test(one-link ${here}/one-link ${PROJECT_BINARY_DIR})
 
 # Their scripted peers have plain TCP, so these also try the fallback.
 foreach(tag protocol guards handshake transfers delivery suspension ipv6 partition resends loss mapper nudges)

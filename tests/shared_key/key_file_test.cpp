@@ -112,12 +112,35 @@ TEST_CASE("a slip in the environment does not leave traffic unprotected", "[file
   const PrivateFile file(kDigits);
   expect_words(refusal_of_file(""), {"does not set DAPL_SOFT_KEY_FILE"});
   for (const char* name : {"DAPL_SOFT_KEYFILE", "DAPL_KEY_FILE", "DAPL_SOFT_KEY",
-                           "DAPL_SOFT_KEY_PATH", "DAT_SOFT_KEY_FILE", "dapl_soft_key_file"}) {
+                           "DAPL_SOFT_KEY_PATH", "DAT_SOFT_KEY_FILE", "dapl_soft_key_file",
+                           "DAPL_SOFT_SHARED_KEY", "DAPL_SOFT_SHARED_KEY_FILE"}) {
     const Setting misspelt(name, file.path().c_str());
     expect_words(refusal_of("soft"), {name, "does not set DAPL_SOFT_KEY_FILE"});
   }
   const Setting unrelated("DATA_KEY_FILE", "/elsewhere");
   CHECK_NOTHROW(client::open_ia("soft"));
+}
+
+TEST_CASE("a shared key in place of its path stays out of the message", "[files]") {
+  const std::string refusal = refusal_of_file(kDigits.c_str());
+  expect_words(refusal, {"the shared key itself"});
+  CHECK(refusal.find(kDigits) == std::string::npos);
+}
+
+TEST_CASE("a key file in a faulty line opens no unprotected IA", "[files]") {
+  const PrivateFile file(kDigits);
+  const auto [fields, words, opens] = GENERATE(table<std::string, const char*, bool>({
+      {R"("lo 0" "soft_key_file=)", "DAT_SOFT_SHARED_KEY", true},
+      {R"("lo soft_key_file=)", "move that to field 8", false},
+      {R"(lo 0 "soft_key_file=)", "does not set DAPL_SOFT_KEY_FILE", false},
+  }));
+  const PrivateFile conf("soft u2.0 nonthreadsafe default libdaplosoft.so.2 dapl.2.0 " + fields +
+                         file.path() + "\"\n");
+  LoggedChild datinfo([&](const Line&) {
+    run(client::text("DAT_OVERRIDE={} '{}' -v soft >&2", conf.path(), DATINFO));
+  });
+  CHECK(datinfo.succeeded() == opens);
+  expect_words(datinfo.log(), {words});
 }
 
 // The registry reads dat.conf once, so these need a program of their own.

@@ -32,11 +32,10 @@ void check_limit(const Adapter& adapter, const char* what, int wanted, int limit
 
 Endpoint::Endpoint(const Adapter& adapter, const EventQueue& receives, const EventQueue& requests,
                    const EndpointShape& shape)
-    : adapter_(adapter),
-      receives_(receives.get()),
-      requests_(requests.get()),
-      shape_(shape),
-      connection_events_(adapter, kConnectionEvents, DAT_EVD_CONNECTION_FLAG) {
+    : adapter_(adapter), receives_(receives.get()), requests_(requests.get()), shape_(shape) {
+  if (shape.shared_connection_events == nullptr) {
+    own_connection_events_.emplace(adapter, kConnectionEvents, DAT_EVD_CONNECTION_FLAG);
+  }
   const DAT_IA_ATTR& limits = adapter.attributes();
   check_limit(adapter, "segments in a transfer", shape.segments, limits.max_iov_segments_per_dto);
   check_limit(adapter, "transfers in a queue", std::max(shape.receives, shape.requests),
@@ -67,12 +66,13 @@ void Endpoint::create() {
     wanted.srq_soft_hw = DAT_HW_DEFAULT;
     return ep_.create("dat_ep_create_with_srq", [&](DAT_HANDLE* out) {
       return dat_ep_create_with_srq(adapter_.get(), adapter_.zone(), receives_, requests_,
-                                    connection_events_.get(), shape_.shared_receives, &wanted, out);
+                                    connection_events().get(), shape_.shared_receives, &wanted,
+                                    out);
     });
   }
   ep_.create("dat_ep_create", [&](DAT_HANDLE* out) {
     return dat_ep_create(adapter_.get(), adapter_.zone(), receives_, requests_,
-                         connection_events_.get(), &wanted, out);
+                         connection_events().get(), &wanted, out);
   });
 }
 
@@ -86,7 +86,7 @@ Established Endpoint::connect(const support::SocketAddress& address, DAT_CONN_QU
           shape_.qos == DAT_QOS_BEST_EFFORT ? "dat_ep_connect"
                                             : "dat_ep_connect with that quality of service");
     const DAT_EVENT event =
-        connection_events_.next("an answer to the connection request", 2 * kPatience);
+        connection_events().next("an answer to the connection request", 2 * kPatience);
     if (is_established(event)) {
       const auto& reply = event.event_data.connect_event_data;
       return {copy_private_data(reply.private_data, reply.private_data_size), extension(event)};
@@ -107,7 +107,7 @@ Established Endpoint::accept(const Request& request, std::string_view private_da
   check(dat_cr_accept(request.handle, request.has_endpoint ? nullptr : get(),
                       private_size(private_data), private_bytes(private_data)),
         "dat_cr_accept");
-  const DAT_EVENT event = connection_events_.next("the accepted connection");
+  const DAT_EVENT event = connection_events().next("the accepted connection");
   if (!is_established(event)) fail("cannot accept: {}", event_name(event.event_number));
   return {{}, extension(event)};
 }
@@ -118,7 +118,7 @@ void Endpoint::disconnect() {
 }
 
 void Endpoint::await_disconnect() {
-  const DAT_EVENT event = connection_events_.next("the end of the connection");
+  const DAT_EVENT event = connection_events().next("the end of the connection");
   if (event.event_number != DAT_CONNECTION_EVENT_DISCONNECTED) {
     fail("the connection ended with {}", event_name(event.event_number));
   }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -33,6 +34,8 @@ struct EndpointShape {
   std::uint32_t datagram_size = 0;
   DAT_COMPLETION_FLAGS receive_flags = DAT_COMPLETION_DEFAULT_FLAG;
   DAT_SRQ_HANDLE shared_receives = nullptr;
+  // For endpoints that connect one at a time. Each queue that is waited on takes a descriptor.
+  const EventQueue* shared_connection_events = nullptr;
 };
 
 // What the event of an established connection carried.
@@ -79,7 +82,9 @@ class Endpoint {
            const EndpointShape& shape = {});
 
   DAT_EP_HANDLE get() const { return ep_.get(); }
-  const EventQueue& connection_events() const { return connection_events_; }
+  const EventQueue& connection_events() const {
+    return own_connection_events_ ? *own_connection_events_ : *shape_.shared_connection_events;
+  }
 
   // With `retry_for`, a refused attempt is repeated on a new endpoint: post receives afterwards.
   Established connect(const support::SocketAddress& address, DAT_CONN_QUAL qualifier,
@@ -143,7 +148,7 @@ class Endpoint {
   DAT_EVD_HANDLE receives_;
   DAT_EVD_HANDLE requests_;
   EndpointShape shape_;
-  EventQueue connection_events_;
+  std::optional<EventQueue> own_connection_events_;
   Handle ep_{dat_ep_free, "dat_ep_free"};
 };
 

@@ -1,5 +1,7 @@
 #include "dapl/providers/soft/address.hpp"
 
+#include <cstring>
+
 #include "dapl/providers/soft/link.hpp"
 #include "dapl/transport/error.hpp"
 #include "support/cluster_network.hpp"
@@ -59,6 +61,14 @@ SocketAddress by_name(const std::string& name) {
   return portless;
 }
 
+void refuse_misplaced_key_file(std::string_view parameters) {
+  if (strcasestr(std::string(parameters).c_str(), "key_file") == nullptr) return;
+  throw Error(
+      failure(DAT_INVALID_PARAMETER),
+      "field 7 of the entry names a key file, which would be ignored: move that to field 8, "
+      "as in \"eth0 0\" \"soft_key_file=PATH\"");
+}
+
 // A port number may follow, as other providers need one. It means nothing here.
 void warn_of_ignored_words(std::string_view name, std::string_view rest) {
   bool may_be_port = true;
@@ -67,8 +77,8 @@ void warn_of_ignored_words(std::string_view name, std::string_view rest) {
     if (std::exchange(may_be_port, false) && is_number) continue;
     return support::log_warning(
         "\"{}\" in field 7 of the entry is ignored, since an IA has one address, that of \"{}\": "
-        "remove it; to use several links, set DAPL_SOFT_MULTIPATH=1 and run the commands that "
-        "datinfo prints",
+        "remove it; several links need only DAPL_SOFT_MULTIPATH=1 and the commands that datinfo "
+        "prints",
         word, name);
   }
 }
@@ -76,6 +86,7 @@ void warn_of_ignored_words(std::string_view name, std::string_view rest) {
 }  // namespace
 
 AdapterAddress find_address(std::string_view parameters, const support::Settings& settings) {
+  refuse_misplaced_key_file(parameters);
   const std::string name(support::take_word(parameters, " \t"));
   warn_of_ignored_words(name, parameters);
   if (name == support::kClusterNetwork) return {on_cluster_network(settings), true};

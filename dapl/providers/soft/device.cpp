@@ -72,6 +72,10 @@ class Device final : public transport::Device {
                     credentials_.get()},
                    memory_, adapter.stands_for_host),
         resolver_(connector_) {
+    if (credentials_) info_.port_attributes.emplace_back("DAT_SOFT_SHARED_KEY", "TRUE");
+    if (context.settings.number("DAPL_SOFT_MULTIPATH") != 0) {
+      info_.port_attributes.emplace_back("DAT_SOFT_MULTIPATH", "TRUE");
+    }
     if (context.settings.number("DAPL_SOFT_SHARE_PAGES") != 0) share_pages(context.loop);
   }
 

@@ -1,5 +1,7 @@
 #include "dapl/providers/soft/wrong_network.hpp"
 
+#include <net/if.h>
+
 #include "dapl/providers/soft/link.hpp"
 #include "support/cluster_network.hpp"
 #include "support/log.hpp"
@@ -19,6 +21,12 @@ void warn_of_other_subnet(const support::HostAddresses& host, const SocketAddres
     neighbour = &entry;
   }
   if (neighbour == nullptr || is_loopback(remote)) return;
+  if ((neighbour->flags & IFF_RUNNING) == 0) {
+    return support::log_warning(
+        "a connect to {} failed, and {}, the link to its network, has no carrier; repair that, or "
+        "set DAPL_SOFT_NETWORK to another subnet on every host",
+        remote.host(), neighbour->link());
+  }
   support::log_warning(
       "a connect to {} failed, and soft-net is on another network, at {}; set "
       "DAPL_SOFT_NETWORK={}/{} on every host",

@@ -18,7 +18,8 @@ constexpr std::chrono::seconds kReviewInterval{1};
 
 void require_multipath(const SocketAddress& own) {
   if (const auto obstacle = support::mptcp::find_obstacle()) {
-    throw Error(failure(DAT_INVALID_PARAMETER), "DAPL_SOFT_MULTIPATH is 1, but {}: {}, or unset it",
+    throw Error(failure(DAT_INVALID_PARAMETER),
+                "DAPL_SOFT_MULTIPATH is 1, but {}: {}, or unset DAPL_SOFT_MULTIPATH",
                 obstacle->problem, obstacle->remedy);
   }
   if (!is_loopback(own) && support::mptcp::find_path_endpoints().empty() &&

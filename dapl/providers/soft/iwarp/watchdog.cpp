@@ -3,6 +3,7 @@
 #include <netinet/tcp.h>
 
 #include "support/kernel.hpp"
+#include "support/log.hpp"
 
 namespace dapl::soft::iwarp {
 namespace {
@@ -34,6 +35,17 @@ struct SubflowAddresses {
   std::array<char, sizeof(sockaddr_storage) - sizeof(sockaddr_in6)> unused;
   std::array<char, sizeof(sockaddr_in6)> peers;
 };
+
+// Else the user would learn of it only when that link fails.
+void warn_of_single_link(int socket) {
+  support::SocketAddress peer;
+  socklen_t size = sizeof peer;
+  if (getpeername(socket, peer.get(), &size) != 0 || peer.same_host(local_address(socket))) return;
+  support::log_warning(
+      "DAPL_SOFT_MULTIPATH is 1, but the connection with {} has one link: see that the others are "
+      "up, and on both hosts run the commands that datinfo prints",
+      peer.digits().data());
+}
 
 }  // namespace
 
@@ -80,6 +92,9 @@ bool Watchdog::finds_subflows_silent(std::span<const FlowState> subflows) {
   if (!addresses.read(socket_, support::kernel::kMptcpSubflowAddresses) ||
       addresses.rows().size() != subflows.size()) {
     return false;  // one has just come or gone
+  }
+  if (subflow_counts_.empty() && subflows.size() == 1 && subflows[0].state == TCP_ESTABLISHED) {
+    warn_of_single_link(socket_);
   }
   std::vector<SubflowCount> counts;
   counts.reserve(subflows.size());

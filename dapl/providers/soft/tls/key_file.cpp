@@ -85,9 +85,17 @@ support::Descriptor open_private_file(const std::string& path) {
   return file;
 }
 
+constexpr std::string_view kBlank = " \t\r\n\v\f";
+constexpr std::string_view kDigits = "0123456789abcdefABCDEF";
+
+// Then it must stay out of the messages, which end up in logs.
+bool looks_like_shared_key(std::string_view path) {
+  const auto is_digit = [](char each) { return kDigits.find(each) != std::string_view::npos; };
+  return path.find('/') == std::string_view::npos &&
+         static_cast<std::size_t>(std::ranges::count_if(path, is_digit)) >= kMinKeyDigits;
+}
+
 void collect_digits(const std::string& path, std::string_view content, SecretText& digits) {
-  constexpr std::string_view kBlank = " \t\r\n\v\f";
-  constexpr std::string_view kDigits = "0123456789abcdefABCDEF";
   constexpr std::string_view kUtf8Mark = "\ufeff";
   if (content.find('\0') != std::string_view::npos) {
     refuse_key_file(path, "is not plain text (UTF-16 or raw bytes, perhaps)",
@@ -119,6 +127,11 @@ std::vector<std::byte> read_key_file(const std::string& path) {
     throw Error(failure(DAT_INVALID_PARAMETER),
                 "DAPL_SOFT_KEY_FILE is set but empty; give it the path of a key file, or unset it "
                 "to leave traffic unprotected");
+  }
+  if (looks_like_shared_key(path)) {
+    throw Error(failure(DAT_INVALID_PARAMETER),
+                "DAPL_SOFT_KEY_FILE seems to hold the shared key itself; save that in a file, and "
+                "give the file's full path");
   }
   const support::Descriptor file = open_private_file(path);
   SecretText content;
