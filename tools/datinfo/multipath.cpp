@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "dat/file.hpp"
 #include "support/cluster_network.hpp"
