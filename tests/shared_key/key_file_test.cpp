@@ -122,7 +122,7 @@ TEST_CASE("a slip in the environment does not leave traffic unprotected", "[file
 }
 
 TEST_CASE("a shared key in place of its path stays out of the message", "[files]") {
-  const std::string refusal = refusal_of_file(kDigits.c_str());
+  const std::string refusal = refusal_of_file(kDigits);
   expect_words(refusal, {"the shared key itself"});
   CHECK(refusal.find(kDigits) == std::string::npos);
 }
