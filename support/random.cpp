@@ -14,4 +14,10 @@ bool fill_randomly(void* bytes, std::size_t size) {
   return device && syscall(SYS_read, device.get(), bytes, size) == static_cast<long>(size);
 }
 
+std::uint64_t random_number() {
+  std::uint64_t number = 0;
+  if (!fill_randomly(&number, sizeof number)) throw_errno("getrandom");
+  return number;
+}
+
 }  // namespace support

@@ -24,12 +24,6 @@ constexpr std::size_t kMostDescriptorsOfCarrier = 4;
 constexpr std::chrono::milliseconds kRetryInterval{4};
 constexpr std::size_t kFewestPeersToSweep = 32;
 
-std::uint64_t draw_number() {
-  std::uint64_t number = 0;
-  if (!support::fill_randomly(&number, sizeof number)) support::throw_errno("getrandom");
-  return number;
-}
-
 bool can_make_way(const Carrier& carrier, support::Clock::time_point now) {
   if (carrier.resolution != nullptr) return false;
   if (carrier.phase() == Phase::Opening) return now - carrier.birth > kSlowestRedial;
@@ -57,8 +51,8 @@ Switchboard::Switchboard(Hub& hub, transport::Connector& connector,
     : hub_(hub),
       connector_(connector),
       address_(address),
-      id_(draw_number()),
-      ticket_(draw_number()),
+      id_(support::random_number()),
+      ticket_(support::random_number()),
       changes_{{}, {hub.strand().loop(), [this] { tidy(); }}},
       retry_(hub.strand().loop(), [this] { tidy(); }),
       trim_(hub.strand().loop(), [this] { trim(); }) {}

@@ -23,10 +23,12 @@ void bind_to(int socket, const support::SocketAddress& own) {
   support::checked(bind(socket, own.get(), own.size()), "binding to the IA's address");
 }
 
-bool hung_up(int socket) {
+// Any other error is thrown.
+bool was_closed_or_reset(int socket) {
   const Transfer next = peek(socket);
-  if (next.error != 0 && next.error != ECONNRESET)
+  if (next.error != 0 && next.error != ECONNRESET) {
     throw HandshakeError(support::errno_text(next.error));
+  }
   return next.ended;
 }
 
@@ -173,7 +175,7 @@ void TcpConnection::on_socket_ready(std::uint32_t events) {
       getsockopt(socket_.get(), SOL_SOCKET, SO_ERROR, &error, &size);
       // If this process was stopped, the listener may have tired of waiting for the request.
       on_dialled(error == 0 && is_at_end(socket_.get()) ? ECONNRESET : error);
-    } else if (state_ == State::Securing && !heard_ && hung_up(socket_.get())) {
+    } else if (state_ == State::Securing && !heard_ && was_closed_or_reset(socket_.get())) {
       give_up(Ending::NoListener,
               "the peer hung up on TLS: it takes no requests now, or knows no shared key");
     } else if (const int error = error_before_first_byte(events); error != 0) {

@@ -13,12 +13,6 @@ constexpr std::chrono::milliseconds kWaitForKnownMapper{2000};
 constexpr std::chrono::seconds kAbsenceHolds{10};
 constexpr std::size_t kMostFindings = 16384;
 
-std::uint64_t unguessable_handle() {
-  std::uint64_t handle = 0;
-  if (!support::fill_randomly(&handle, sizeof handle)) support::throw_errno("getrandom");
-  return handle;
-}
-
 }  // namespace
 
 bool KnownMappers::moves_ports(const support::SocketAddress& host) const {
@@ -44,7 +38,7 @@ PortQuery::PortQuery(support::EventLoop& loop, KnownMappers& known,
                      Done done)
     : known_(known),
       mapper_(listener.with_port(kMapperPort)),
-      request_(MapperMessage::request(caller, listener, unguessable_handle())),
+      request_(MapperMessage::request(caller, listener, support::random_number())),
       done_(std::move(done)),
       socket_(open_datagram_socket(caller.with_port(0))),
       watch_(loop, socket_.get(), EPOLLIN, [this](std::uint32_t) { read(); }),
