@@ -4,10 +4,10 @@ add_test(NAME stock.fetch COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/fetch-stock ${PROJ
 set_tests_properties(stock.fetch PROPERTIES FIXTURES_SETUP stock SKIP_RETURN_CODE 77 TIMEOUT 300)
 
 add_library(keep_loaded MODULE keep_loaded.c)
-add_library(unhurried MODULE unhurried.c)
-target_compile_definitions(unhurried PRIVATE _GNU_SOURCE)
-target_link_libraries(unhurried PRIVATE dat2_headers ${CMAKE_DL_LIBS})
-set_target_properties(keep_loaded unhurried PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+add_library(pauses MODULE pauses.c)
+target_compile_definitions(pauses PRIVATE _GNU_SOURCE)
+target_link_libraries(pauses PRIVATE dat2_headers ${CMAKE_DL_LIBS})
+set_target_properties(keep_loaded pauses PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
 # opendat_add_pair_test(name server client program [argument...]): a test that runs `pair`, which
 # explains the last four. It runs on this machine if the server's IA is soft, else in the guest.

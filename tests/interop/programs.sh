@@ -21,6 +21,19 @@ value_of() { [[ " ${arguments[*]} " =~ \ $1\ ([^ ]+) ]] && echo "${BASH_REMATCH[
 
 has_server() { ! given "-T L"; }
 
+# pauses_of SIDE: the variables of pauses.c that it needs. Each keeps it out of a race that its peer
+# loses when kept off the CPU, with Debian's libraries at both ends too.
+pauses_of() {
+  # A server gives its address before it listens, and Debian's provider tries only once.
+  [[ $1 != client || ${spec[client]} != *,stock?(-provider)?(,*) ]] || echo PAUSE_BEFORE_FIRST_CONNECT
+  # dtestcm sends nothing, and soft has neither race below.
+  [[ $program != dtestcm && $ia != soft ]] || return 0
+  # siw overlooks data that arrives before its accept has returned.
+  [[ $1 != client || ${spec[server]} != lab-siw* ]] || echo PAUSE_ONCE_CONNECTED
+  # Soft-RoCE and siw fail a delivered send, if its receiver disconnects before they complete it.
+  [[ ${spec[$1]} == *our-program* ]] || echo PAUSE_BEFORE_DISCONNECT
+}
+
 start_server() {
   if [[ $program == dapltest ]]; then
     start server -T S -D "$ia"

@@ -32,18 +32,17 @@ if(NOT OPENDAT_SANITIZE)
       server SR 256 3 client RW 200000 1 server RW 200000 1 server RR 100000 1 client RR 100000 1
       client SR 64 1 -f server SR 64 1 -f)
   foreach(crc 0 1)
-    set(ours lab-soft,unhurried,DAPL_SOFT_TCP_CRC=${crc})
+    set(ours lab-soft,DAPL_SOFT_TCP_CRC=${crc})
     opendat_add_pair_test(iwarp.siw-server.dapltest-crc${crc} lab-siw,stock ${ours} ${transfers})
     opendat_add_pair_test(iwarp.siw-client.dapltest-crc${crc} ${ours} lab-siw,stock ${transfers})
   endforeach()
   # The passive side sends first.
-  opendat_add_pair_test(iwarp.siw-client.dapltest-performance lab-soft,unhurried lab-siw,stock
+  opendat_add_pair_test(iwarp.siw-client.dapltest-performance lab-soft lab-siw,stock
     dapltest -T P -i 30 -m p RR 32768 1)
   # Revision 1 carries no read limits, and that peer then neither makes nor serves reads.
   opendat_add_pair_test(iwarp.siw-server.dapltest-revision1
-    lab-siw,stock lab-soft,unhurried,DAPL_SOFT_MPA_REVISION=1 dapltest -T T -i 10 -V
-    client SR 256 3 server RW 4096 2 server SR 256 3 client RW 200000 1
-    client SR 64 1 -f server SR 64 1 -f)
+    lab-siw,stock lab-soft,DAPL_SOFT_MPA_REVISION=1 dapltest -T T -i 10 -V client SR 256 3
+    server RW 4096 2 server SR 256 3 client RW 200000 1 client SR 64 1 -f server SR 64 1 -f)
   # OpenFabrics DAPL on siw fails to create more than about 70 queue pairs.
   opendat_add_pair_test(iwarp.siw-server.dtestcm lab-siw,stock lab-soft dtestcm -c 64)
   opendat_add_pair_test(iwarp.siw-client.dtestcm lab-soft lab-siw,stock dtestcm -c 64)
