@@ -5,7 +5,6 @@ set_tests_properties(stock.fetch PROPERTIES FIXTURES_SETUP stock SKIP_RETURN_COD
 
 add_library(keep_loaded MODULE keep_loaded.c)
 add_library(pauses MODULE pauses.c)
-target_compile_definitions(pauses PRIVATE _GNU_SOURCE)
 target_link_libraries(pauses PRIVATE dat2_headers ${CMAKE_DL_LIBS})
 set_target_properties(keep_loaded pauses PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 

@@ -1,37 +1,36 @@
 /* A preload that pauses a program at each point whose variable is set: PAUSE_BEFORE_FIRST_CONNECT,
  * PAUSE_ONCE_CONNECTED and PAUSE_BEFORE_DISCONNECT. programs.sh says which race needs which. */
+#define _GNU_SOURCE
 #include <dat2/udat.h>
 #include <dlfcn.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-#define INTERPOSED __attribute__((visibility("default")))
-#define NEXT(call) (__extension__(__typeof__(&(call))) dlsym(RTLD_NEXT, #call))
+#define REAL(name) ((__typeof__(&(name)))dlsym(RTLD_NEXT, #name))
 
 static void pause_if_set(const char* variable) {
   if (getenv(variable) != NULL) usleep(300 * 1000);
 }
 
-INTERPOSED DAT_RETURN dat_ep_connect(DAT_EP_HANDLE ep, DAT_IA_ADDRESS_PTR address,
-                                     DAT_CONN_QUAL qualifier, DAT_TIMEOUT timeout,
-                                     DAT_COUNT data_size, DAT_PVOID data, DAT_QOS qos,
-                                     DAT_CONNECT_FLAGS flags) {
+DAT_RETURN dat_ep_connect(DAT_EP_HANDLE ep, DAT_IA_ADDRESS_PTR address, DAT_CONN_QUAL qualifier,
+                          DAT_TIMEOUT timeout, DAT_COUNT data_size, DAT_PVOID data, DAT_QOS qos,
+                          DAT_CONNECT_FLAGS flags) {
   static atomic_flag has_connected = ATOMIC_FLAG_INIT;
   if (!atomic_flag_test_and_set(&has_connected)) pause_if_set("PAUSE_BEFORE_FIRST_CONNECT");
-  return NEXT(dat_ep_connect)(ep, address, qualifier, timeout, data_size, data, qos, flags);
+  return REAL(dat_ep_connect)(ep, address, qualifier, timeout, data_size, data, qos, flags);
 }
 
-INTERPOSED DAT_RETURN dat_evd_wait(DAT_EVD_HANDLE evd, DAT_TIMEOUT timeout, DAT_COUNT threshold,
-                                   DAT_EVENT* event, DAT_COUNT* remaining) {
-  const DAT_RETURN status = NEXT(dat_evd_wait)(evd, timeout, threshold, event, remaining);
+DAT_RETURN dat_evd_wait(DAT_EVD_HANDLE evd, DAT_TIMEOUT timeout, DAT_COUNT threshold,
+                        DAT_EVENT* event, DAT_COUNT* remaining) {
+  const DAT_RETURN status = REAL(dat_evd_wait)(evd, timeout, threshold, event, remaining);
   if (status == DAT_SUCCESS && event->event_number == DAT_CONNECTION_EVENT_ESTABLISHED) {
     pause_if_set("PAUSE_ONCE_CONNECTED");
   }
   return status;
 }
 
-INTERPOSED DAT_RETURN dat_ep_disconnect(DAT_EP_HANDLE ep, DAT_CLOSE_FLAGS flags) {
+DAT_RETURN dat_ep_disconnect(DAT_EP_HANDLE ep, DAT_CLOSE_FLAGS flags) {
   pause_if_set("PAUSE_BEFORE_DISCONNECT");
-  return NEXT(dat_ep_disconnect)(ep, flags);
+  return REAL(dat_ep_disconnect)(ep, flags);
 }
