@@ -23,6 +23,8 @@ endforeach()
 foreach(tag every-loss idle reset suspension)
   add_long_multipath_test(${tag} ${isolated} ${cases} [${tag}])
 endforeach()
+add_library(without_mptcp MODULE without_mptcp.c)
+set_target_properties(without_mptcp PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 add_multipath_test(setup ${here}/setup ${PROJECT_BINARY_DIR})
 add_multipath_test(one-link ${here}/one-link ${PROJECT_BINARY_DIR})
 
